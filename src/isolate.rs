@@ -1,0 +1,100 @@
+//! Work on hostile input, kept from stalling or ending the server.
+//!
+//! A thread cannot be stopped, so work that has no bound of its own runs in a child process.
+
+use std::io::{Read, Write};
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::sync::Semaphore;
+
+const CHILD_SECONDS: u64 = 10;
+const CHILD_MEMORY_BYTES: u64 = 1 << 30;
+const MAX_OUTPUT_BYTES: u64 = 32 << 20;
+
+/// The hidden command that a child is started with.
+pub const COMMAND: &str = "isolated-job";
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("it took longer than {CHILD_SECONDS} s")]
+    TimedOut,
+    #[error("the parser crashed or ran out of memory")]
+    Crashed,
+    #[error("the helper process failed (see FX_HELPER_PROGRAM): {0}")]
+    Helper(#[from] std::io::Error),
+}
+
+#[derive(Clone)]
+pub struct Workers {
+    program: PathBuf,
+    threads: Arc<Semaphore>,
+    children: Arc<Semaphore>,
+}
+
+impl Workers {
+    pub fn new(program: PathBuf) -> Self {
+        let cores = std::thread::available_parallelism().map_or(2, |n| n.get().max(2));
+        let slots = || Arc::new(Semaphore::new(cores));
+        Self { program, threads: slots(), children: slots() }
+    }
+
+    /// Runs work that ends by itself off the async threads.
+    pub async fn in_thread<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T, Error> {
+        // The permit travels with the work, which outlives a caller that gives up.
+        let permit = self.threads.clone().acquire_owned().await;
+        let task = tokio::task::spawn_blocking(move || {
+            let _permit = permit;
+            work()
+        });
+        task.await.map_err(|_| Error::Crashed)
+    }
+
+    /// Gives `input` to the named job in a child process, and reads its result.
+    pub async fn in_child<T: DeserializeOwned>(&self, job: &str, input: &[u8]) -> Result<T, Error> {
+        let _permit = self.children.acquire().await;
+        let mut child = tokio::process::Command::new(&self.program)
+            .args([COMMAND, job])
+            .env_clear()
+            .env("RAYON_NUM_THREADS", "1")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .kill_on_drop(true)
+            .spawn()?;
+        let (mut stdin, stdout) = child.stdin.take().zip(child.stdout.take()).ok_or(Error::Crashed)?;
+        let exchange = async {
+            stdin.write_all(input).await.ok()?;
+            drop(stdin);
+            let mut output = Vec::new();
+            stdout.take(MAX_OUTPUT_BYTES).read_to_end(&mut output).await.ok()?;
+            serde_json::from_slice(&output).ok()
+        };
+        tokio::time::timeout(Duration::from_secs(CHILD_SECONDS), exchange)
+            .await
+            .map_err(|_| Error::TimedOut)?
+            .ok_or(Error::Crashed)
+    }
+}
+
+/// The child's side: limits this process, then answers one job.
+pub fn serve_job<T: Serialize>(job: impl FnOnce(&[u8]) -> T) -> std::io::Result<()> {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, setrlimit};
+        // The CPU limit ends a child whose parent was killed. A lower limit already set stays.
+        let limits = [(Resource::Data, CHILD_MEMORY_BYTES), (Resource::Cpu, CHILD_SECONDS + 1), (Resource::Core, 0)];
+        for (resource, limit) in limits {
+            let _ = setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) });
+        }
+        let _ = rustix::process::nice(10);
+    }
+    let mut input = Vec::new();
+    std::io::stdin().read_to_end(&mut input)?;
+    std::io::stdout().write_all(&serde_json::to_vec(&job(&input))?)
+}

@@ -1,0 +1,10 @@
+mod failure;
+mod files;
+mod ids;
+mod isolate;
+mod metrics;
+mod sse;
+#[cfg(test)]
+mod testing;
+mod text;
+mod transcript;

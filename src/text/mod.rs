@@ -1,0 +1,75 @@
+//! Plain text helpers: cutting, cleaning, words and sentences.
+
+mod code;
+mod sentences;
+mod words;
+
+pub use code::Code;
+pub use sentences::sentences;
+pub use words::{Language, is_stop_word, words};
+
+/// The first `max_chars` characters.
+pub fn clip(text: &str, max_chars: usize) -> &str {
+    &text[..byte_offset(text, max_chars)]
+}
+
+/// Where character number `chars` starts, or the end.
+pub fn byte_offset(text: &str, chars: usize) -> usize {
+    if text.len() <= chars {
+        return text.len();
+    }
+    text.char_indices().nth(chars).map_or(text.len(), |(at, _)| at)
+}
+
+/// One line of at most `max_chars`, free of control codes: fit for a log, a title or a message.
+pub fn one_line(text: &str, max_chars: usize) -> String {
+    let pieces = text.split(|c: char| c.is_whitespace() || is_unprintable(c));
+    let mut line = String::with_capacity(text.len().min(max_chars));
+    for piece in pieces.filter(|piece| !piece.is_empty()) {
+        if !line.is_empty() {
+            line.push(' ');
+        }
+        line.push_str(piece);
+        if line.len() > max_chars.saturating_mul(4) {
+            break;
+        }
+    }
+    if clip(&line, max_chars).len() < line.len() {
+        line.truncate(byte_offset(&line, max_chars.saturating_sub(1)));
+        line.push('…');
+    }
+    line
+}
+
+/// The text less the codes that a terminal would obey. Newlines and tabs stay.
+pub fn printable(text: &str) -> String {
+    text.replace(|c| is_unprintable(c) && !matches!(c, '\n' | '\t'), "")
+}
+
+fn is_unprintable(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
+}
+
+/// An error's innermost cause, which is the one that says what happened.
+pub fn root_cause(mut error: &dyn std::error::Error) -> String {
+    while let Some(cause) = error.source() {
+        error = cause;
+    }
+    error.to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cutting_counts_characters() {
+        assert_eq!(clip("a😀中b", 3), "a😀中");
+        assert_eq!(one_line(" a\r\n\u{1b}b  ccc ", 6), "a b c…");
+    }
+
+    #[test]
+    fn terminal_codes_are_removed() {
+        assert_eq!(printable("a\u{1b}[2J\u{9b}\u{202e}\n\tb"), "a[2J\n\tb");
+    }
+}

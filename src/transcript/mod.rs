@@ -1,0 +1,78 @@
+//! What was said: entries, the sources they hold, and the tokens they cost.
+//!
+//! Entries are stored as JSON, so their serialised form is part of the database format.
+
+mod assemble;
+mod source;
+mod usage;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use assemble::assemble;
+pub use source::{Extent, Part, Source, ToolResult, sources};
+pub use usage::Usage;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Entry {
+    /// A system or developer message.
+    Instruction(String),
+    User(Vec<Content>),
+    Assistant(Assistant),
+    ToolResult(ToolResult),
+}
+
+impl Entry {
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::User(vec![Content::Text(text.into())])
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Content {
+    Text(String),
+    Image { url: String, detail: Option<String> },
+}
+
+/// One reply of the model, or a piece of one.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Assistant {
+    /// Pieces with the same step are one reply. Pieces that a client wrote have none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step: Option<u64>,
+    /// As the model wrote it, with its source markers.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub text: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<ToolCall>,
+    #[serde(skip_serializing_if = "Replay::is_empty")]
+    pub replay: Replay,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// As the model wrote them, so not always JSON.
+    pub arguments: String,
+    /// A signature that the upstream wants back with this call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extra_content: Option<Value>,
+}
+
+/// Reasoning that the upstream wants back, unchanged, on later requests.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Replay {
+    pub reasoning_content: Option<String>,
+    pub reasoning_details: Vec<Value>,
+}
+
+impl Replay {
+    pub fn is_empty(&self) -> bool {
+        self.reasoning_content.is_none() && self.reasoning_details.is_empty()
+    }
+}
