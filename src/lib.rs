@@ -3,6 +3,7 @@ mod files;
 mod ids;
 mod isolate;
 mod metrics;
+mod net;
 mod sse;
 #[cfg(test)]
 mod testing;

@@ -1,0 +1,82 @@
+//! The ways out: one for the operator's own services, and a guarded one for every other URL.
+
+mod body;
+mod download;
+mod guard;
+mod service;
+
+use std::sync::Arc;
+
+use url::Url;
+
+pub use body::{read_body, release, retry_after};
+pub use download::{Download, Get, Trust};
+pub use guard::{Allowance, is_private};
+pub use service::Service;
+
+use self::guard::Guard;
+use self::service::Route;
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub allow: Vec<Allowance>,
+    pub egress_proxy: Option<Url>,
+}
+
+/// Clients are built on first use, since each loads the system's certificates.
+#[derive(Clone)]
+pub struct Net {
+    guard: Arc<Guard>,
+    /// For private addresses that the operator named.
+    direct: Service,
+    /// For the operator's public services; it honours `HTTPS_PROXY`.
+    outward: Service,
+    guarded: Service,
+    has_proxy: bool,
+}
+
+impl Net {
+    pub fn new(settings: Settings) -> Self {
+        let guard = Arc::new(Guard::new(settings.allow));
+        let proxy = settings.egress_proxy.map(Route::Proxy);
+        Self {
+            direct: Service::new(Route::Direct),
+            outward: Service::new(proxy.clone().unwrap_or(Route::Environment)),
+            has_proxy: proxy.is_some(),
+            guarded: Service::new(proxy.unwrap_or_else(|| Route::Guarded(guard.clone()))),
+            guard,
+        }
+    }
+
+    /// The client for a service that the operator configured at `url`.
+    pub fn service(&self, url: &Url) -> Service {
+        if guard::looks_private(url) { self.direct.clone() } else { self.outward.clone() }
+    }
+}
+
+/// `base` with more path after its own. Its query stays.
+pub fn append_path(base: &Url, more: &str) -> Url {
+    let mut url = base.clone();
+    url.set_path(&format!("{}/{}", base.path().trim_end_matches('/'), more.trim_start_matches('/')));
+    url
+}
+
+/// A configured URL, fit to be shown.
+pub fn without_secrets(url: &Url) -> String {
+    format!("{}{}", url.origin().ascii_serialization(), url.path().trim_end_matches('/'))
+}
+
+/// An `http` or `https` URL as people and models write it, with or without its scheme.
+pub fn parse_web_url(text: &str) -> Result<Url, String> {
+    let text = text.trim().trim_start_matches('<').trim_end_matches('>');
+    let has_scheme = text.split_once(':').is_some_and(|(scheme, rest)| {
+        scheme.chars().all(|c| c.is_ascii_alphabetic()) && !rest.starts_with(|c: char| c.is_ascii_digit())
+    });
+    let parsed =
+        if has_scheme { Url::parse(text) } else { Url::parse(&format!("https://{}", text.trim_start_matches("//"))) };
+    match parsed {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
+        Ok(_) => Err("only http and https URLs are supported".into()),
+        Err(error) => Err(format!("not a valid URL ({error})")),
+    }
+}
