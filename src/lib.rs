@@ -3,6 +3,7 @@ mod files;
 mod ids;
 mod isolate;
 mod metrics;
+mod model;
 mod net;
 mod sse;
 #[cfg(test)]

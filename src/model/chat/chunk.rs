@@ -1,0 +1,122 @@
+//! One chunk of a Chat Completions stream. Only the fields that we use are parsed.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::transcript::Usage;
+
+#[derive(Deserialize)]
+pub struct Chunk<'a> {
+    #[serde(borrow)]
+    pub choices: Option<Vec<Choice<'a>>>,
+    pub usage: Option<Box<WireUsage>>,
+    #[serde(borrow)]
+    pub error: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+pub struct Choice<'a> {
+    /// `message` is what a server that ignores `stream` sends.
+    #[serde(borrow)]
+    pub delta: Option<Piece<'a>>,
+    #[serde(borrow)]
+    pub message: Option<Box<Piece<'a>>>,
+    pub finish_reason: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Piece<'a> {
+    /// A string, or on Mistral a list of thinking and text parts.
+    #[serde(borrow)]
+    pub content: Option<&'a RawValue>,
+    #[serde(borrow)]
+    pub refusal: Option<&'a RawValue>,
+    #[serde(borrow)]
+    pub reasoning: Option<&'a RawValue>,
+    #[serde(borrow)]
+    pub reasoning_content: Option<&'a RawValue>,
+    pub reasoning_details: Option<Vec<Value>>,
+    pub tool_calls: Option<Vec<CallPiece>>,
+}
+
+#[derive(Deserialize)]
+pub struct CallPiece {
+    pub index: Option<i64>,
+    pub id: Option<String>,
+    pub function: Option<FunctionPiece>,
+    pub extra_content: Option<Value>,
+}
+
+#[derive(Deserialize)]
+pub struct FunctionPiece {
+    pub name: Option<String>,
+    /// A piece of a string, or from some servers the whole object.
+    pub arguments: Option<Value>,
+}
+
+/// The value as text, with no copy unless it holds an escape.
+pub fn as_text(raw: &RawValue) -> Option<Cow<'_, str>> {
+    let inner = raw.get().strip_prefix('"')?.strip_suffix('"')?;
+    if !inner.contains('\\') {
+        return Some(Cow::Borrowed(inner));
+    }
+    // Half of a surrogate pair is no reason to drop the rest of the text.
+    let lossy = || {
+        let mut reader = serde_json::Deserializer::from_str(raw.get());
+        serde::Deserializer::deserialize_bytes(&mut reader, Lossy).ok()
+    };
+    serde_json::from_str(raw.get()).ok().or_else(lossy).map(Cow::Owned)
+}
+
+struct Lossy;
+
+impl serde::de::Visitor<'_> for Lossy {
+    type Value = String;
+
+    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("a string")
+    }
+
+    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
+        Ok(String::from_utf8_lossy(bytes).into_owned())
+    }
+}
+
+#[derive(Deserialize)]
+pub struct WireUsage {
+    prompt_tokens: Option<f64>,
+    completion_tokens: Option<f64>,
+    prompt_tokens_details: Option<Details>,
+    completion_tokens_details: Option<Details>,
+    cache_creation_input_tokens: Option<f64>,
+    cost: Option<Value>,
+    market_cost: Option<Value>,
+}
+
+#[derive(Default, Deserialize)]
+struct Details {
+    cached_tokens: Option<f64>,
+    cache_write_tokens: Option<f64>,
+    reasoning_tokens: Option<f64>,
+}
+
+impl From<WireUsage> for Usage {
+    fn from(wire: WireUsage) -> Self {
+        let count = |tokens: Option<f64>| tokens.map_or(0, |n| u64::from(n as u32));
+        let dollars = |value: Option<Value>| value?.as_f64();
+        let input = wire.prompt_tokens_details.unwrap_or_default();
+        let cost = dollars(wire.cost);
+        Self {
+            input: count(wire.prompt_tokens),
+            cached_input: count(input.cached_tokens),
+            cache_write: count(input.cache_write_tokens.or(wire.cache_creation_input_tokens)),
+            output: count(wire.completion_tokens),
+            reasoning: count(wire.completion_tokens_details.unwrap_or_default().reasoning_tokens),
+            // The gateway reports 0 when the customer's own provider key paid.
+            cost: cost.filter(|cost| *cost > 0.0).or(dollars(wire.market_cost)).or(cost),
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! How upstreams differ in what they accept.
+
+use url::Url;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Dialect {
+    pub name: &'static str,
+    host: &'static str,
+    /// `max_completion_tokens` for `max_tokens`.
+    pub completion_tokens: bool,
+    /// `reasoning: {effort}` for `reasoning_effort`.
+    pub nested_effort: bool,
+    pub asks_for_caching: bool,
+    pub takes_stream_options: bool,
+    /// Its word for `tool_choice: "required"`, if it can be made to call a tool at all.
+    pub required: Option<&'static str>,
+    /// If not, tools are left out of a step that may not call them.
+    pub obeys_choice_none: bool,
+    pub takes_format_with_tools: bool,
+    pub takes_json_schema: bool,
+    pub needs_reasoning_content: bool,
+    pub needs_thought_signature: bool,
+}
+
+pub const GENERIC: Dialect = Dialect {
+    name: "generic",
+    host: "",
+    completion_tokens: false,
+    nested_effort: false,
+    asks_for_caching: false,
+    takes_stream_options: true,
+    required: Some("required"),
+    obeys_choice_none: true,
+    takes_format_with_tools: false,
+    takes_json_schema: true,
+    needs_reasoning_content: false,
+    needs_thought_signature: false,
+};
+pub const OLLAMA: Dialect = Dialect { name: "ollama", obeys_choice_none: false, ..GENERIC };
+pub const LLAMA_CPP: Dialect = Dialect { name: "llamacpp", obeys_choice_none: false, ..GENERIC };
+
+#[rustfmt::skip]
+const ALL: &[Dialect] = &[
+    GENERIC,
+    OLLAMA,
+    LLAMA_CPP,
+    Dialect { name: "gateway", host: "ai-gateway.vercel.sh", nested_effort: true, asks_for_caching: true, ..GENERIC },
+    Dialect { name: "openrouter", host: "openrouter.ai", nested_effort: true, ..GENERIC },
+    Dialect { name: "openai", host: "api.openai.com", completion_tokens: true, takes_format_with_tools: true, ..GENERIC },
+    Dialect { name: "anthropic", host: "api.anthropic.com", ..GENERIC },
+    Dialect { name: "deepseek", host: "api.deepseek.com", required: None, takes_json_schema: false, needs_reasoning_content: true, ..GENERIC },
+    Dialect { name: "gemini", host: "generativelanguage.googleapis.com", obeys_choice_none: false, needs_thought_signature: true, ..GENERIC },
+    Dialect { name: "groq", host: "api.groq.com", obeys_choice_none: false, ..GENERIC },
+    Dialect { name: "mistral", host: "api.mistral.ai", required: Some("any"), takes_stream_options: false, ..GENERIC },
+];
+
+impl Dialect {
+    pub fn of(base_url: &Url) -> Self {
+        let by_port = if base_url.port() == Some(11434) { OLLAMA } else { GENERIC };
+        Self::hosted_at(base_url).unwrap_or(by_port)
+    }
+
+    /// The public service at that address, if it is one that we know. All of them want a key.
+    pub fn hosted_at(base_url: &Url) -> Option<Self> {
+        ALL.iter().find(|dialect| base_url.host_str() == Some(dialect.host)).copied()
+    }
+}
+
+impl std::str::FromStr for Dialect {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let found = ALL.iter().find(|dialect| dialect.name.eq_ignore_ascii_case(name));
+        found.copied().ok_or_else(|| {
+            let names: Vec<_> = ALL.iter().map(|dialect| dialect.name).collect();
+            format!("expected one of {}", names.join(", "))
+        })
+    }
+}
+
+/// Changes to our requests that a model's refusals have taught us.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Concessions {
+    pub other_token_field: bool,
+    pub no_stream_options: bool,
+    pub no_parallel_flag: bool,
+    pub no_tool_choice: bool,
+    pub no_response_format: bool,
+    pub no_reasoning_replay: bool,
+}
+
+impl Concessions {
+    /// Gives way on one field that `complaint` names and `sent` holds; false if there is none.
+    ///
+    /// Sampling settings and the reasoning effort change the answer, so their refusal is passed on.
+    /// The loop enforces the tool choice and the format by itself.
+    pub fn learn(&mut self, complaint: &str, sent: &[u8]) -> bool {
+        let wrong_value = ["too large", "at most", "less than", "maximum", "minimum", "range"];
+        let about_value = wrong_value.iter().any(|words| complaint.contains(words));
+        let fields = [
+            ("stream_options", &mut self.no_stream_options),
+            ("parallel_tool_calls", &mut self.no_parallel_flag),
+            ("tool_choice", &mut self.no_tool_choice),
+            ("response_format", &mut self.no_response_format),
+            ("reasoning_content", &mut self.no_reasoning_replay),
+        ];
+        let was_sent = |field: &str| memchr::memmem::find(sent, format!("\"{field}\":").as_bytes()).is_some();
+        let blamed = |field: &str| complaint.contains(field) && was_sent(field);
+        let flag = match fields.into_iter().find(|(field, _)| blamed(field)) {
+            Some((_, flag)) => flag,
+            None if !about_value && (blamed("max_tokens") || blamed("max_completion_tokens")) => {
+                &mut self.other_token_field
+            }
+            None => return false,
+        };
+        !std::mem::replace(flag, true)
+    }
+}
