@@ -1,3 +1,5 @@
+mod agent;
+mod citations;
 mod failure;
 mod files;
 mod ids;

@@ -1,0 +1,64 @@
+//! When a run must come to its answer.
+
+use std::time::Duration;
+
+use super::{Limits, StopReason};
+
+/// The third repeat of calls ends the tool phase.
+const MAX_REPEATS: u32 = 3;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Progress {
+    pub steps: u32,
+    pub tokens: u64,
+    /// About what the next step will cost.
+    pub next_step_tokens: u64,
+    pub elapsed: Duration,
+    pub slowest_step: Duration,
+    pub tool_calls: u64,
+    pub repeats: u32,
+}
+
+/// Why the next step must be the last, if it must: there would be no room for one after it.
+pub fn reason_to_close(progress: &Progress, limits: &Limits) -> Option<StopReason> {
+    let has_run = progress.steps > 0;
+    let time_needed = progress.slowest_step.saturating_mul(2).max(limits.time / 5);
+    let reasons = [
+        (progress.steps + 1 >= limits.steps, StopReason::MaxModelTurns),
+        (progress.repeats >= MAX_REPEATS, StopReason::RepeatedCalls),
+        (limits.tool_calls.is_some_and(|max| progress.tool_calls >= max), StopReason::MaxToolCalls),
+        (has_run && progress.tokens + 2 * progress.next_step_tokens > limits.tokens, StopReason::MaxRunTokens),
+        (has_run && progress.elapsed + time_needed > limits.time, StopReason::MaxRunSeconds),
+    ];
+    reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_step_comes_while_there_is_room_for_it() {
+        let seconds = Duration::from_secs;
+        let limits = Limits {
+            steps: 9,
+            tokens: 1000,
+            time: seconds(100),
+            overtime: seconds(0),
+            output_tokens: None,
+            tool_calls: None,
+        };
+        let going = Progress { steps: 1, ..Progress::default() };
+        let cases = [
+            (Progress { next_step_tokens: 5000, elapsed: seconds(500), ..Progress::default() }, None),
+            (Progress { steps: 7, tokens: 400, next_step_tokens: 300, elapsed: seconds(79), ..going }, None),
+            (Progress { steps: 8, ..going }, Some(StopReason::MaxModelTurns)),
+            (Progress { tokens: 401, next_step_tokens: 300, ..going }, Some(StopReason::MaxRunTokens)),
+            (Progress { elapsed: seconds(81), ..going }, Some(StopReason::MaxRunSeconds)),
+            (Progress { elapsed: seconds(41), slowest_step: seconds(30), ..going }, Some(StopReason::MaxRunSeconds)),
+        ];
+        for (progress, expected) in cases {
+            assert_eq!(reason_to_close(&progress, &limits), expected, "{progress:?}");
+        }
+    }
+}

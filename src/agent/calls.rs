@@ -1,0 +1,213 @@
+//! The tool calls of one step: checked, run side by side, and answered in order.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
+
+use super::run::Run;
+use super::{Event, MAX_RESULT_CHARS, Output, Tool, ToolError, ToolReport};
+use crate::citations::defuse_markers;
+use crate::text;
+use crate::transcript::{self, Entry, Part, ToolCall, ToolResult};
+
+const MAX_AT_ONCE: usize = 8;
+/// What a call gets even when the run's time is up.
+const LEAST_TIME: Duration = Duration::from_secs(5);
+
+/// What a run remembers of its calls.
+pub(super) struct Calls {
+    source_numbers: HashMap<String, u32>,
+    last_number: u32,
+    /// Reading calls that succeeded, by name and arguments.
+    answered: HashSet<String>,
+}
+
+impl Calls {
+    pub fn new(history: &[Entry]) -> Self {
+        let source_numbers: HashMap<_, _> =
+            transcript::sources(history).map(|source| (source.url.clone(), source.number)).collect();
+        let last_number = transcript::sources(history).map(|source| source.number).max().unwrap_or(0);
+        Self { source_numbers, last_number, answered: HashSet::new() }
+    }
+
+    /// Earlier results are out of date or out of sight, so calls may be made again.
+    pub fn forget_results(&mut self) {
+        self.answered.clear();
+    }
+
+    fn number(&mut self, url: &str) -> u32 {
+        *self.source_numbers.entry(url.to_owned()).or_insert_with(|| {
+            self.last_number += 1;
+            self.last_number
+        })
+    }
+}
+
+type Finished = (Result<Output, ToolError>, Duration);
+
+enum Work {
+    /// Dropping the handle stops the tool, and a panic in it costs this call only.
+    Running(AbortOnDropHandle<Finished>),
+    Refused(String),
+    Repeated,
+    Unknown,
+}
+
+struct Started {
+    call: ToolCall,
+    identity: String,
+    work: Work,
+}
+
+impl Run {
+    pub(super) async fn run_calls(&mut self, calls: Vec<ToolCall>) {
+        let mut started: VecDeque<Started> = VecDeque::new();
+        for call in calls {
+            let tool = self.plan.tools.iter().find(|tool| tool.spec().name() == call.name).cloned();
+            // A call that changes something runs alone.
+            let is_barrier = tool.as_ref().is_some_and(|tool| !tool.spec().only_reads);
+            self.settle(&mut started, if is_barrier { 0 } else { MAX_AT_ONCE - 1 }).await;
+            let next = match tool {
+                Some(tool) => self.start(call, tool, &mut started).await,
+                None => Started { call, identity: String::new(), work: Work::Unknown },
+            };
+            started.push_back(next);
+            if is_barrier {
+                self.settle(&mut started, 0).await;
+                self.calls.forget_results();
+            }
+        }
+        self.settle(&mut started, 0).await;
+    }
+
+    async fn start(&mut self, call: ToolCall, tool: Arc<dyn Tool>, started: &mut VecDeque<Started>) -> Started {
+        let spec = tool.spec();
+        let parsed = serde_json::from_str::<Value>(&call.arguments).map(|mut arguments| {
+            spec.mend(&mut arguments);
+            arguments.sort_all_objects();
+            arguments
+        });
+        let arguments = parsed.as_ref().unwrap_or(&Value::Null);
+        let identity = format!("{} {arguments}", call.name);
+        if self.plan.debug {
+            tracing::info!(tool = call.name, arguments = text::one_line(&call.arguments, 2000), "tool call");
+        }
+        if started.iter().any(|other| other.identity == identity) {
+            self.settle(started, 0).await;
+        }
+        if spec.only_reads && self.calls.answered.contains(&identity) {
+            return Started { call, identity, work: Work::Repeated };
+        }
+
+        self.emitter.emit(Event::ToolStarted(Box::new(tool.activity(arguments))));
+        self.emitter.outbox().tool_calls += 1;
+        let work = match parsed {
+            Err(error) => {
+                Work::Refused(format!("The arguments are not valid JSON ({error}). Correct them and call again."))
+            }
+            Ok(arguments) => match self.admit(&*tool, &arguments).await {
+                Ok(()) => self.spawn(tool, arguments),
+                Err(refusal) => Work::Refused(refusal),
+            },
+        };
+        Started { call, identity, work }
+    }
+
+    async fn admit(&mut self, tool: &dyn Tool, arguments: &Value) -> Result<(), String> {
+        tool.spec().validate(arguments)?;
+        if let Some(max) = self.plan.limits.tool_calls.filter(|max| self.progress.tool_calls >= *max) {
+            return Err(format!("Not run: the limit of {max} tool calls is reached."));
+        }
+        if let Some(gate) = &self.plan.gate {
+            gate.permit(tool.spec(), arguments, &self.plan.transcript).await?;
+        }
+        self.progress.tool_calls += 1;
+        Ok(())
+    }
+
+    fn spawn(&self, tool: Arc<dyn Tool>, arguments: Value) -> Work {
+        let began = Instant::now();
+        let deadline = (self.started + self.plan.limits.time).max(began + LEAST_TIME);
+        let span = tracing::debug_span!("tool", name = tool.spec().name());
+        let work = async move {
+            let outcome = tokio::time::timeout_at(deadline, tool.call(arguments)).await;
+            (outcome.unwrap_or_else(|_| Err("The run's time is up.".into())), began.elapsed())
+        };
+        Work::Running(AbortOnDropHandle::new(tokio::spawn(work.instrument(span))))
+    }
+
+    /// Answers the oldest calls until only `keep` are left.
+    async fn settle(&mut self, started: &mut VecDeque<Started>, keep: usize) {
+        while started.len() > keep
+            && let Some(Started { call, identity, work }) = started.pop_front()
+        {
+            let note = |text: String| ToolResult::new(&call.id, vec![Part::Note(text)]);
+            let result = match work {
+                Work::Running(task) => {
+                    let finished = task.await.unwrap_or_else(|_| (Err("The tool crashed.".into()), Duration::ZERO));
+                    if finished.0.is_ok() {
+                        self.calls.answered.insert(identity);
+                    }
+                    self.report(call, finished)
+                }
+                Work::Refused(why) => self.report(call, (Err(why.into()), Duration::ZERO)),
+                Work::Repeated => {
+                    self.progress.repeats += 1;
+                    note("You made this call before, and its result is above. Use that, or try something else.".into())
+                }
+                Work::Unknown => note(self.no_such_tool(&call.name)),
+            };
+            self.plan.transcript.push(Entry::ToolResult(result));
+        }
+    }
+
+    fn no_such_tool(&self, name: &str) -> String {
+        let ours = self.plan.tools.iter().map(|tool| tool.spec().name());
+        let names: Vec<_> = ours.chain(self.plan.client_tools.iter().map(|tool| tool.name.as_str())).collect();
+        let others = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+        format!("Error: there is no tool named '{}'. Tools on offer: {others}.", text::one_line(name, 100))
+    }
+
+    fn report(&mut self, call: ToolCall, (outcome, elapsed): Finished) -> ToolResult {
+        let (output, error) = match outcome {
+            Ok(output) => (output, None),
+            Err(ToolError { message, provider }) => {
+                let message = text::one_line(&message, 2000);
+                (
+                    Output { parts: vec![Part::Note(format!("Error: {message}"))], provider, cached: false },
+                    Some(message),
+                )
+            }
+        };
+        let mut result = ToolResult::new(&call.id, output.parts);
+        result.shorten(MAX_RESULT_CHARS);
+        for part in &mut result.parts {
+            defuse_markers(part.text_mut());
+            if let Part::Source(source) = part {
+                source.number = self.calls.number(&source.url);
+                source.title =
+                    text::one_line(if source.title.trim().is_empty() { &source.url } else { &source.title }, 200);
+                [&mut source.title]
+                    .into_iter()
+                    .chain(&mut source.path)
+                    .chain(&mut source.date)
+                    .for_each(defuse_markers);
+            }
+        }
+        let report = ToolReport {
+            call,
+            result: result.clone(),
+            provider: output.provider,
+            cached: output.cached,
+            elapsed,
+            error,
+        };
+        self.emitter.emit(Event::ToolFinished(Box::new(report)));
+        result
+    }
+}

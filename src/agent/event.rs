@@ -1,0 +1,98 @@
+use std::time::Duration;
+
+use super::Activity;
+use crate::citations::{Citation, Evidence};
+use crate::failure::Failure;
+use crate::transcript::{Assistant, ToolCall, ToolResult, Usage};
+
+/// What a run tells its reader. The last one is `Finished`.
+#[derive(Debug)]
+pub enum Event {
+    /// The upstream took the first request.
+    Accepted,
+    Reasoning(String),
+    Text(String),
+    Citation(Box<Citation>),
+    /// The step's text is over, if it had any.
+    Replied(Box<Replied>),
+    /// One of our tools was called. Calls finish in the order in which they started.
+    ToolStarted(Box<Activity>),
+    ToolFinished(Box<ToolReport>),
+    Finished(Box<Summary>),
+}
+
+#[derive(Debug)]
+pub struct Replied {
+    /// The reply as the transcript has it, less its calls.
+    pub reply: Assistant,
+    pub phase: Phase,
+    pub evidence: Vec<Evidence>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Phase {
+    /// Said before a call to one of our tools.
+    Commentary,
+    /// Said before a call that the client is to run.
+    Handover,
+    Answer,
+    /// The reply stopped short.
+    Unfinished,
+}
+
+#[derive(Debug)]
+pub struct ToolReport {
+    pub call: ToolCall,
+    pub result: ToolResult,
+    pub provider: Option<&'static str>,
+    pub cached: bool,
+    pub elapsed: Duration,
+    pub error: Option<String>,
+}
+
+#[derive(Debug)]
+pub struct Summary {
+    pub outcome: Outcome,
+    pub usage: Usage,
+    pub model_requests: u32,
+    pub tool_calls: u64,
+}
+
+#[derive(Debug)]
+pub enum Outcome {
+    Answered(StopReason),
+    /// The client is to run these calls, and come back with their results.
+    Deferred(Vec<ToolCall>),
+    Failed(Failure),
+    Cancelled,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum StopReason {
+    EndTurn,
+    MaxModelTurns,
+    MaxRunTokens,
+    MaxRunSeconds,
+    MaxToolCalls,
+    RepeatedCalls,
+    MaxOutputTokens,
+    Refused,
+}
+
+impl Outcome {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Answered(StopReason::EndTurn) => "end_turn",
+            Self::Answered(StopReason::MaxModelTurns) => "max_model_turns",
+            Self::Answered(StopReason::MaxRunTokens) => "max_run_tokens",
+            Self::Answered(StopReason::MaxRunSeconds) => "max_run_seconds",
+            Self::Answered(StopReason::MaxToolCalls) => "max_tool_calls",
+            Self::Answered(StopReason::RepeatedCalls) => "repeated_calls",
+            Self::Answered(StopReason::MaxOutputTokens) => "max_output_tokens",
+            Self::Answered(StopReason::Refused) => "refused",
+            Self::Deferred(_) => "client_tool_calls",
+            Self::Failed(_) => "error",
+            Self::Cancelled => "cancelled",
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Making room in the context window.
+
+use crate::model::{Declaration, Request};
+use crate::transcript::{Content, Entry};
+
+/// Markdown with links is denser in tokens than prose, and this also holds for CJK in UTF-8.
+const BYTES_PER_TOKEN: usize = 3;
+const IMAGE_TOKENS: usize = 1000;
+/// What is left of a result that had to make room: enough to know what it was.
+const STUB_CHARS: usize = 500;
+
+pub fn text_tokens(text: &str) -> usize {
+    text.len() / BYTES_PER_TOKEN
+}
+
+pub fn declaration_tokens(tool: &Declaration) -> usize {
+    10 + text_tokens(&tool.description) + text_tokens(&tool.parameters.to_string())
+}
+
+/// About what a request's prompt costs.
+pub fn estimate_tokens(request: &Request) -> usize {
+    text_tokens(request.system)
+        + tokens(request.entries)
+        + request.tools.iter().copied().map(declaration_tokens).sum::<usize>()
+}
+
+pub fn tokens(entries: &[Entry]) -> usize {
+    entries.iter().map(entry_tokens).sum()
+}
+
+fn entry_tokens(entry: &Entry) -> usize {
+    let content = |content: &Content| match content {
+        Content::Text(text) => text_tokens(text),
+        Content::Image { .. } => IMAGE_TOKENS,
+    };
+    let inner: usize = match entry {
+        // Counted with the system message.
+        Entry::Instruction(_) => 0,
+        Entry::User(pieces) => pieces.iter().map(content).sum(),
+        Entry::Assistant(reply) => {
+            text_tokens(&reply.text) + reply.calls.iter().map(|call| 10 + text_tokens(&call.arguments)).sum::<usize>()
+        }
+        Entry::ToolResult(result) => {
+            let headings = result.sources().map(|source| text_tokens(&source.url) + text_tokens(&source.title));
+            result
+                .parts
+                .iter()
+                .map(|part| text_tokens(part.text()))
+                .chain(headings)
+                .chain(result.images.iter().map(content))
+                .sum()
+        }
+    };
+    inner + 4
+}
+
+/// Shortens tool results, oldest first, until `excess` tokens are gone. False if none could be.
+///
+/// The results of the latest step share what room is left, as the model has not read them yet.
+pub fn shorten_results(entries: &mut [Entry], excess: usize) -> bool {
+    let latest = entries.iter().rposition(|entry| !matches!(entry, Entry::ToolResult(_))).map_or(0, |at| at + 1);
+    let (older, latest) = entries.split_at_mut(latest);
+    let mut freed = 0;
+    for entry in older {
+        freed += shorten(entry, excess.saturating_sub(freed));
+    }
+    let (left, total) = (excess.saturating_sub(freed), tokens(latest).max(1));
+    for entry in latest {
+        freed += shorten(entry, (left * entry_tokens(entry)).div_ceil(total));
+    }
+    freed > 0
+}
+
+fn shorten(entry: &mut Entry, excess: usize) -> usize {
+    let before = entry_tokens(entry);
+    if let (Entry::ToolResult(result), 1..) = (&mut *entry, excess) {
+        result.shorten((result.chars() * before.saturating_sub(excess) / before).max(STUB_CHARS));
+    }
+    before.saturating_sub(entry_tokens(entry))
+}
+
+/// Drops the oldest turns until `excess` tokens are gone. Instructions and the latest turn stay.
+pub fn drop_turns(entries: &mut Vec<Entry>, excess: usize) -> bool {
+    let (mut freed, mut cut) = (0, 0);
+    for (at, entry) in entries.iter().enumerate() {
+        if matches!(entry, Entry::User(_)) {
+            cut = at;
+            if freed >= excess {
+                break;
+            }
+        }
+        freed += entry_tokens(entry);
+    }
+    let (before, mut at) = (entries.len(), 0..);
+    entries.retain(|entry| at.next() >= Some(cut) || matches!(entry, Entry::Instruction(_)));
+    entries.len() < before
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::transcript::{Part, ToolResult};
+
+    fn result() -> Entry {
+        Entry::ToolResult(ToolResult::new("a", vec![Part::Client("x".repeat(9000))]))
+    }
+
+    #[test]
+    fn old_results_give_way_first_and_new_ones_share() {
+        let mut entries = [result(), Entry::user("more"), result(), result()];
+        assert!(shorten_results(&mut entries, 4800));
+        let sizes: Vec<_> = entries.iter().map(|entry| entry_tokens(entry) / 100).collect();
+        assert_eq!(sizes, [1, 0, 20, 20]);
+        assert!(!shorten_results(&mut [Entry::user("x".repeat(9000))], 100));
+    }
+
+    #[test]
+    fn whole_turns_are_dropped_but_never_the_last() {
+        let rule = Entry::Instruction("rule".into());
+        let mut entries =
+            vec![rule.clone(), Entry::user("one"), result(), Entry::user("two"), result(), Entry::user("three")];
+        assert!(drop_turns(&mut entries, 100));
+        assert_eq!(entries[..2], [rule.clone(), Entry::user("two")]);
+        assert!(drop_turns(&mut entries, 1 << 20) && !drop_turns(&mut entries, 1 << 20));
+        assert_eq!(entries, [rule, Entry::user("three")]);
+    }
+}

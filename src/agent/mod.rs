@@ -1,0 +1,66 @@
+//! The loop: ask the model, run its tools, and tell a reader what happens.
+
+mod budget;
+mod calls;
+mod event;
+mod fit;
+mod prompt;
+mod run;
+mod step;
+mod stream;
+mod structured;
+mod tool;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use event::{Event, Outcome, Phase, Replied, StopReason, Summary, ToolReport};
+pub use fit::estimate_tokens;
+pub use stream::Events;
+pub use structured::{Format, SCHEMA_JOB, check_schema_job};
+pub use tool::{Activity, Gate, MAX_RESULT_CHARS, Output, Spec, Tool, ToolError, parse_arguments};
+
+use crate::model::{Declaration, Model, Options};
+use crate::transcript::Entry;
+
+/// All that one run needs.
+pub struct Plan {
+    pub model: Box<dyn Model>,
+    pub transcript: Vec<Entry>,
+    /// The operator's instructions, then the caller's.
+    pub instructions: Vec<String>,
+    pub tools: Vec<Arc<dyn Tool>>,
+    /// Tools that the caller runs. A call to one ends the run.
+    pub client_tools: Vec<Declaration>,
+    pub tool_choice: ToolChoice,
+    pub gate: Option<Box<dyn Gate>>,
+    pub format: Option<Format>,
+    pub options: Options,
+    pub limits: Limits,
+    /// Old turns may be dropped when the context window is full.
+    pub may_drop_turns: bool,
+    /// An image is passed on only if the model did not make up its URL.
+    pub only_seen_images: bool,
+    /// Log each model request and tool call, arguments included.
+    pub debug: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum ToolChoice {
+    #[default]
+    Auto,
+    None,
+    Required,
+    Named(String),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub steps: u32,
+    pub tokens: u64,
+    pub time: Duration,
+    /// How long past `time` a reply that is under way may go on.
+    pub overtime: Duration,
+    pub output_tokens: Option<u64>,
+    pub tool_calls: Option<u64>,
+}

@@ -1,0 +1,184 @@
+//! What follows each reply.
+
+use tokio::time::Instant;
+
+use super::budget::{self, Progress};
+use super::calls::Calls;
+use super::event::Replied;
+use super::step::{Offer, Said};
+use super::stream::Emitter;
+use super::structured::Verdict;
+use super::{Event, Outcome, Phase, Plan, StopReason, ToolChoice, fit, prompt};
+use crate::citations::Evidence;
+use crate::failure::Failure;
+use crate::model::{Finish, Reply};
+use crate::transcript::{self, Assistant, Entry, ToolCall};
+
+const MAX_JSON_RETRIES: u32 = 2;
+
+pub(super) struct Run {
+    pub plan: Plan,
+    pub emitter: Emitter,
+    pub system: String,
+    /// The tokens of the system message and the tool declarations.
+    pub fixed_tokens: usize,
+    pub started: Instant,
+    pub progress: Progress,
+    pub calls: Calls,
+    /// Why our tools are off, once they are.
+    closing: Option<StopReason>,
+    asked_again: bool,
+    json_retries: u32,
+}
+
+impl Run {
+    pub fn new(plan: Plan, emitter: Emitter) -> Self {
+        let system = prompt::system(&plan);
+        let declared = plan
+            .tools
+            .iter()
+            .map(|tool| tool.spec().tokens)
+            .chain(plan.client_tools.iter().map(fit::declaration_tokens));
+        Self {
+            fixed_tokens: fit::text_tokens(&system) + declared.sum::<usize>(),
+            calls: Calls::new(&plan.transcript),
+            plan,
+            emitter,
+            system,
+            started: Instant::now(),
+            progress: Progress::default(),
+            closing: None,
+            asked_again: false,
+            json_retries: 0,
+        }
+    }
+
+    pub async fn run(mut self) -> Outcome {
+        loop {
+            let (began, before) = (Instant::now(), self.emitter.outbox().usage);
+            let offer = self.next_offer();
+            let said = self.step(offer).await;
+            let known = self.plan.transcript.len();
+            if let Some(outcome) = self.follow(said, offer).await {
+                return outcome;
+            }
+
+            let usage = self.emitter.outbox().usage;
+            if self.plan.limits.output_tokens.is_some_and(|limit| usage.output >= limit) {
+                return Outcome::Answered(StopReason::MaxOutputTokens);
+            }
+            let (old, new) = self.plan.transcript.split_at(known);
+            // Not every upstream reports usage.
+            let reported = Some(usage.total() - before.total()).filter(|tokens| *tokens > 0);
+            let tokens = reported.unwrap_or_else(|| (self.fixed_tokens + fit::tokens(old)) as u64);
+            let progress = &mut self.progress;
+            progress.steps += 1;
+            progress.tokens += tokens;
+            progress.next_step_tokens = tokens + fit::tokens(new) as u64;
+            progress.slowest_step = progress.slowest_step.max(began.elapsed());
+        }
+    }
+
+    fn next_offer(&mut self) -> Offer {
+        self.progress.elapsed = self.started.elapsed();
+        let has_tools = !self.plan.tools.is_empty();
+        if has_tools || self.progress.steps > 0 {
+            self.closing = self.closing.or_else(|| budget::reason_to_close(&self.progress, &self.plan.limits));
+        }
+        match self.closing {
+            _ if self.json_retries > 0 || self.plan.tool_choice == ToolChoice::None => Offer::Nothing,
+            Some(_) => Offer::ClientsOnly,
+            None => Offer::All,
+        }
+    }
+
+    /// Acts on a reply. The run goes on if there is no outcome yet.
+    async fn follow(&mut self, said: Said, offer: Offer) -> Option<Outcome> {
+        let Said { text, evidence, reply } = said;
+        let mut said = Assistant { step: Some(rand::random()), text, ..Assistant::default() };
+        let calls = match reply {
+            Ok(Reply { calls, replay, finish: Finish::Complete }) => {
+                said.replay = replay;
+                calls
+            }
+            // The calls of a reply that was cut are not run: their arguments may be cut too.
+            stopped => {
+                self.announce(&said, Phase::Unfinished, evidence);
+                return Some(match stopped {
+                    Ok(Reply { finish: Finish::Filtered, .. }) => Outcome::Answered(StopReason::Refused),
+                    Ok(_) => Outcome::Answered(StopReason::MaxOutputTokens),
+                    Err(failure) => Outcome::Failed(failure),
+                });
+            }
+        };
+        let is_allowed = |call: &ToolCall| offer == Offer::All || offer == Offer::ClientsOnly && self.is_clients(call);
+        said.calls = calls.into_iter().filter(is_allowed).collect();
+        if said.calls.is_empty() {
+            return self.conclude(said, evidence).await;
+        }
+
+        let (theirs, ours): (Vec<_>, Vec<_>) = said.calls.iter().cloned().partition(|call| self.is_clients(call));
+        self.announce(&said, if theirs.is_empty() { Phase::Commentary } else { Phase::Handover }, evidence);
+        self.plan.transcript.push(Entry::Assistant(said));
+        Box::pin(self.run_calls(ours)).await;
+        (!theirs.is_empty()).then_some(Outcome::Deferred(theirs))
+    }
+
+    fn is_clients(&self, call: &ToolCall) -> bool {
+        self.plan.client_tools.iter().any(|tool| tool.name == call.name)
+    }
+
+    /// Takes a reply without calls as the answer, or asks for a better one.
+    async fn conclude(&mut self, mut said: Assistant, evidence: Vec<Evidence>) -> Option<Outcome> {
+        if let Some(format) = &self.plan.format {
+            let has_sources = transcript::sources(&self.plan.transcript).next().is_some();
+            let may_retry = self.json_retries < MAX_JSON_RETRIES;
+            said.text = match Box::pin(format.judge(&said.text, has_sources)).await {
+                Err(failure) => return Some(Outcome::Failed(failure)),
+                Ok(Verdict::Valid(json)) => json,
+                Ok(Verdict::Misfit(json, _)) if !may_retry && !format.wanted.strict => json,
+                Ok(Verdict::Misfit(_, fault) | Verdict::NotJson(fault)) if may_retry => {
+                    self.json_retries += 1;
+                    self.ask_again(said, &prompt::mend_json(&fault));
+                    return None;
+                }
+                Ok(Verdict::Misfit(_, fault) | Verdict::NotJson(fault)) => {
+                    let message = format!(
+                        "The model did not write the JSON that was asked for in {} tries: {fault}.",
+                        MAX_JSON_RETRIES + 1
+                    );
+                    return Some(Outcome::Failed(
+                        Failure::bad_gateway(message).code("invalid_structured_output").settled(),
+                    ));
+                }
+            };
+            self.emitter.emit(Event::Text(said.text.clone()));
+        } else if said.text.trim().is_empty() {
+            if !std::mem::replace(&mut self.asked_again, true) {
+                self.ask_again(said, prompt::EMPTY_REPLY);
+                return None;
+            }
+            // After a client's tool has done the job, there may be nothing left to say.
+            if self.plan.client_tools.is_empty() {
+                return Some(Outcome::Failed(
+                    Failure::bad_gateway("The model gave an empty reply twice.").code("empty_reply").settled(),
+                ));
+            }
+        }
+        self.announce(&said, Phase::Answer, evidence);
+        Some(Outcome::Answered(self.closing.unwrap_or(StopReason::EndTurn)))
+    }
+
+    fn ask_again(&mut self, said: Assistant, request: &str) {
+        self.announce(&Assistant::default(), Phase::Commentary, Vec::new());
+        // Roles must alternate for some chat templates, and an empty message is refused.
+        let text = if said.text.trim().is_empty() { "(no reply)".to_owned() } else { said.text };
+        self.plan.transcript.extend([Entry::Assistant(Assistant { text, ..said }), Entry::user(request)]);
+    }
+
+    fn announce(&self, said: &Assistant, phase: Phase, evidence: Vec<Evidence>) {
+        let reply =
+            Assistant { step: said.step, text: said.text.clone(), calls: Vec::new(), replay: said.replay.clone() };
+        self.emitter.emit(Event::Replied(Box::new(Replied { reply, phase, evidence })));
+    }
+}

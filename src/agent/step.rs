@@ -1,0 +1,173 @@
+//! One reply of the model, passed on as it arrives.
+
+use std::time::Duration;
+
+use http::StatusCode;
+
+use super::event::Event;
+use super::run::Run;
+use super::{ToolChoice, fit, prompt};
+use crate::citations::{self, Evidence, Piece, Rewriter, SeenUrls};
+use crate::failure::{CONTEXT_FULL, Failure};
+use crate::model::{Choice, Declaration, Delta, Reply, Request};
+use crate::transcript::{self, Entry};
+
+const MAX_REPLY_BYTES: usize = 16 << 20;
+const MAX_REFITS: u32 = 4;
+/// A transcript this small fits any window, so the upstream is not asked for its size.
+const ALWAYS_FITS_TOKENS: usize = 1000;
+
+/// Which tools a step may call.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Offer {
+    All,
+    ClientsOnly,
+    Nothing,
+}
+
+pub(super) struct Said {
+    pub text: String,
+    pub evidence: Vec<Evidence>,
+    pub reply: Result<Reply, Failure>,
+}
+
+impl Run {
+    /// Asks for a reply, making room and asking again if the context is full.
+    pub(super) async fn step(&mut self, offer: Offer) -> Said {
+        self.fit_to_window().await;
+        self.emitter.outbox().model_requests += 1;
+        let mut refits = 0;
+        loop {
+            let said = self.ask(offer).await;
+            let is_full =
+                said.text.is_empty() && said.reply.as_ref().is_err_and(|failure| failure.has_code(CONTEXT_FULL));
+            refits += 1;
+            if !is_full || refits > MAX_REFITS || !self.make_room(fit::tokens(&self.plan.transcript) * 2 / 5) {
+                return said;
+            }
+        }
+    }
+
+    async fn fit_to_window(&mut self) {
+        let used = fit::tokens(&self.plan.transcript) + self.fixed_tokens;
+        if used < ALWAYS_FITS_TOKENS && self.progress.steps == 0 {
+            return;
+        }
+        let Some(window) = self.plan.model.context_window().await.and_then(|window| usize::try_from(window).ok())
+        else {
+            return;
+        };
+        let room = window - (window / 5).min(8192);
+        if used > room {
+            self.make_room(used - room);
+        }
+    }
+
+    fn make_room(&mut self, excess: usize) -> bool {
+        let before = fit::tokens(&self.plan.transcript);
+        let shortened = fit::shorten_results(&mut self.plan.transcript, excess);
+        if shortened {
+            self.calls.forget_results();
+        }
+        let left = excess.saturating_sub(before.saturating_sub(fit::tokens(&self.plan.transcript)));
+        let dropped =
+            self.plan.may_drop_turns && left > excess / 10 && fit::drop_turns(&mut self.plan.transcript, left);
+        shortened || dropped
+    }
+
+    async fn ask(&self, offer: Offer) -> Said {
+        let plan = &self.plan;
+        let (tools, tool_choice) = self.tools_on_offer(offer);
+        let spent = self.emitter.outbox().usage.output;
+        let request = Request {
+            system: &self.system,
+            entries: &plan.transcript,
+            closing_note: (offer != Offer::All && self.progress.steps > 0).then_some(prompt::NO_MORE_TOOLS),
+            tools: &tools,
+            tool_choice,
+            format: plan.format.as_ref().map(|format| &format.wanted),
+            max_tokens: plan.limits.output_tokens.map(|limit| limit.saturating_sub(spent).max(1)),
+            options: &plan.options,
+        };
+        if plan.debug {
+            let tools: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
+            let messages = plan.transcript.iter().filter(|entry| !matches!(entry, Entry::Instruction(_))).count();
+            tracing::info!(
+                step = self.progress.steps + 1,
+                messages = messages + usize::from(!self.system.is_empty()),
+                ?tools,
+                "model call"
+            );
+        }
+
+        let seen = plan.only_seen_images.then(|| SeenUrls::of(&plan.transcript));
+        let mut rewriter = Rewriter::new(transcript::sources(&plan.transcript), seen.as_ref());
+        let mut show = |piece| match piece {
+            Piece::Text(text) => self.emitter.emit(Event::Text(text)),
+            Piece::Citation(citation) => self.emitter.emit(Event::Citation(Box::new(citation))),
+        };
+        let (mut text, mut bytes) = (String::new(), 0);
+        let too_long = tokio::sync::Notify::new();
+        let mut sink = |delta: Delta| match delta {
+            Delta::Accepted if self.progress.steps == 0 => self.emitter.emit(Event::Accepted),
+            Delta::Accepted => {}
+            Delta::Usage(usage) => self.emitter.outbox().usage += usage,
+            Delta::Text(_) | Delta::Reasoning(_) if bytes > MAX_REPLY_BYTES => too_long.notify_one(),
+            Delta::Reasoning(more) => {
+                bytes += more.len();
+                self.emitter.emit(Event::Reasoning(more.to_owned()));
+            }
+            Delta::Text(more) => {
+                bytes += more.len();
+                text.push_str(more);
+                // JSON is held back until it is known to be valid.
+                if plan.format.is_none() {
+                    rewriter.push(more, &mut show);
+                }
+            }
+        };
+        let oversize = || {
+            Failure::bad_gateway(format!("The model's reply is longer than {} MiB.", MAX_REPLY_BYTES >> 20)).settled()
+        };
+        let reply = tokio::select! {
+            biased;
+            reply = plan.model.reply(&request, &mut sink) => reply,
+            () = too_long.notified() => Err(oversize()),
+            () = tokio::time::sleep_until(self.started + plan.limits.time + plan.limits.overtime) => Err(out_of_time(self.started.elapsed())),
+        };
+        let reply = if bytes > MAX_REPLY_BYTES { Err(oversize()) } else { reply };
+
+        let (message, cited) = rewriter.finish(&mut show);
+        let sources: Vec<_> = transcript::sources(&plan.transcript).collect();
+        let evidence = if cited.is_empty() { Vec::new() } else { citations::evidence(&message, &cited, &sources) };
+        Said { text, evidence, reply }
+    }
+
+    fn tools_on_offer(&self, offer: Offer) -> (Vec<&Declaration>, Choice<'_>) {
+        let plan = &self.plan;
+        let ours = plan.tools.iter().map(|tool| &tool.spec().declaration);
+        let is_clients = |name: &str| plan.client_tools.iter().any(|tool| tool.name == name);
+        let is_first = self.progress.steps == 0 && offer == Offer::All;
+        let choice = match &plan.tool_choice {
+            ToolChoice::None => Choice::None,
+            // A client's tool stays forced until it is called, which ends the run.
+            ToolChoice::Named(name) if is_first || is_clients(name) => Choice::Named(name),
+            ToolChoice::Required if is_first || !plan.client_tools.is_empty() => Choice::Required,
+            _ => Choice::Auto,
+        };
+        match offer {
+            Offer::All => (ours.chain(&plan.client_tools).collect(), choice),
+            Offer::ClientsOnly if !plan.client_tools.is_empty() => (plan.client_tools.iter().collect(), choice),
+            // Some upstreams refuse a history of calls that comes without tools.
+            _ => (ours.chain(&plan.client_tools).collect(), Choice::None),
+        }
+    }
+}
+
+fn out_of_time(elapsed: Duration) -> Failure {
+    let message = format!(
+        "The model had not finished after {} s (FX_MAX_RUN_SECONDS). A stream or a background run gets longer.",
+        elapsed.as_secs()
+    );
+    Failure::new(StatusCode::GATEWAY_TIMEOUT, message).settled()
+}

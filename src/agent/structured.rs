@@ -1,0 +1,100 @@
+//! Answers that must be JSON.
+
+use serde_json::{Value, json};
+
+use crate::citations::strip_markers;
+use crate::failure::Failure;
+use crate::isolate::{self, Workers};
+use crate::model::JsonFormat;
+use crate::text;
+
+pub const SCHEMA_JOB: &str = "schema";
+
+pub struct Format {
+    pub(super) wanted: JsonFormat,
+    workers: Workers,
+}
+
+pub(super) enum Verdict {
+    Valid(String),
+    /// JSON that breaks the schema, and how.
+    Misfit(String, String),
+    NotJson(String),
+}
+
+impl Format {
+    /// Refuses a schema that cannot be compiled.
+    pub async fn new(wanted: JsonFormat, workers: Workers) -> Result<Self, Failure> {
+        let format = Self { wanted, workers };
+        format.fault(None).await?.map_or(Ok(format), |fault| Err(unusable(fault)))
+    }
+
+    pub(super) async fn judge(&self, reply: &str, has_sources: bool) -> Result<Verdict, Failure> {
+        let (text, mut value) = match find_json(reply) {
+            Ok(found) => found,
+            Err(error) => return Ok(Verdict::NotJson(error.to_string())),
+        };
+        if self.wanted.schema.is_none() && !value.is_object() {
+            return Ok(Verdict::NotJson("it is not an object".into()));
+        }
+        // The model's own text is kept where it can be, with its numbers spelt as they were.
+        let text = if has_sources && remove_markers(&mut value) { value.to_string() } else { text.to_owned() };
+        Ok(match self.fault(Some(&value)).await? {
+            None => Verdict::Valid(text),
+            Some(fault) => Verdict::Misfit(text, fault),
+        })
+    }
+
+    /// References can make a small schema take forever, so a child process does the checking.
+    async fn fault(&self, instance: Option<&Value>) -> Result<Option<String>, Failure> {
+        let Some(schema) = &self.wanted.schema else { return Ok(None) };
+        let job = json!({"schema": schema, "instances": Vec::from_iter(instance)}).to_string();
+        self.workers.in_child(SCHEMA_JOB, job.as_bytes()).await.map_err(|error| match error {
+            isolate::Error::Helper(_) => Failure::internal(error.to_string()),
+            _ => unusable(error),
+        })
+    }
+}
+
+fn unusable(cause: impl std::fmt::Display) -> Failure {
+    Failure::invalid("text.format.schema", format!("The schema cannot be used: {cause}.")).code("invalid_json_schema")
+}
+
+/// The child's side of `Format::fault`.
+pub fn check_schema_job(input: &[u8]) -> Option<String> {
+    let check = || -> Result<(), String> {
+        let job: Value = serde_json::from_slice(input).map_err(|error| error.to_string())?;
+        let validator = jsonschema::options().offline().build(&job["schema"]).map_err(|error| error.to_string())?;
+        let errors =
+            job["instances"].as_array().into_iter().flatten().flat_map(|instance| validator.iter_errors(instance));
+        let faults: Vec<_> =
+            errors.take(5).map(|error| format!("{} {}", error.instance_path(), error.masked())).collect();
+        if faults.is_empty() { Ok(()) } else { Err(faults.join("; ")) }
+    };
+    check().err().map(|fault| text::one_line(&fault, 600))
+}
+
+/// The reply itself, or the one object in it among a code fence or a few words.
+fn find_json(reply: &str) -> serde_json::Result<(&str, Value)> {
+    let whole = reply.trim();
+    let unfenced = whole
+        .strip_prefix("```")
+        .and_then(|rest| rest.strip_suffix("```"))
+        .map(|rest| rest.trim_start_matches("json").trim());
+    let braces = whole.find('{').zip(whole.rfind('}')).and_then(|(start, end)| whole.get(start..=end));
+    let parse = |text| serde_json::from_str(text).map(|value| (text, value));
+    parse(whole).or_else(|error| unfenced.into_iter().chain(braces).find_map(|text| parse(text).ok()).ok_or(error))
+}
+
+fn remove_markers(value: &mut Value) -> bool {
+    match value {
+        Value::String(text) => {
+            let std::borrow::Cow::Owned(stripped) = strip_markers(text) else { return false };
+            *text = stripped;
+            true
+        }
+        Value::Array(items) => items.iter_mut().map(remove_markers).filter(|changed| *changed).count() > 0,
+        Value::Object(fields) => fields.values_mut().map(remove_markers).filter(|changed| *changed).count() > 0,
+        _ => false,
+    }
+}

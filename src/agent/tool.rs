@@ -1,0 +1,162 @@
+//! What a tool is.
+
+use async_trait::async_trait;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::model::Declaration;
+use crate::text;
+use crate::transcript::{Entry, Part};
+
+pub const MAX_RESULT_CHARS: usize = 24_000;
+
+#[async_trait]
+pub trait Tool: Send + Sync {
+    fn spec(&self) -> &Spec;
+
+    /// What the client is shown. The arguments may not fit the schema.
+    fn activity(&self, arguments: &Value) -> Activity;
+
+    /// The arguments fit the schema.
+    async fn call(&self, arguments: Value) -> Result<Output, ToolError>;
+}
+
+/// Decides whether a call with valid arguments may run. A refusal is told to the model.
+#[async_trait]
+pub trait Gate: Send + Sync {
+    async fn permit(&self, tool: &Spec, arguments: &Value, transcript: &[Entry]) -> Result<(), String>;
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Activity {
+    Search {
+        query: String,
+    },
+    OpenPage {
+        url: String,
+    },
+    FindInPage {
+        url: String,
+        pattern: String,
+    },
+    /// A search of a knowledge base's passages.
+    PassageSearch {
+        query: String,
+    },
+}
+
+impl Activity {
+    /// Opening a page, or with a `find` argument searching it.
+    pub fn reading(url: String, arguments: &Value) -> Self {
+        match arguments["find"].as_str().filter(|pattern| !pattern.trim().is_empty()) {
+            Some(pattern) => Self::FindInPage { url, pattern: pattern.to_owned() },
+            None => Self::OpenPage { url },
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Output {
+    pub parts: Vec<Part>,
+    pub provider: Option<&'static str>,
+    pub cached: bool,
+}
+
+impl From<Vec<Part>> for Output {
+    fn from(parts: Vec<Part>) -> Self {
+        Self { parts, ..Self::default() }
+    }
+}
+
+/// The call failed. The model is told why, and the run goes on.
+#[derive(Debug)]
+pub struct ToolError {
+    pub message: String,
+    pub provider: Option<&'static str>,
+}
+
+impl<T: std::fmt::Display> From<T> for ToolError {
+    fn from(cause: T) -> Self {
+        Self { message: cause.to_string(), provider: None }
+    }
+}
+
+pub fn parse_arguments<T: DeserializeOwned>(arguments: Value) -> Result<T, ToolError> {
+    Ok(serde_json::from_value(arguments)?)
+}
+
+pub struct Spec {
+    pub declaration: Declaration,
+    /// It changes nothing, so it can run beside others and its result stays good.
+    pub only_reads: bool,
+    pub(super) tokens: usize,
+    validator: Result<jsonschema::Validator, String>,
+}
+
+impl Spec {
+    pub fn reading(name: &str, description: &str, parameters: Value) -> Self {
+        let validator = jsonschema::options().offline().build(&parameters).map_err(|error| error.to_string());
+        let declaration = Declaration { name: name.into(), description: description.into(), parameters };
+        Self { tokens: super::fit::declaration_tokens(&declaration), declaration, only_reads: true, validator }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.declaration.name
+    }
+
+    /// Mends the slips that have one obvious meaning.
+    pub(super) fn mend(&self, arguments: &mut Value) {
+        let schema = &self.declaration.parameters;
+        let Some(arguments) = arguments.as_object_mut() else { return };
+        let is_required = |name: &str| {
+            schema["required"].as_array().is_some_and(|names| names.iter().any(|required| required == name))
+        };
+        arguments.retain(|name, value| is_required(name) || !(value.is_null() || *value == ""));
+        for (name, value) in arguments {
+            let rule = &schema["properties"][name];
+            let number =
+                value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()).filter(|number| number.is_finite());
+            let spelt = |option: &&Value| {
+                option.as_str().zip(value.as_str()).is_some_and(|(a, b)| a.eq_ignore_ascii_case(b.trim()))
+            };
+            if let Some(number) = number.filter(|_| rule["type"] == "integer") {
+                let at_least = rule["minimum"].as_f64().map_or(number, |minimum| number.max(minimum));
+                *value = (rule["maximum"].as_f64().map_or(at_least, |maximum| at_least.min(maximum)) as i64).into();
+            } else if rule["type"] == "string" && value.is_number() {
+                *value = value.to_string().into();
+            } else if let Some(option) = rule["enum"].as_array().and_then(|options| options.iter().find(spelt)) {
+                *value = option.clone();
+            }
+        }
+    }
+
+    pub(super) fn validate(&self, arguments: &Value) -> Result<(), String> {
+        let errors = self.validator.as_ref().map_err(Clone::clone)?.iter_errors(arguments).take(5);
+        let faults: Vec<_> =
+            errors.map(|error| text::one_line(&format!("{} {}", error.instance_path(), error.masked()), 200)).collect();
+        if faults.is_empty() {
+            Ok(())
+        } else {
+            Err(format!("Invalid arguments: {}. Correct them and call again.", faults.join("; ")))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn slips_are_mended_and_real_faults_named() {
+        let properties =
+            json!({"q": {"type": "string"}, "n": {"type": "integer", "maximum": 20}, "when": {"enum": ["day"]}});
+        let spec = Spec::reading("f", "", json!({"type": "object", "properties": properties, "required": ["q"]}));
+        let mut arguments = json!({"q": 2024, "n": " 99", "when": "Day", "site": null});
+        spec.mend(&mut arguments);
+        assert_eq!(arguments, json!({"q": "2024", "n": 20, "when": "day"}));
+        assert!(spec.validate(&arguments).is_ok());
+        let fault = spec.validate(&json!({"when": "decade"})).unwrap_err();
+        assert!(fault.contains("/when") && fault.contains("\"q\""), "{fault}");
+    }
+}

@@ -1,0 +1,120 @@
+//! The URLs that did not come from the model.
+//!
+//! A URL that the model makes up can carry private text to whoever serves it.
+
+use std::collections::{HashMap, HashSet};
+
+use url::Url;
+
+use crate::net::parse_web_url;
+use crate::transcript::{Content, Entry, Part};
+
+#[derive(Debug, Default)]
+pub struct SeenUrls(HashSet<String>);
+
+impl SeenUrls {
+    /// Those that the caller wrote, or that a page or a search gave.
+    pub fn of(entries: &[Entry]) -> Self {
+        let mut seen = Self::default();
+        let mut arguments = HashMap::new();
+        for entry in entries {
+            match entry {
+                Entry::Instruction(text) => seen.add_written(text),
+                Entry::User(content) => content.iter().for_each(|piece| match piece {
+                    Content::Text(text) | Content::Image { url: text, .. } => seen.add_written(text),
+                }),
+                Entry::Assistant(reply) => arguments.extend(reply.calls.iter().map(|call| (&call.id, &call.arguments))),
+                Entry::ToolResult(result) => {
+                    let echoes = arguments.get(&result.call_id).map(|arguments| echoes(arguments)).unwrap_or_default();
+                    let texts = result.parts.iter().filter(|part| !matches!(part, Part::Note(_))).map(Part::text);
+                    let links = texts.chain(result.sources().map(|source| source.url.as_str())).flat_map(urls_in);
+                    seen.0.extend(links.filter_map(key).filter(|link| !echoes.contains(link)));
+                }
+            }
+        }
+        seen
+    }
+
+    pub fn contains(&self, url: &str) -> bool {
+        key(url).is_some_and(|key| self.0.contains(&key))
+    }
+
+    /// People also write addresses without a scheme.
+    fn add_written(&mut self, text: &str) {
+        let words =
+            text.split_whitespace().map(|word| word.trim_matches(|c: char| c.is_ascii_punctuation() && c != '/'));
+        let bare = words.filter(|word| word.contains('.') && !word.contains("://"));
+        self.0.extend(urls_in(text).chain(bare).filter_map(key));
+    }
+}
+
+/// The URLs in a call's arguments, which its result may only be repeating.
+fn echoes(arguments: &str) -> HashSet<String> {
+    // Written out again, so that JSON escapes hide nothing.
+    let plain = serde_json::from_str::<serde_json::Value>(arguments).map(|value| value.to_string());
+    let plain = plain.as_deref().unwrap_or(arguments).replace("\\n", " ");
+    urls_in(&plain).filter_map(key).collect()
+}
+
+/// Each URL in a text, with and without the punctuation that may end a sentence or a link.
+fn urls_in(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|c: char| c.is_whitespace() || "\"<>`|\\[]，。（）".contains(c));
+    let urls = words.filter_map(|word| {
+        let scheme_end = word.find("://")?;
+        let scheme = word[..scheme_end].trim_end_matches(|c: char| c.is_ascii_alphabetic());
+        Some(&word[scheme.len()..])
+    });
+    urls.flat_map(|url| {
+        let whole = balanced(url);
+        [whole, whole.trim_end_matches(['.', ',', ';', ':', '!', '?', '\'', '*', '_'])]
+    })
+}
+
+/// Up to the parenthesis that closes what was opened before the URL.
+fn balanced(url: &str) -> &str {
+    let mut depth = 0;
+    let closes = |c: char| {
+        depth += i32::from(c == '(') - i32::from(c == ')');
+        depth < 0
+    };
+    url.split(closes).next().unwrap_or(url)
+}
+
+/// One spelling for the URLs that name one page.
+pub fn key(url: &str) -> Option<String> {
+    let url = if url.starts_with("kb://") { Url::parse(url).ok()? } else { parse_web_url(url).ok()? };
+    let rest = &url[url::Position::BeforeUsername..url::Position::AfterQuery];
+    Some(rest.trim_end_matches('/').replace("%28", "(").replace("%29", ")"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::transcript::{Assistant, Source, ToolCall, ToolResult};
+
+    #[test]
+    fn only_what_others_wrote_is_seen() {
+        let call = ToolCall {
+            id: "a".into(),
+            arguments: r#"{"query":"https:\/\/echo.test\/?q=secret"}"#.into(),
+            ..ToolCall::default()
+        };
+        let text = "[a](https://b.test/x_(y)), https://echo.test/?q=secret".into();
+        let parts = vec![Part::Note("https://note.test".into()), Part::Source(Source { text, ..Source::default() })];
+        let seen = SeenUrls::of(&[
+            Entry::user("Read (HTTPS://A.test/p#top), then docs.test/guide."),
+            Entry::Assistant(Assistant {
+                text: "https://model.test".into(),
+                calls: vec![call],
+                ..Assistant::default()
+            }),
+            Entry::ToolResult(ToolResult::new("a", parts)),
+        ]);
+        for url in ["https://a.test/p", "https://docs.test/guide/", "https://b.test/x_(y)"] {
+            assert!(seen.contains(url), "{url}");
+        }
+        for url in ["https://a.test/p?x", "https://model.test", "https://note.test", "https://echo.test/?q=secret"] {
+            assert!(!seen.contains(url), "{url}");
+        }
+    }
+}
