@@ -1,5 +1,6 @@
 mod agent;
 mod citations;
+mod document;
 mod failure;
 mod files;
 mod ids;

@@ -1,0 +1,66 @@
+//! AEM's prose, less what only a browser needs.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+use url::Url;
+
+const SITE_HOSTS: &[&str] = &[".aem.live", ".aem.page", ".hlx.live", ".hlx.page", ".hlx3.page"];
+const MAX_FRAGMENT: usize = 80;
+
+static MARKUP: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    let parts = [
+        r"(?<code>`[^`]+`)",
+        r"!\[(?<alt>(?:\\.|[^\]\\])*)\](?:\[[^\]]*\]|\([^)]*\))",
+        r"(?<url><https?://[^\s>]+>|https?://[^\s)\]]+)",
+        r"(?<kept>urn:\S+|\w*::\w+(?:::\w+)*|\w+(?::[\w-]+){3,})",
+        r"(?<icon>:#?[a-z][a-z0-9_-]*:)",
+        r"\\(?<escaped>[[:punct:]])",
+        r"(?<entity>&#x20;|&#xA0;|&#xa0;|&nbsp;|<br>)",
+        r"</?u>|\\$",
+    ];
+    Regex::new(&parts.join("|")).ok()
+});
+
+pub fn is_image_definition(line: &str) -> bool {
+    line.strip_prefix("[image")
+        .and_then(|rest| rest.split_once("]: "))
+        .is_some_and(|(number, _)| number.parse::<u32>().is_ok())
+}
+
+/// One line that is not code.
+pub fn tidy(line: &str) -> String {
+    let Some(markup) = MARKUP.as_ref() else { return line.to_owned() };
+    let tidied = markup.replace_all(line, |found: &Captures| {
+        let part = |name| found.name(name).map(|part| part.as_str());
+        if let Some(url) = part("url") {
+            return shorten(&url.replace('\\', ""));
+        }
+        let space = part("entity").map(|_| " ");
+        part("code")
+            .map(unescape_edges)
+            .or(part("alt").or(part("kept")).or(part("escaped")).or(space).map(str::to_owned))
+            .unwrap_or_default()
+    });
+    // An icon or image that led the line leaves a space behind.
+    if line.starts_with(' ') { tidied.trim_end() } else { tidied.trim() }.to_owned()
+}
+
+/// In a cell, even code has its bars and plus signs escaped.
+pub fn unescape_edges(code: &str) -> String {
+    code.replace("\\|", "|").replace("\\+", "+")
+}
+
+/// A link into the site becomes its path, and a fragment that is really data goes.
+fn shorten(link: &str) -> String {
+    let Ok(mut url) = Url::parse(link.trim_matches(['<', '>'])) else { return link.to_owned() };
+    if url.fragment().is_some_and(|fragment| {
+        fragment.len() > MAX_FRAGMENT || fragment.starts_with("width=") || fragment.starts_with('_')
+    }) {
+        url.set_fragment(None);
+    }
+    let is_own = url
+        .host_str()
+        .is_some_and(|host| host.contains("--") && SITE_HOSTS.iter().any(|ending| host.ends_with(ending)));
+    if is_own { url[url::Position::BeforePath..].to_owned() } else { url.into() }
+}

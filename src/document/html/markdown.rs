@@ -1,0 +1,339 @@
+//! A tree to Markdown. Nothing is escaped: the readers are models, and backslashes break quotes.
+
+use url::Url;
+
+use super::code;
+use super::tree::{Element, Node};
+use crate::document::{Section, table};
+use crate::text;
+
+const MAX_INDENT: usize = 24;
+const MAX_LINK_BYTES: usize = 600;
+
+#[derive(Default)]
+pub struct Writer<'a> {
+    base: Option<&'a Url>,
+    out: String,
+    sections: Vec<Section>,
+    /// What starts each line, inside lists and quotes.
+    indent: String,
+    /// What is owed before the next text, and dropped if none comes.
+    newlines: usize,
+    space: bool,
+    bullet: Option<String>,
+    openers: String,
+    section: Option<Option<String>>,
+    /// The latest `id` with no text after it yet.
+    nearest_id: Option<String>,
+    /// Inside a heading, a link or a cell, which cannot hold line breaks.
+    one_line: bool,
+    in_link: bool,
+    unstyled: bool,
+}
+
+pub fn write(root: &Element, base: Option<&Url>) -> (String, Vec<Section>) {
+    let mut writer = Writer { base, ..Writer::default() };
+    writer.element(root, None);
+    (writer.out, writer.sections)
+}
+
+impl Writer<'_> {
+    fn children(&mut self, parent: &Element, language: Option<&str>) {
+        for child in &parent.children {
+            match child {
+                Node::Text(text) => self.text(text),
+                Node::Element(element) => self.element(element, language),
+            }
+        }
+    }
+
+    /// `language` is what an element above has said of the code inside it.
+    fn element(&mut self, element: &Element, language: Option<&str>) {
+        if let Some(id) = id_of(element) {
+            self.nearest_id = Some(id.to_owned());
+        }
+        match &*element.name {
+            "head" | "rp" => {}
+            "br" if self.one_line => self.space = true,
+            "br" => self.newlines = (self.newlines + 1).min(2),
+            "img" => self.image(element),
+            "a" => self.link(element),
+            "strong" | "b" => self.styled(element, "**"),
+            "em" | "i" => self.styled(element, "*"),
+            "del" | "s" => self.styled(element, "~~"),
+            "sup" if element.text().trim().parse::<i32>().is_ok() => {
+                self.wrapped("^", "", |writer| writer.children(element, None))
+            }
+            "code" | "kbd" | "samp" | "tt" if element.find("pre").is_none() => self.code_span(element),
+            "math" => self.text(
+                &element
+                    .attr("alttext")
+                    .map(str::to_owned)
+                    .or(element.find("annotation").map(Element::text))
+                    .unwrap_or_else(|| element.text()),
+            ),
+            "pre" if self.one_line => self.code_span(element),
+            "pre" => self.code_block(element, language),
+            _ if element.is_inline() => self.children(element, None),
+            _ if self.one_line => self.block(1, |writer| writer.children(element, None)),
+            "ul" | "ol" | "menu" => self.list(element),
+            "li" => self.item(element, "- "),
+            "table" => self.table(element),
+            "blockquote" => self.block(2, |writer| writer.indented("> ", |writer| writer.children(element, None))),
+            "dt" => self.title(element, ""),
+            _ => match element.heading_level() {
+                Some(level) => self.title(element, &format!("{} ", "#".repeat(level))),
+                None => self.block(2, |writer| writer.children(element, code::language(element).or(language))),
+            },
+        }
+    }
+
+    fn block(&mut self, newlines: usize, content: impl FnOnce(&mut Self)) {
+        self.part(newlines);
+        content(self);
+        self.part(newlines);
+    }
+
+    fn part(&mut self, newlines: usize) {
+        if self.one_line {
+            self.space = true;
+        } else if self.bullet.is_none() {
+            self.newlines = self.newlines.max(newlines);
+        }
+    }
+
+    fn indented(&mut self, indent: &str, content: impl FnOnce(&mut Self)) {
+        let outer = self.indent.len();
+        if outer < MAX_INDENT {
+            self.indent.push_str(indent);
+        }
+        content(self);
+        self.indent.truncate(outer);
+    }
+
+    fn text(&mut self, text: &str) {
+        let mut words = text.split(|c: char| c.is_whitespace() || c.is_control());
+        self.word(words.next().unwrap_or_default());
+        for word in words {
+            self.space = true;
+            self.word(word);
+        }
+    }
+
+    fn word(&mut self, word: &str) {
+        let invisible = |c| matches!(c, '\u{ad}' | '\u{200b}' | '\u{feff}');
+        if word.contains(invisible) {
+            self.raw(&word.replace(invisible, ""));
+        } else {
+            self.raw(word);
+        }
+    }
+
+    /// Writes text after all that is owed before it.
+    fn raw(&mut self, text: &str) {
+        if text.is_empty() {
+            return;
+        }
+        let starts_line = self.newlines > 0 || self.out.is_empty();
+        if self.newlines > 0 && !self.out.is_empty() {
+            let in_same_quote = self.indent.contains('>')
+                && self.out.rsplit('\n').next().is_some_and(|line| line.starts_with(&self.indent));
+            let blank = if in_same_quote { self.indent.trim_end() } else { "" };
+            self.out.extend((1..self.newlines).flat_map(|_| ["\n", blank]).chain(["\n"]));
+        }
+        if let Some(anchor) = self.section.take() {
+            self.sections.push(Section { offset: self.out.len(), anchor });
+        }
+        if starts_line {
+            self.out.push_str(self.bullet.take().as_ref().unwrap_or(&self.indent));
+        } else if self.space {
+            self.out.push(' ');
+        }
+        self.out.extend([&self.openers, text]);
+        self.openers.clear();
+        (self.newlines, self.space, self.nearest_id) = (0, false, None);
+    }
+
+    /// Puts marks around the content, if there is any.
+    fn wrapped(&mut self, opener: &str, closer: &str, content: impl FnOnce(&mut Self)) {
+        let (written, owed) = (self.out.len(), self.openers.len());
+        self.openers.push_str(opener);
+        content(self);
+        if self.out.len() == written {
+            self.openers.truncate(owed);
+        } else {
+            self.out.push_str(closer);
+        }
+    }
+
+    fn on_one_line(&mut self, content: impl FnOnce(&mut Self)) {
+        let outer = std::mem::replace(&mut self.one_line, true);
+        content(self);
+        self.one_line = outer;
+    }
+
+    fn styled(&mut self, element: &Element, mark: &str) {
+        if self.unstyled || element.elements().any(|child| !child.is_inline() || child.is("br")) {
+            return self.children(element, None);
+        }
+        self.unstyled = true;
+        self.wrapped(mark, mark, |writer| writer.children(element, None));
+        self.unstyled = false;
+    }
+
+    /// A heading, or the term of a definition.
+    fn title(&mut self, element: &Element, marks: &str) {
+        let permalink = element
+            .descendants()
+            .filter(|inner| is_permalink(inner))
+            .find_map(|link| link.attr("href")?.strip_prefix('#'));
+        let own = id_of(element).or(permalink).or_else(|| element.descendants().find_map(id_of)).map(str::to_owned);
+        if !marks.is_empty() || own.is_some() {
+            self.section = Some(own.or(self.nearest_id.take()));
+        }
+        let outer = std::mem::replace(&mut self.unstyled, true);
+        self.block(2, |writer| {
+            writer.on_one_line(|writer| writer.wrapped(marks, "", |writer| writer.children(element, None)))
+        });
+        (self.unstyled, self.section) = (outer, None);
+    }
+
+    fn link(&mut self, element: &Element) {
+        if is_permalink(element) {
+            return;
+        }
+        let Some(target) = element.attr("href").filter(|_| !self.in_link).and_then(|href| self.target(href)) else {
+            return self.children(element, None);
+        };
+        self.in_link = true;
+        self.on_one_line(|writer| {
+            writer.wrapped("[", &format!("]({target})"), |writer| writer.children(element, None))
+        });
+        self.in_link = false;
+    }
+
+    /// Where a link leads, if that is another page and worth the tokens.
+    fn target(&self, href: &str) -> Option<String> {
+        let href = href.trim();
+        if href.is_empty() || href.starts_with('#') || href.len() > MAX_LINK_BYTES {
+            return None;
+        }
+        let target = match Url::options().base_url(self.base).parse(href) {
+            Ok(url) if matches!(url.scheme(), "http" | "https" | "mailto" | "kb") => url.into(),
+            Err(url::ParseError::RelativeUrlWithoutBase) => text::one_line(href, MAX_LINK_BYTES),
+            _ => return None,
+        };
+        Some(target.replace(' ', "%20").replace('(', "%28").replace(')', "%29"))
+    }
+
+    /// Only an image that is described can tell a model anything.
+    fn image(&mut self, element: &Element) {
+        let alt = text::one_line(element.attr("alt").unwrap_or_default(), 300).replace(['[', ']'], "");
+        if let Some(target) =
+            element.attr("src").filter(|_| !self.in_link && alt.contains(' ')).and_then(|src| self.target(src))
+        {
+            self.raw(&format!("![{alt}]({target})"));
+        }
+    }
+
+    fn code_span(&mut self, element: &Element) {
+        let source = code::source(element);
+        if source.trim().contains('\n')
+            && !self.one_line
+            && element.elements().any(|child| !child.is_inline() || child.is("br"))
+        {
+            return self.code_block(element, None);
+        }
+        let (opener, closer) = if source.contains('`') { ("`` ", " ``") } else { ("`", "`") };
+        self.wrapped(opener, closer, |writer| writer.text(&source));
+    }
+
+    fn code_block(&mut self, element: &Element, language: Option<&str>) {
+        let source = code::source(element);
+        let source = source.trim_end().trim_start_matches('\n');
+        if source.is_empty() {
+            return;
+        }
+        let language = element.descendants().take(3).find_map(code::language).or(language).unwrap_or_default();
+        let longest_run = source.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+        let fence = "`".repeat(longest_run.max(2) + 1);
+        self.lines([format!("{fence}{language}").as_str()].into_iter().chain(source.lines()).chain([fence.as_str()]));
+    }
+
+    /// A block of lines that are written as they are.
+    fn lines<'l>(&mut self, lines: impl Iterator<Item = &'l str>) {
+        self.block(2, |writer| {
+            for line in lines {
+                writer.raw(line);
+                writer.newlines += 1;
+            }
+        });
+    }
+
+    fn list(&mut self, list: &Element) {
+        let mut number: i64 = list.attr("start").and_then(|start| start.parse().ok()).unwrap_or(1);
+        self.block(if self.indent.is_empty() { 2 } else { 1 }, |writer| {
+            for child in &list.children {
+                match child {
+                    Node::Element(item) if item.is("li") => {
+                        writer.item(item, &if list.is("ol") { format!("{number}. ") } else { "- ".to_owned() });
+                        number = number.saturating_add(1);
+                    }
+                    Node::Element(other) => writer.element(other, None),
+                    Node::Text(text) => writer.text(text),
+                }
+            }
+        });
+    }
+
+    fn item(&mut self, item: &Element, bullet: &str) {
+        self.part(1);
+        let written = self.out.len();
+        self.bullet = Some(format!("{}{bullet}", self.indent));
+        self.indented(&" ".repeat(bullet.len()), |writer| writer.children(item, None));
+        self.bullet = None;
+        if self.out.len() > written {
+            self.newlines = 1;
+        }
+    }
+
+    fn table(&mut self, element: &Element) {
+        let Some(rows) = data_rows(element) else {
+            return self.block(2, |writer| writer.children(element, None));
+        };
+        element.elements().filter(|child| child.is("caption")).for_each(|caption| self.element(caption, None));
+        let cell = |cell: &Element| {
+            let mut writer = Writer { base: self.base, one_line: true, unstyled: cell.is("th"), ..Writer::default() };
+            writer.children(cell, None);
+            let span = |name| cell.attr(name).and_then(|span| span.trim().parse().ok()).unwrap_or(1);
+            table::Cell { text: writer.out, columns: span("colspan"), rows: span("rowspan") }
+        };
+        let markdown = table::pipe_table(rows.iter().map(|row| row.elements().map(cell).collect()));
+        self.lines(markdown.lines());
+    }
+}
+
+/// The rows of a table that holds data. One that lays out a page has none.
+fn data_rows(table: &Element) -> Option<Vec<&Element>> {
+    let is_layout = |inner: &Element| {
+        matches!(&*inner.name, "table" | "pre" | "blockquote" | "form") || inner.heading_level().is_some()
+    };
+    if table.attr("role") == Some("presentation") || table.descendants().skip(1).any(is_layout) {
+        return None;
+    }
+    let rows: Vec<_> = table.descendants().filter(|inner| inner.is("tr")).collect();
+    let has_long_cell = || rows.iter().flat_map(|row| row.elements()).any(|cell| cell.text().trim().len() > 1000);
+    let has_columns = rows.iter().any(|row| row.elements().count() > 1);
+    (has_columns && (table.find("th").is_some() || !has_long_cell())).then_some(rows)
+}
+
+fn id_of(element: &Element) -> Option<&str> {
+    element.attr("id").or(element.attr("name").filter(|_| element.is("a"))).filter(|id| !id.is_empty())
+}
+
+/// The `¶` or `#` beside a heading.
+fn is_permalink(element: &Element) -> bool {
+    element.is("a")
+        && element.attr("href").is_some_and(|href| href.starts_with('#'))
+        && !element.text().contains(char::is_alphanumeric)
+}

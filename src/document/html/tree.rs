@@ -1,0 +1,183 @@
+//! HTML to a plain tree, within limits on depth, size and time.
+
+use std::time::{Duration, Instant};
+
+use dom_query::{LocalName, NodeData, NodeRef};
+use html5ever::tendril::{StrTendril, TendrilSink};
+
+/// Parsing is quadratic in depth. Browsers stop nesting here too.
+const MAX_PARSE_DEPTH: usize = 512;
+/// Deeper elements give only their text, which bounds every recursion over the tree.
+const MAX_TREE_DEPTH: usize = 150;
+const MAX_BYTES: usize = 8 << 20;
+const MAX_NODES: usize = 500_000;
+const COUNT_INTERVAL: Duration = Duration::from_millis(40);
+const MAX_TIME: Duration = Duration::from_secs(3);
+const PIECE_BYTES: usize = 4096;
+/// They hold nothing that a reader sees as text.
+const TEXTLESS: &[&str] =
+    &["script", "style", "svg", "template", "iframe", "object", "canvas", "video", "audio", "select", "textarea"];
+
+#[derive(Debug)]
+pub enum Node {
+    Text(StrTendril),
+    Element(Element),
+}
+
+#[derive(Debug, Default)]
+pub struct Element {
+    pub name: LocalName,
+    attributes: Vec<(LocalName, StrTendril)>,
+    pub children: Vec<Node>,
+}
+
+impl Element {
+    pub fn attr(&self, name: &str) -> Option<&str> {
+        self.attributes.iter().find(|(key, _)| &**key == name).map(|(_, value)| &**value)
+    }
+
+    pub fn is(&self, name: &str) -> bool {
+        &*self.name == name
+    }
+
+    pub fn heading_level(&self) -> Option<usize> {
+        self.name.strip_prefix('h')?.parse().ok().filter(|level| (1..=6).contains(level))
+    }
+
+    pub fn is_inline(&self) -> bool {
+        matches!(
+            &*self.name,
+            "a" | "abbr"
+                | "b"
+                | "bdi"
+                | "bdo"
+                | "big"
+                | "br"
+                | "cite"
+                | "code"
+                | "data"
+                | "del"
+                | "dfn"
+                | "em"
+                | "font"
+                | "i"
+                | "img"
+                | "ins"
+                | "kbd"
+                | "label"
+                | "mark"
+                | "math"
+                | "nobr"
+                | "picture"
+                | "q"
+                | "rp"
+                | "rt"
+                | "ruby"
+                | "s"
+                | "samp"
+                | "small"
+                | "source"
+                | "span"
+                | "strike"
+                | "strong"
+                | "sub"
+                | "sup"
+                | "time"
+                | "tt"
+                | "u"
+                | "var"
+                | "wbr"
+        )
+    }
+
+    pub fn elements(&self) -> impl DoubleEndedIterator<Item = &Element> {
+        self.children.iter().filter_map(|child| match child {
+            Node::Element(element) => Some(element),
+            Node::Text(_) => None,
+        })
+    }
+
+    /// This element and all inside it, in document order.
+    pub fn descendants(&self) -> impl Iterator<Item = &Element> {
+        let mut stack = vec![self];
+        std::iter::from_fn(move || {
+            let next = stack.pop()?;
+            stack.extend(next.elements().rev());
+            Some(next)
+        })
+    }
+
+    pub fn find(&self, name: &str) -> Option<&Element> {
+        self.descendants().find(|element| element.is(name))
+    }
+
+    pub fn text(&self) -> String {
+        fn collect(element: &Element, out: &mut String) {
+            for child in &element.children {
+                match child {
+                    Node::Text(text) => out.push_str(text),
+                    Node::Element(child) => collect(child, out),
+                }
+            }
+        }
+        let mut out = String::new();
+        collect(self, &mut out);
+        out
+    }
+}
+
+/// The tree, and whether a limit cut it short.
+pub fn parse(html: &str) -> (Element, bool) {
+    let mut options = html5ever::ParseOpts::default();
+    // So that `<noscript>` is read as markup: some forums put their whole text there.
+    options.tree_builder.scripting_enabled = false;
+    let mut parser = html5ever::parse_document(dom_query::Document::default(), options);
+    let (began, mut counted, mut rest) = (Instant::now(), Instant::now(), html);
+    while !rest.is_empty() {
+        let (piece, after) = rest.split_at(rest.floor_char_boundary(PIECE_BYTES));
+        parser.process(piece.into());
+        rest = after;
+        let root = parser.tokenizer.sink.sink.root();
+        let open = std::iter::successors(Some(root), NodeRef::last_child);
+        let too_deep = open.take(MAX_PARSE_DEPTH + 1).count() > MAX_PARSE_DEPTH;
+        // Misnested tags make the parser clone them, so a few bytes can make many nodes.
+        let mut too_many = false;
+        if counted.elapsed() > COUNT_INTERVAL {
+            too_many = root.descendants_it().nth(MAX_NODES).is_some();
+            counted = Instant::now();
+        }
+        if too_deep || too_many || html.len() - rest.len() > MAX_BYTES || began.elapsed() > MAX_TIME {
+            break;
+        }
+    }
+    let document = parser.finish();
+    (Element { children: children(&document.root(), 0), ..Element::default() }, !rest.is_empty())
+}
+
+fn children(parent: &NodeRef, depth: usize) -> Vec<Node> {
+    if depth > MAX_TREE_DEPTH {
+        return vec![Node::Text(parent.text())];
+    }
+    let convert = |node: NodeRef| {
+        let mut converted = node.query(|node| match &node.data {
+            NodeData::Text { contents } => Some(Node::Text(contents.clone())),
+            NodeData::Element(element) => {
+                let attributes =
+                    element.attrs.iter().map(|attribute| (attribute.name.local.clone(), attribute.value.clone()));
+                Some(Node::Element(Element {
+                    name: element.name.local.clone(),
+                    attributes: attributes.collect(),
+                    children: Vec::new(),
+                }))
+            }
+            _ => None,
+        })??;
+        if let Node::Element(element) = &mut converted
+            && !TEXTLESS.contains(&&*element.name)
+        {
+            element.children = children(&node, depth + 1);
+        }
+        Some(converted)
+    };
+    parent.children_it(false).filter_map(convert).collect()
+}

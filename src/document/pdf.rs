@@ -1,0 +1,59 @@
+//! PDFs, parsed in a child process.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Document, Raw, Unreadable, markdown};
+use crate::isolate::Workers;
+use crate::text;
+
+pub const PDF_JOB: &str = "pdf";
+const MAX_PAGES: u32 = 500;
+
+#[derive(Serialize, Deserialize)]
+pub struct Parsed {
+    title: Option<String>,
+    markdown: String,
+    pages: u32,
+    scanned_pages: usize,
+}
+
+pub async fn read(raw: &Raw, workers: &Workers) -> Result<Document, Unreadable> {
+    if raw.cut {
+        return Err(Unreadable(format!(
+            "it is a PDF of over {} MiB, and a part of one cannot be read",
+            raw.bytes.len() >> 20
+        )));
+    }
+    let parsed: Result<Parsed, String> = workers.in_child(PDF_JOB, &raw.bytes).await?;
+    let Parsed { title, markdown, pages, scanned_pages } =
+        parsed.map_err(|cause| Unreadable(format!("the PDF is damaged or locked ({cause})")))?;
+    if markdown.trim().is_empty() {
+        return Err(Unreadable(format!("the PDF ({pages} pages) has no text: it may be a scan")));
+    }
+    let mut document = workers.in_thread(move || markdown::read(&markdown, None)).await?;
+    // A viewer cannot go to a heading.
+    document.sections.iter_mut().for_each(|section| section.anchor = None);
+    if let Some(title) = title.map(|title| text::one_line(&title, 200)).filter(|title| !title.is_empty()) {
+        document.title = title;
+    }
+    if pages > MAX_PAGES {
+        document.notice = Some(format!("Only the first {MAX_PAGES} of the PDF's {pages} pages were read."));
+    } else if scanned_pages > 0 {
+        document.notice =
+            Some(format!("{scanned_pages} of the PDF's {pages} pages have little text, and may be scans."));
+    }
+    Ok(document)
+}
+
+/// The child's side of `read`.
+pub fn read_pdf_job(bytes: &[u8]) -> Result<Parsed, String> {
+    let options = pdf_inspector::PdfOptions::new().pages(1..=MAX_PAGES);
+    let pdf = pdf_inspector::process_pdf_mem_with_options(bytes, options)
+        .map_err(|error| text::one_line(&error.to_string(), 200))?;
+    Ok(Parsed {
+        title: pdf.title,
+        markdown: pdf.markdown.unwrap_or_default(),
+        pages: pdf.page_count,
+        scanned_pages: pdf.pages_needing_ocr.len(),
+    })
+}

@@ -1,0 +1,45 @@
+//! Tables as Markdown with no padding.
+
+const MAX_COLUMNS: usize = 64;
+
+pub struct Cell {
+    pub text: String,
+    pub columns: usize,
+    pub rows: usize,
+}
+
+/// The first row is the header. A cell that spans leaves the others empty, so that columns line up.
+pub fn pipe_table(rows: impl Iterator<Item = Vec<Cell>>) -> String {
+    let mut grid: Vec<Vec<String>> = Vec::new();
+    let mut covered = [0usize; MAX_COLUMNS];
+    for cells in rows {
+        let mut row = Vec::new();
+        let above = covered;
+        covered = covered.map(|rows| rows.saturating_sub(1));
+        for cell in cells {
+            while above.get(row.len()).is_some_and(|rows| *rows > 0) {
+                row.push(String::new());
+            }
+            let start = row.len();
+            row.push(cell.text.replace('|', "\\|"));
+            row.resize(start.saturating_add(cell.columns).min(MAX_COLUMNS).max(row.len()), String::new());
+            covered.iter_mut().take(row.len()).skip(start).for_each(|rows| *rows = cell.rows.saturating_sub(1));
+        }
+        row.truncate(row.iter().rposition(|text| !text.is_empty()).map_or(0, |last| last + 1));
+        if !row.is_empty() {
+            grid.push(row);
+        }
+    }
+    let width = grid.iter().map(Vec::len).max().unwrap_or(0);
+    let mut out = String::new();
+    for (at, row) in grid.iter_mut().enumerate() {
+        if at == 0 {
+            row.resize(width, String::new());
+        }
+        out.extend(["| ", &row.join(" | "), " |\n"]);
+        if at == 0 {
+            out.extend(["|", &" --- |".repeat(width), "\n"]);
+        }
+    }
+    out
+}
