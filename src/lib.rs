@@ -13,3 +13,4 @@ mod sse;
 mod testing;
 mod text;
 mod transcript;
+mod web;
