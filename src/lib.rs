@@ -1,10 +1,12 @@
 mod agent;
 mod citations;
 mod document;
+mod extractive;
 mod failure;
 mod files;
 mod ids;
 mod isolate;
+mod knowledge;
 mod metrics;
 mod model;
 mod net;

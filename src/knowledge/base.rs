@@ -1,0 +1,313 @@
+//! One knowledge base: its source, its index, and how fresh that is.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{Mutex, OnceCell, watch};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::index::Index;
+use super::library::Shared;
+use super::manifest::{FORMAT, Manifest};
+use super::sources::{self, Catalog, Read, Source};
+use super::storage::Storage;
+use super::{BaseSettings, Hit, Location, crawl, path};
+use crate::document::Document;
+use crate::ids;
+
+/// How long a search waits for a first crawl.
+const FIRST_CRAWL_WAIT: Duration = Duration::from_secs(5);
+/// How long it waits for a refresh, which for a small site is over by then.
+const REFRESH_WAIT: Duration = Duration::from_millis(300);
+const RETRY_INTERVAL: Duration = Duration::from_secs(10);
+const CATALOG_TIME: Duration = Duration::from_secs(120);
+const MAX_MOVES: usize = 5;
+
+pub struct Base {
+    pub settings: BaseSettings,
+    /// The same for the same pages, whatever the base is called.
+    pub(super) id: String,
+    pub(super) is_named: bool,
+    pub(super) source: Box<dyn Source>,
+    pub(super) shared: Arc<Shared>,
+    pub(super) status: watch::Sender<Status>,
+    /// Cancelled when the base is evicted.
+    pub(super) closed: CancellationToken,
+    opened: OnceCell<Arc<Opened>>,
+    catalog: Mutex<Option<(Instant, Listing)>>,
+}
+
+type Listing = Result<Arc<Catalog>, String>;
+
+pub(super) struct Opened {
+    pub index: Index,
+    pub storage: Option<Storage>,
+}
+
+#[derive(Clone, Default)]
+pub struct Status {
+    pub(super) manifest: Arc<Manifest>,
+    pub crawling: bool,
+    /// Of the crawl under way.
+    pub pages_read: usize,
+    pub pages_found: usize,
+    /// Why the last crawl failed.
+    pub fault: Option<String>,
+    pub(super) ended_at: Option<Instant>,
+}
+
+/// A page as it is now.
+pub struct LivePage {
+    pub path: String,
+    pub url: String,
+    pub document: Document,
+}
+
+impl Status {
+    pub fn pages(&self) -> usize {
+        self.manifest.pages.len()
+    }
+
+    pub fn failed_pages(&self) -> usize {
+        self.manifest.failed
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.manifest.pages.values().map(|page| page.bytes).sum()
+    }
+
+    /// When the last whole crawl ended, in Unix seconds.
+    pub fn crawled_at(&self) -> Option<i64> {
+        self.manifest.crawled_at.map(|milliseconds| milliseconds / 1000)
+    }
+
+    /// What a search cannot have seen.
+    pub fn shortfall(&self) -> Option<String> {
+        let pages = self.pages();
+        if self.crawled_at().is_none() {
+            Some(format!(
+                "Indexing is under way: this covers {pages} of the {} pages found so far.",
+                self.pages_found.max(pages)
+            ))
+        } else if self.manifest.capped {
+            Some(format!("The site is larger than the limit: this covers its first {pages} pages."))
+        } else {
+            (self.manifest.failed > 0)
+                .then(|| format!("{} of the pages could not be read at the last visit.", self.manifest.failed))
+        }
+    }
+}
+
+impl Base {
+    pub(super) fn new(settings: BaseSettings, is_named: bool, shared: Arc<Shared>) -> Self {
+        Self {
+            id: Self::id_of(&settings),
+            is_named,
+            source: sources::open(&settings, &shared.net, &shared.workers),
+            settings,
+            shared,
+            status: watch::Sender::default(),
+            closed: CancellationToken::new(),
+            opened: OnceCell::new(),
+            catalog: Mutex::default(),
+        }
+    }
+
+    pub(super) fn id_of(settings: &BaseSettings) -> String {
+        let BaseSettings { name, location, token, public_url, include, exclude } = settings;
+        let place = match location {
+            Location::Aem(url) => format!("aem {url}"),
+            Location::Site(url) => format!("site {url}"),
+            // A folder's name is in the URLs of its pages.
+            Location::Folder(path) => format!("folder {name} {}", path.display()),
+        };
+        let public_url = public_url.as_ref().map(url::Url::as_str);
+        ids::digest(format!("{place} {} {public_url:?} {include:?} {exclude:?}", token.is_some()))[..32].to_owned()
+    }
+
+    pub fn status(&self) -> Status {
+        self.status.borrow().clone()
+    }
+
+    /// Whether the operator's `include` and `exclude` let the path in.
+    pub(super) fn covers(&self, path: &str, root_path: &str) -> bool {
+        let whole = format!("{}{path}", root_path.trim_end_matches('/'));
+        let is_under = |prefix: &String| {
+            [path, &whole].iter().any(|path| path::below(path, prefix).is_some() || path::bare(path) == prefix)
+        };
+        (self.settings.include.is_empty() || self.settings.include.iter().any(is_under))
+            && !self.settings.exclude.iter().any(is_under)
+    }
+
+    pub(super) async fn catalog(&self, max_age: Duration) -> Result<Arc<Catalog>, String> {
+        let mut known = self.catalog.lock().await;
+        let is_fresh = |(at, result): &&(Instant, Result<_, _>)| {
+            at.elapsed() < if result.is_ok() { max_age } else { max_age.min(RETRY_INTERVAL) }
+        };
+        if let Some((_, result)) = known.as_ref().filter(is_fresh) {
+            return result.clone();
+        }
+        let loaded = tokio::time::timeout(CATALOG_TIME, self.source.catalog(self.shared.settings.max_pages)).await;
+        let result = loaded.unwrap_or_else(|_| Err("listing its pages took too long".into())).map(|mut catalog| {
+            catalog.pages.retain(|path, _| self.covers(path, &catalog.root_path));
+            Arc::new(catalog)
+        });
+        *known = Some((Instant::now(), result.clone()));
+        result
+    }
+
+    pub(super) async fn opened(&self) -> Result<Arc<Opened>, String> {
+        let open = async || {
+            let folder = self.shared.folder(self.is_named).map(|parent| parent.join(&self.id));
+            let opened = tokio::task::spawn_blocking(move || open(folder)).await.map_err(|error| error.to_string())?;
+            let (opened, manifest) = opened.map_err(|error| format!("its index cannot be made ({error})"))?;
+            self.status.send_modify(|status| status.manifest = Arc::new(manifest));
+            Ok::<_, String>(Arc::new(opened))
+        };
+        self.opened.get_or_try_init(open).await.cloned()
+    }
+
+    /// Starts a crawl, unless one is under way or the index is younger than `max_age`.
+    pub async fn refresh(self: &Arc<Self>, max_age: Duration) -> Result<(), String> {
+        // In a task of its own, so that a caller who leaves cannot drop a half-opened index.
+        let base = self.clone();
+        let opened = match self.opened.get() {
+            Some(opened) => opened.clone(),
+            None => tokio::spawn(async move { base.opened().await }).await.map_err(|error| error.to_string())??,
+        };
+        opened.storage.iter().for_each(Storage::mark_used);
+        let starts = self.status.send_if_modified(|status| {
+            let age = status
+                .manifest
+                .crawled_at
+                .map(|at| Duration::from_millis(jiff::Timestamp::now().as_millisecond().abs_diff(at)));
+            let just_failed =
+                status.fault.is_some() && status.ended_at.is_some_and(|at| at.elapsed() < max_age.min(RETRY_INTERVAL));
+            let is_due = !status.crawling && !just_failed && age.is_none_or(|age| age >= max_age);
+            if is_due {
+                (status.crawling, status.pages_read, status.pages_found) = (true, 0, 0);
+            }
+            is_due
+        });
+        if starts {
+            tokio::spawn(crawl::run(self.clone(), opened));
+        }
+        Ok(())
+    }
+
+    pub async fn keep_fresh(self: &Arc<Self>) {
+        if let Err(fault) = self.refresh(self.shared.settings.refresh).await {
+            self.status.send_modify(|status| status.fault = Some(fault));
+        }
+    }
+
+    /// How many pages are known without a crawl.
+    pub async fn listed_pages(&self) -> Result<usize, String> {
+        Ok(self.catalog(Duration::ZERO).await?.pages.len())
+    }
+
+    pub fn watch(&self) -> watch::Receiver<Status> {
+        self.status.subscribe()
+    }
+
+    /// Brings the index up to date if that is quick, and says what it then holds.
+    pub(super) async fn settle(self: &Arc<Self>) -> Result<Status, String> {
+        self.refresh(self.shared.settings.refresh).await?;
+        let (mut watched, status) = (self.watch(), self.status());
+        if status.crawling {
+            let wait = if status.crawled_at().is_none() { FIRST_CRAWL_WAIT } else { REFRESH_WAIT };
+            let _ = tokio::time::timeout(wait, watched.wait_for(|status| !status.crawling)).await;
+        }
+        match self.status() {
+            Status { fault: Some(fault), crawling: false, manifest, .. } if manifest.pages.is_empty() => Err(fault),
+            status => Ok(status),
+        }
+    }
+
+    pub async fn search(
+        self: &Arc<Self>,
+        query: &str,
+        prefix: Option<&str>,
+        limit: usize,
+    ) -> Result<(Vec<Hit>, Status), String> {
+        let status = self.settle().await?;
+        let (opened, manifest, query) = (self.opened().await?, status.manifest.clone(), query.to_owned());
+        let prefix = prefix.map(|prefix| within_root(prefix, &manifest)).transpose()?;
+        let hits =
+            tokio::task::spawn_blocking(move || opened.index.search(&manifest, &query, prefix.as_deref(), limit)).await;
+        Ok((hits.map_err(|error| error.to_string())?.map_err(|error| error.to_string())?, status))
+    }
+
+    /// The page at a path as a model wrote it; `None` if there is none.
+    pub(super) async fn page(&self, written: &str) -> Result<Option<LivePage>, String> {
+        let path = path::of_link(written).ok_or("the path leads out of the knowledge base")?;
+        // A site that has no catalog may still have the page.
+        let catalog = self.catalog(self.shared.settings.refresh).await.unwrap_or_default();
+        let manifest = self.status().manifest;
+        let inner = path::below(&path, &catalog.root_path).filter(|inner| *inner != path);
+        let mut spellings: Vec<_> =
+            inner.into_iter().chain([path.as_str()]).flat_map(|path| self.source.spellings(path)).collect();
+        spellings.sort_by_key(|path| !catalog.pages.contains_key(path) && !manifest.pages.contains_key(path));
+        let mut tried = std::collections::HashSet::new();
+        for mut path in spellings {
+            for _ in 0..MAX_MOVES {
+                if !self.covers(&path, &catalog.root_path) || !tried.insert(path.clone()) {
+                    break;
+                }
+                match self.source.read(&path, &catalog, None).await? {
+                    Read::Page(page) => {
+                        let mut document = page.document;
+                        document.title = title(&document, &path, &catalog);
+                        return Ok(Some(LivePage { url: self.source.public_url(&path, &catalog), path, document }));
+                    }
+                    Read::Moved(next) => path = next,
+                    Read::Missing | Read::Unchanged => break,
+                }
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// A prefix as a model wrote it, which may start with the site's own path.
+pub(super) fn within_root(written: &str, manifest: &Manifest) -> Result<String, String> {
+    let prefix = path::of_link(written).ok_or("the prefix leads out of the knowledge base")?;
+    let has_pages = || manifest.pages.range(prefix.clone()..).next().is_some_and(|(path, _)| path.starts_with(&prefix));
+    Ok(path::below(&prefix, &manifest.root_path).filter(|_| !has_pages()).unwrap_or(&prefix).to_owned())
+}
+
+pub(super) fn title(document: &Document, path: &str, catalog: &Catalog) -> String {
+    let listed = catalog.pages.get(path).map(|listed| listed.title.as_str());
+    [Some(document.title.as_str()), listed]
+        .into_iter()
+        .flatten()
+        .find(|title| !title.is_empty())
+        .unwrap_or(path)
+        .to_owned()
+}
+
+fn open(folder: Option<PathBuf>) -> tantivy::Result<(Opened, Manifest)> {
+    let empty = Manifest { format: FORMAT, ..Manifest::default() };
+    let on_disk = |folder: PathBuf| -> tantivy::Result<_> {
+        let storage = Storage::claim(&folder)?;
+        let kept = storage.manifest().and_then(|manifest| Some((Index::open(&storage.index_folder())?, manifest)));
+        let (index, manifest) = match kept {
+            Some(kept) => kept,
+            None => {
+                storage.clear()?;
+                (Index::create(Some(&storage.index_folder()))?, empty.clone())
+            }
+        };
+        Ok((Opened { index, storage: Some(storage) }, manifest))
+    };
+    match folder.map(on_disk) {
+        Some(Ok(opened)) => return Ok(opened),
+        Some(Err(error)) => tracing::warn!(
+            "an index is kept in memory, as its folder in FX_DATA_DIR is in use or cannot be written: {error}"
+        ),
+        None => {}
+    }
+    Ok((Opened { index: Index::create(None)?, storage: None }, empty))
+}

@@ -1,0 +1,155 @@
+//! The full-text index: one entry for each passage, and one for each whole page.
+//!
+//! Words are stemmed here, in each page's language, so the index only splits at spaces.
+
+use std::path::Path;
+
+use sha2::{Digest, Sha256};
+use tantivy::schema::{FAST, Field, IndexRecordOption, STORED, STRING, Schema, TextFieldIndexing, TextOptions};
+use tantivy::{IndexReader, IndexWriter, ReloadPolicy, TantivyDocument, Term};
+
+use super::path;
+use crate::document::{Document, visible_text};
+use crate::text::{self, Language};
+
+const WRITER_BYTES: usize = 32 << 20;
+
+#[derive(Clone, Copy)]
+pub struct Fields {
+    pub path: Field,
+    pub prefix: Field,
+    /// The digest of the path, which joins a passage to its page.
+    pub page_id: Field,
+    pub text_id: Field,
+    pub passage_words: Field,
+    pub page_words: Field,
+    pub title_words: Field,
+    pub text: Field,
+    pub anchor: Field,
+}
+
+fn schema() -> (Schema, Fields) {
+    let words = || {
+        TextOptions::default().set_indexing_options(
+            TextFieldIndexing::default().set_tokenizer("whitespace").set_index_option(IndexRecordOption::WithFreqs),
+        )
+    };
+    let mut schema = Schema::builder();
+    let fields = Fields {
+        path: schema.add_text_field("path", STRING | STORED),
+        prefix: schema.add_text_field("prefix", STRING),
+        page_id: schema.add_u64_field("page_id", FAST),
+        text_id: schema.add_u64_field("text_id", FAST),
+        passage_words: schema.add_text_field("passage_words", words()),
+        page_words: schema.add_text_field("page_words", words()),
+        title_words: schema.add_text_field("title_words", words()),
+        text: schema.add_text_field("text", STORED),
+        anchor: schema.add_text_field("anchor", STORED),
+    };
+    (schema.build(), fields)
+}
+
+pub struct Index {
+    index: tantivy::Index,
+    pub reader: IndexReader,
+    pub fields: Fields,
+}
+
+impl Index {
+    pub fn create(folder: Option<&Path>) -> tantivy::Result<Self> {
+        let builder = tantivy::Index::builder().schema(schema().0);
+        Self::around(
+            folder.map_or_else(
+                || Ok(tantivy::Index::create_in_ram(schema().0)),
+                |folder| builder.create_in_dir(folder),
+            )?,
+        )
+    }
+
+    /// `None` if there is no index there, or a damaged one.
+    pub fn open(folder: &Path) -> Option<Self> {
+        let open = || {
+            let index = tantivy::Index::open_in_dir(folder).ok()?;
+            let is_sound = index.schema() == schema().0 && index.validate_checksum().ok()?.is_empty();
+            is_sound.then(|| Self::around(index).ok())?
+        };
+        std::panic::catch_unwind(open).ok()?
+    }
+
+    fn around(index: tantivy::Index) -> tantivy::Result<Self> {
+        let reader =
+            index.reader_builder().reload_policy(ReloadPolicy::Manual).doc_store_cache_num_blocks(16).try_into()?;
+        Ok(Self { index, reader, fields: schema().1 })
+    }
+
+    pub fn writer(&self) -> tantivy::Result<IndexWriter> {
+        self.index.writer_with_num_threads(1, WRITER_BYTES)
+    }
+
+    pub fn remove(&self, writer: &IndexWriter, path: &str) {
+        writer.delete_term(Term::from_field_text(self.fields.path, path));
+    }
+}
+
+/// A page's entries, ready to be added.
+pub struct Entries {
+    pub entries: Vec<TantivyDocument>,
+    pub language: Language,
+}
+
+impl Fields {
+    pub fn entries(&self, path: &str, title: &str, page: &Document) -> Entries {
+        let in_path = || {
+            path.split('/')
+                .take(3)
+                .filter(|segment| segment.len() == 2 || segment.contains('-') && segment.len() == 5)
+                .find_map(Language::from_tag)
+        };
+        // Templates often declare English whatever the text is.
+        let declared = page.language.as_deref().and_then(Language::from_tag);
+        let language = declared
+            .filter(|language| *language != Language::ENGLISH)
+            .or_else(|| Language::detect(&visible_text(text::clip(&page.markdown, 4000)).0));
+        let language = language.or(declared).or_else(in_path).unwrap_or(Language::ENGLISH);
+        let stems = |text: &str| {
+            let mut stems = String::with_capacity(text.len());
+            text::words(text, |word| stems.extend([&language.stem(word), " "]));
+            stems
+        };
+        let entry = || {
+            let mut entry = TantivyDocument::new();
+            entry.add_text(self.path, path);
+            path::prefixes(path).for_each(|prefix| entry.add_text(self.prefix, prefix));
+            entry.add_u64(self.page_id, digest(path));
+            entry
+        };
+
+        let title_words = stems(title);
+        let (mut entries, mut whole) = (Vec::new(), entry());
+        for passage in page.passages() {
+            let markdown = &page.markdown[passage.range];
+            let (visible, linked) = visible_text(markdown);
+            if linked * 2 > visible.len() {
+                continue;
+            }
+            let words = stems(&visible);
+            let mut entry = entry();
+            entry.add_text(
+                self.passage_words,
+                format!("{title_words}{}{words}", stems(&visible_text(passage.heading).0)),
+            );
+            entry.add_u64(self.text_id, digest(markdown));
+            entry.add_text(self.text, markdown);
+            entry.add_text(self.anchor, passage.anchor.unwrap_or_default());
+            entries.push(entry);
+            whole.add_text(self.page_words, words);
+        }
+        whole.add_text(self.title_words, title_words);
+        entries.push(whole);
+        Entries { entries, language }
+    }
+}
+
+pub fn digest(text: &str) -> u64 {
+    Sha256::digest(text).iter().take(8).fold(0, |id, byte| id << 8 | u64::from(*byte))
+}

@@ -1,0 +1,72 @@
+//! Knowledge bases: a site or a folder that can be listed, read and searched.
+
+mod base;
+mod crawl;
+mod index;
+mod library;
+mod manifest;
+mod path;
+mod ranking;
+mod sources;
+mod storage;
+mod tools;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use secrecy::SecretString;
+use url::Url;
+
+pub use base::{Base, Status};
+pub use library::{Binding, Bound, Library};
+pub use ranking::Hit;
+pub use sources::{AemSite, AemTemplate};
+pub use tools::{SEARCH_TOOL, tools};
+
+/// The name of the base that is bound to every request.
+pub const DEFAULT_NAME: &str = "default";
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub named: Vec<BaseSettings>,
+    pub aem_origin: AemTemplate,
+    /// Where indexes are kept. Without it they live in memory.
+    pub folder: Option<PathBuf>,
+    pub refresh: Duration,
+    pub max_pages: usize,
+    /// These two bound the sites that callers bind by their headers.
+    pub max_sites: usize,
+    pub max_disk_bytes: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct BaseSettings {
+    pub name: String,
+    pub location: Location,
+    /// Sent to the site's own origin only.
+    pub token: Option<SecretString>,
+    /// Where readers find a folder's pages.
+    pub public_url: Option<Url>,
+    pub include: Vec<String>,
+    pub exclude: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Location {
+    Aem(Url),
+    Site(Url),
+    Folder(PathBuf),
+}
+
+impl BaseSettings {
+    pub fn new(name: &str, location: Location) -> Self {
+        Self {
+            name: name.to_owned(),
+            location,
+            token: None,
+            public_url: None,
+            include: Vec::new(),
+            exclude: Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Where a base's pages come from.
+
+mod aem;
+mod aem_address;
+mod folder;
+mod query_index;
+mod remote;
+mod site;
+mod sitemap;
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+pub use aem_address::{AemSite, AemTemplate};
+
+use super::{BaseSettings, Location};
+use crate::document::Document;
+use crate::isolate::Workers;
+use crate::net::Net;
+
+/// Errors complete the sentence "… could not be read: ".
+#[async_trait]
+pub trait Source: Send + Sync {
+    /// The pages that are known without reading any.
+    async fn catalog(&self, max_pages: usize) -> Result<Catalog, String>;
+
+    /// `known` is the version that the caller has.
+    async fn read(&self, path: &str, catalog: &Catalog, known: Option<&Version>) -> Result<Read, String>;
+
+    /// The paths to try, best first, for one that a model wrote.
+    fn spellings(&self, path: &str) -> Vec<String>;
+
+    /// Where a reader finds the page.
+    fn public_url(&self, path: &str, catalog: &Catalog) -> String;
+
+    /// Its pages link to others that no catalog lists.
+    fn is_found_by_links(&self) -> bool {
+        false
+    }
+
+    /// Paths with the same identity are one page.
+    fn identity<'p>(&self, path: &'p str) -> &'p str {
+        path
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Catalog {
+    pub pages: BTreeMap<String, Listed>,
+    /// Some of it could not be read, so a page that it lacks may still exist.
+    pub incomplete: bool,
+    /// What the site's URLs have in front of a page's path.
+    pub root_path: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Listed {
+    pub title: String,
+    pub public_url: Option<String>,
+    /// The path of its Markdown twin.
+    pub markdown: Option<String>,
+}
+
+pub enum Read {
+    Page(Box<Page>),
+    Unchanged,
+    Moved(String),
+    /// There is no such page, or it has no text.
+    Missing,
+}
+
+pub struct Page {
+    pub document: Document,
+    pub version: Version,
+    /// The paths of the base's pages that it links to.
+    pub links: Vec<String>,
+}
+
+/// What a conditional request needs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Version {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tag: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub modified: Option<String>,
+}
+
+pub fn open(settings: &BaseSettings, net: &Net, workers: &Workers) -> Box<dyn Source> {
+    let remote = |url, scheme| remote::Remote::new(net.clone(), workers.clone(), url, scheme, settings.token.as_ref());
+    match &settings.location {
+        Location::Aem(root) => Box::new(aem::Aem { root: root.clone(), remote: remote(root, "token") }),
+        Location::Site(url) => Box::new(site::Site::new(url.clone(), remote(url, "Bearer"))),
+        Location::Folder(root) => Box::new(folder::Folder::new(root.clone(), settings, workers.clone())),
+    }
+}

@@ -1,0 +1,71 @@
+//! The folders that indexes live in.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::manifest::{FORMAT, Manifest};
+
+const LOCK: &str = "lock";
+const MANIFEST: &str = "pages.json";
+
+/// One base's folder, which no other process uses while this exists.
+pub struct Storage {
+    folder: PathBuf,
+    /// Its modification time is the base's last use.
+    lock: File,
+}
+
+impl Storage {
+    pub fn claim(folder: &Path) -> io::Result<Self> {
+        crate::files::create_private_folder(folder)?;
+        let lock = File::create(folder.join(LOCK))?;
+        lock.try_lock()?;
+        Ok(Self { folder: folder.to_owned(), lock })
+    }
+
+    pub fn index_folder(&self) -> PathBuf {
+        self.folder.join("index")
+    }
+
+    pub fn mark_used(&self) {
+        let _ = self.lock.set_modified(SystemTime::now());
+    }
+
+    pub fn manifest(&self) -> Option<Manifest> {
+        serde_json::from_slice(&std::fs::read(self.folder.join(MANIFEST)).ok()?)
+            .ok()
+            .filter(|manifest: &Manifest| manifest.format == FORMAT)
+    }
+
+    pub fn save(&self, manifest: &Manifest) -> io::Result<()> {
+        let draft = self.folder.join("pages.json.new");
+        serde_json::to_writer(io::BufWriter::new(File::create(&draft)?), manifest)?;
+        std::fs::rename(draft, self.folder.join(MANIFEST))
+    }
+
+    pub fn clear(&self) -> io::Result<()> {
+        let _ = std::fs::remove_file(self.folder.join(MANIFEST));
+        let _ = std::fs::remove_dir_all(self.index_folder());
+        std::fs::create_dir(self.index_folder())
+    }
+}
+
+/// The folders in `parent` that lie beyond the limits, counting from the one used last.
+pub fn least_used(parent: &Path, max_count: usize, max_bytes: u64) -> Vec<PathBuf> {
+    let last_use = |folder: &PathBuf| folder.join(LOCK).metadata().and_then(|facts| facts.modified()).ok();
+    let size = |folder: &PathBuf| -> u64 {
+        walkdir::WalkDir::new(folder).into_iter().filter_map(|entry| Some(entry.ok()?.metadata().ok()?.len())).sum()
+    };
+    let mut folders: Vec<_> =
+        std::fs::read_dir(parent).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    folders.sort_by_cached_key(|folder| std::cmp::Reverse(last_use(folder)));
+    let mut total = 0;
+    let fits = |folder: &&PathBuf| {
+        total += size(folder);
+        total <= max_bytes
+    };
+    let kept = folders.iter().take(max_count).take_while(fits).count().max(1);
+    folders.split_off(kept.min(folders.len()))
+}

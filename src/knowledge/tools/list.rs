@@ -1,0 +1,141 @@
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock};
+
+use async_trait::async_trait;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::unreadable;
+use crate::agent::{Activity, MAX_RESULT_CHARS, Output, Spec, Tool, ToolError, parse_arguments};
+use crate::knowledge::base::within_root;
+use crate::knowledge::manifest::Manifest;
+use crate::knowledge::sources::Catalog;
+use crate::knowledge::{Base, Location, path};
+use crate::text;
+use crate::transcript::Part;
+
+const MAX_SECTIONS: usize = 30;
+/// What is left for the total and the sections.
+const SUMMARY_CHARS: usize = 4000;
+
+static SPEC: LazyLock<Spec> = LazyLock::new(|| {
+    let properties = json!({
+        "prefix": {"type": "string", "maxLength": 2048, "description": "Only pages under this path"},
+        "query": {"type": "string", "maxLength": 400, "description": "Only pages whose path or title has these words"},
+        "limit": {"type": "integer", "minimum": 1, "maximum": 500, "description": "1 to 500, default 200"},
+    });
+    Spec::reading(
+        "knowledgebase_list",
+        "List the knowledge base's pages by path and title.",
+        json!({"type": "object", "properties": properties}),
+    )
+});
+
+#[derive(Deserialize)]
+struct Arguments {
+    prefix: Option<String>,
+    query: Option<String>,
+    limit: Option<usize>,
+}
+
+pub struct ListTool {
+    pub base: Arc<Base>,
+}
+
+#[async_trait]
+impl Tool for ListTool {
+    fn spec(&self) -> &Spec {
+        &SPEC
+    }
+
+    fn activity(&self, arguments: &Value) -> Activity {
+        let asked: Vec<_> = ["query", "prefix"].iter().filter_map(|name| arguments[name].as_str()).collect();
+        Activity::Search { query: if asked.is_empty() { "/".into() } else { asked.join(" ") } }
+    }
+
+    async fn call(&self, arguments: Value) -> Result<Output, ToolError> {
+        let arguments: Arguments = parse_arguments(arguments)?;
+        let base = self.base.in_use();
+        // AEM lists its pages with their titles; the others must be read to be known.
+        let is_aem = matches!(base.settings.location, Location::Aem(_));
+        let status = if is_aem { base.status() } else { base.settle().await.map_err(unreadable)? };
+        let catalog = match base.catalog(base.shared.settings.refresh).await {
+            _ if !is_aem && status.crawled_at().is_some() => Arc::default(),
+            Err(fault) if status.pages() == 0 => return Err(unreadable(fault)),
+            catalog => catalog.unwrap_or_default(),
+        };
+        let shortfall = if is_aem {
+            catalog.incomplete.then(|| "Part of the site's list could not be read.".to_owned())
+        } else {
+            status.shortfall()
+        };
+        let listing =
+            base.shared.workers.in_thread(move || list(&catalog, &status.manifest, is_aem, &arguments)).await??;
+        Ok(shortfall.map(Part::Note).into_iter().chain([listing]).collect::<Vec<_>>().into())
+    }
+}
+
+fn list(catalog: &Catalog, manifest: &Manifest, catalog_is_whole: bool, arguments: &Arguments) -> Result<Part, String> {
+    let mut pages: BTreeMap<&str, &str> =
+        catalog.pages.iter().map(|(path, listed)| (path.as_str(), listed.title.as_str())).collect();
+    let all_indexed = !catalog_is_whole || pages.is_empty();
+    for (path, indexed) in &manifest.pages {
+        if pages.get(path.as_str()).map_or(all_indexed, |title| title.is_empty()) {
+            pages.insert(path, if indexed.title == *path { "" } else { &indexed.title });
+        }
+    }
+    let prefix = within_root(arguments.prefix.as_deref().unwrap_or("/"), manifest)?;
+    let query = arguments.query.as_deref().unwrap_or_default().to_lowercase();
+    let matches = |(path, title): &(&str, &str)| {
+        let text = format!("{path} {title}").to_lowercase();
+        path::below(path, &prefix).is_some() && query.split_whitespace().all(|word| text.contains(word))
+    };
+    let everything = pages.len();
+    let mut found: Vec<_> = pages.into_iter().filter(matches).collect();
+    if found.is_empty() {
+        return Ok(Part::Note(format!(
+            "None of the {everything} pages matches. Try a shorter prefix or query, or search."
+        )));
+    }
+
+    // If the list must be cut, the pages nearest the top say most about the site.
+    found.sort_by_key(|(path, _)| path.trim_end_matches('/').matches('/').count());
+    let line = |(path, title): &(&str, &str)| {
+        if title.is_empty() { (*path).to_owned() } else { format!("{path} | {}", text::one_line(title, 100)) }
+    };
+    let mut size = 0;
+    let fits = |line: &String| {
+        size += line.chars().count() + 1;
+        size < MAX_RESULT_CHARS - SUMMARY_CHARS
+    };
+    let mut lines: Vec<_> = found.iter().take(arguments.limit.unwrap_or(200)).map(line).take_while(fits).collect();
+    lines.sort();
+    let summary = match lines.len() {
+        all if all == found.len() => format!("{all} pages:"),
+        shown => format!(
+            "{shown} of {} pages. Narrow the list with query or prefix.{}",
+            found.len(),
+            sections(&found, &prefix)
+        ),
+    };
+    Ok(Part::Data(format!("{summary}\n{}", lines.join("\n"))))
+}
+
+/// The largest folders right below the prefix.
+fn sections(pages: &[(&str, &str)], prefix: &str) -> String {
+    let depth = prefix.trim_end_matches('/').matches('/').count();
+    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+    for (path, _) in pages {
+        if let Some((end, _)) = path.match_indices('/').nth(depth + 1) {
+            *counts.entry(&path[..end]).or_default() += 1;
+        }
+    }
+    let mut largest: Vec<_> = counts.into_iter().collect();
+    largest.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+    let named: Vec<_> = largest
+        .iter()
+        .take(MAX_SECTIONS)
+        .map(|(section, count)| format!("{} ({count})", text::clip(section, 100)))
+        .collect();
+    if named.is_empty() { String::new() } else { format!(" Sections: {}", named.join(", ")) }
+}

@@ -1,0 +1,25 @@
+//! A base as three tools.
+
+mod get;
+mod list;
+mod search;
+
+use std::sync::Arc;
+
+use super::Base;
+use crate::agent::{Tool, ToolError};
+
+pub const SEARCH_TOOL: &str = "knowledgebase_search";
+
+/// `max_results` is the caller's limit on the hits of one search.
+pub fn tools(base: &Arc<Base>, max_results: Option<usize>) -> [Arc<dyn Tool>; 3] {
+    [
+        Arc::new(search::SearchTool { base: base.clone(), max_results }),
+        Arc::new(get::GetTool { base: base.clone() }),
+        Arc::new(list::ListTool { base: base.clone() }),
+    ]
+}
+
+fn unreadable(cause: String) -> ToolError {
+    format!("The knowledge base could not be read: {cause}.").into()
+}
