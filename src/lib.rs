@@ -11,6 +11,7 @@ mod metrics;
 mod model;
 mod net;
 mod sse;
+mod store;
 #[cfg(test)]
 mod testing;
 mod text;

@@ -1,0 +1,125 @@
+//! Conversations: a name for the latest turn of a chain, which one run at a time may extend.
+
+use std::time::Duration;
+
+use sqlx::AnyConnection;
+
+use super::{LEASE, NewTurn, Records, Result, Saved, Store, after, now};
+
+pub struct Conversation {
+    pub head: Option<String>,
+    /// In Unix seconds.
+    pub created_at: i64,
+    /// A JSON object.
+    pub metadata: Vec<u8>,
+}
+
+impl Store {
+    pub async fn create_conversation(
+        &self,
+        owner: &str,
+        id: &str,
+        metadata: Vec<u8>,
+        retention: Duration,
+    ) -> Result<()> {
+        let sql =
+            "INSERT INTO fx_conversations (id, owner, created_at, expires_at, metadata) VALUES ($1, $2, $3, $4, $5)";
+        sqlx::query(sql)
+            .bind(id)
+            .bind(owner)
+            .bind(now())
+            .bind(after(retention))
+            .bind(metadata)
+            .execute(&self.writer)
+            .await?;
+        Ok(())
+    }
+
+    pub async fn conversation(&self, owner: &str, id: &str) -> Result<Option<Conversation>> {
+        let sql =
+            "SELECT head, created_at, metadata FROM fx_conversations WHERE id = $1 AND owner = $2 AND expires_at > $3";
+        let row: Option<(Option<String>, i64, Vec<u8>)> =
+            sqlx::query_as(sql).bind(id).bind(owner).bind(now()).fetch_optional(&self.readers).await?;
+        Ok(row.map(|(head, created_at, metadata)| Conversation { head, created_at: created_at / 1000, metadata }))
+    }
+
+    pub async fn set_metadata(&self, owner: &str, id: &str, metadata: Vec<u8>) -> Result<()> {
+        sqlx::query("UPDATE fx_conversations SET metadata = $3 WHERE id = $1 AND owner = $2")
+            .bind(id)
+            .bind(owner)
+            .bind(metadata)
+            .execute(&self.writer)
+            .await?;
+        Ok(())
+    }
+
+    /// False if there was no such conversation.
+    pub async fn delete_conversation(&self, owner: &str, id: &str) -> Result<bool> {
+        let sql = "DELETE FROM fx_conversations WHERE id = $1 AND owner = $2 AND expires_at > $3 RETURNING head";
+        let mut heads: Vec<Option<String>> =
+            sqlx::query_scalar(sql).bind(id).bind(owner).bind(now()).fetch_all(&self.writer).await?;
+        let Some(head) = heads.pop() else { return Ok(false) };
+        self.erase_upwards(head).await?;
+        self.empty_log().await;
+        Ok(true)
+    }
+
+    /// Takes the right to extend a conversation, for the turn `holder`. False if it is busy.
+    pub async fn claim(&self, owner: &str, id: &str, holder: &str) -> Result<bool> {
+        let sql = "UPDATE fx_conversations SET holder = $3, lease_until = $4 WHERE id = $1 AND owner = $2 AND lease_until <= $5";
+        Ok(sqlx::query(sql)
+            .bind(id)
+            .bind(owner)
+            .bind(holder)
+            .bind(after(LEASE))
+            .bind(now())
+            .execute(&self.writer)
+            .await?
+            .rows_affected()
+            > 0)
+    }
+
+    /// `lease` is how much longer the claim holds; zero gives it up.
+    pub async fn extend_claim(&self, id: &str, holder: &str, lease: Duration) -> Result<()> {
+        let sql = "UPDATE fx_conversations SET lease_until = $3 WHERE id = $1 AND holder = $2 AND lease_until > 0";
+        sqlx::query(sql)
+            .bind(id)
+            .bind(holder)
+            .bind(if lease.is_zero() { 0 } else { after(lease) })
+            .execute(&self.writer)
+            .await?;
+        Ok(())
+    }
+
+    /// Takes an item out of the turn that holds it. The caller has claimed that turn's conversation.
+    pub async fn remove_item(&self, turn: &str, item_id: &str) -> Result<()> {
+        let json: Vec<u8> =
+            sqlx::query_scalar("SELECT records FROM fx_turns WHERE id = $1").bind(turn).fetch_one(&self.writer).await?;
+        let mut records: Records = serde_json::from_slice(&json)?;
+        [&mut records.input, &mut records.output]
+            .into_iter()
+            .for_each(|list| list.retain(|record| record.id != item_id));
+        sqlx::query("UPDATE fx_turns SET records = $2 WHERE id = $1")
+            .bind(turn)
+            .bind(serde_json::to_vec(&records)?)
+            .execute(&self.writer)
+            .await?;
+        self.empty_log().await;
+        Ok(())
+    }
+}
+
+/// Makes `turn` the head, and gives up its claim. A conversation that was deleted needs neither.
+pub(super) async fn advance(connection: &mut AnyConnection, id: &str, turn: &NewTurn<'_>) -> Result<Saved> {
+    let sql = "UPDATE fx_conversations SET head = $2, expires_at = $3, holder = NULL, lease_until = 0 WHERE id = $1 AND holder = $2";
+    let advanced = sqlx::query(sql)
+        .bind(id)
+        .bind(turn.id)
+        .bind(after(turn.retention))
+        .execute(&mut *connection)
+        .await?
+        .rows_affected()
+        > 0;
+    let exists = sqlx::query("SELECT 1 FROM fx_conversations WHERE id = $1").bind(id);
+    Ok(if advanced || exists.fetch_optional(connection).await?.is_none() { Saved::Yes } else { Saved::ClaimWasLost })
+}

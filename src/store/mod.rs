@@ -1,0 +1,106 @@
+//! SQLite and PostgreSQL behind one interface, and one set of statements.
+//!
+//! A conversation is a chain of turns, each holding only what it added. A turn that is deleted or
+//! has expired stays as long as a later turn or a conversation points to it.
+
+mod background;
+mod connect;
+mod conversations;
+mod quota;
+mod record;
+mod turns;
+
+use std::time::Duration;
+
+use http::StatusCode;
+use sqlx::{Any, AnyPool, Transaction};
+
+pub use background::{Progress, Renewal};
+pub use connect::Location;
+pub use conversations::Conversation;
+pub use record::{Record, Records, item_id, turn_of};
+pub use turns::{NewTurn, Saved, StoredResponse};
+
+use crate::failure::Failure;
+
+/// How long a run's claim outlives its last sign of life.
+pub const LEASE: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub location: Option<Location>,
+    pub retention: Duration,
+}
+
+#[derive(Clone)]
+pub struct Store {
+    /// For SQLite, one connection: writers queue here rather than poll the file's lock.
+    writer: AnyPool,
+    readers: AnyPool,
+    is_sqlite: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Database(#[from] sqlx::Error),
+    #[error("a stored record cannot be read: {0}")]
+    Record(#[from] serde_json::Error),
+    #[error(transparent)]
+    File(#[from] std::io::Error),
+    #[error("the database has format {0}, which is newer than this version of fx-proxy. It was not touched")]
+    TooNew(i64),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        tracing::error!("the store failed: {error}");
+        Self::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "The server's database (FX_DATABASE_URL) failed, so nothing was stored or read. Its log has the cause.",
+        )
+        .code("store_unavailable")
+    }
+}
+
+impl Store {
+    async fn begin(&self) -> Result<Transaction<'static, Any>> {
+        Ok(if self.is_sqlite { self.writer.begin_with("BEGIN IMMEDIATE").await? } else { self.writer.begin().await? })
+    }
+
+    pub async fn ping(&self) -> Result<()> {
+        sqlx::query("SELECT version FROM fx_format").fetch_one(&self.readers).await?;
+        Ok(())
+    }
+
+    pub async fn close(&self) {
+        self.readers.close().await;
+        self.writer.close().await;
+    }
+
+    /// A random secret that all replicas share, made on first use.
+    pub async fn shared_secret(&self, name: &str) -> Result<String> {
+        let read = || sqlx::query_scalar("SELECT value FROM fx_secrets WHERE name = $1").bind(name);
+        if let Some(secret) = read().fetch_optional(&self.writer).await? {
+            return Ok(secret);
+        }
+        let secret = crate::ids::random(&crate::ids::random(name));
+        sqlx::query("INSERT INTO fx_secrets (name, value) VALUES ($1, $2) ON CONFLICT DO NOTHING")
+            .bind(name)
+            .bind(secret)
+            .execute(&self.writer)
+            .await?;
+        Ok(read().fetch_one(&self.writer).await?)
+    }
+}
+
+/// Times are stored as Unix milliseconds.
+fn now() -> i64 {
+    jiff::Timestamp::now().as_millisecond()
+}
+
+fn after(duration: Duration) -> i64 {
+    now().saturating_add(duration.as_millis().try_into().unwrap_or(i64::MAX))
+}

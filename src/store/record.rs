@@ -1,0 +1,45 @@
+//! What a turn holds. Its JSON form is part of the database format.
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::transcript::Entry;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Records {
+    pub input: Vec<Record>,
+    pub output: Vec<Record>,
+}
+
+/// One item as the client saw it, with the entries that the model sees for it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    /// Empty, like `item`, for entries that the client was not shown.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub item: Option<Box<RawValue>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub entries: Vec<Entry>,
+}
+
+impl Records {
+    pub fn all(self) -> impl Iterator<Item = Record> {
+        self.input.into_iter().chain(self.output)
+    }
+}
+
+const TURN_PREFIX: &str = "resp_";
+const TURN_DIGITS: usize = 32;
+
+/// An item's id holds its turn's, so that finding an item needs no index of its own.
+pub fn item_id(kind: &str, turn: &str, position: usize) -> String {
+    format!("{kind}_{}{position:04x}", turn.trim_start_matches(TURN_PREFIX))
+}
+
+pub fn turn_of(item_id: &str) -> Option<String> {
+    let digits = item_id.rsplit_once('_')?.1;
+    let is_ours = digits.len() >= TURN_DIGITS + 4 && digits.bytes().all(|byte| byte.is_ascii_hexdigit());
+    is_ours.then(|| format!("{TURN_PREFIX}{}", &digits[..TURN_DIGITS]))
+}
