@@ -1,3 +1,4 @@
+mod access;
 mod agent;
 mod citations;
 mod document;
@@ -10,6 +11,7 @@ mod knowledge;
 mod metrics;
 mod model;
 mod net;
+mod runs;
 mod sse;
 mod store;
 #[cfg(test)]

@@ -1,0 +1,133 @@
+//! A proxy key and its limits. Rates and concurrency are counted by each replica for itself.
+
+use std::net::IpAddr;
+use std::num::NonZeroU32;
+use std::sync::Arc;
+use std::time::Duration;
+
+use governor::clock::{Clock, DefaultClock};
+use governor::{DefaultDirectRateLimiter, DefaultKeyedRateLimiter, Quota, RateLimiter};
+use http::StatusCode;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use wildmatch::WildMatch;
+
+use crate::failure::Failure;
+use crate::text;
+
+#[derive(Clone, Debug, Default)]
+pub struct KeySettings {
+    pub name: String,
+    /// SHA-256 of the key, in lower-case hexadecimal.
+    pub digest: String,
+    pub requests_per_minute: Option<NonZeroU32>,
+    pub tokens_per_day: Option<u64>,
+    pub concurrent_runs: Option<usize>,
+    /// Patterns with `*`. `None` allows all.
+    pub models: Option<Vec<String>>,
+    pub knowledge: Option<Vec<String>>,
+    pub tools: Option<Vec<String>>,
+    pub origins: Option<Vec<String>>,
+    pub stores_nothing: bool,
+    pub retention: Option<Duration>,
+    pub public: Option<Pinned>,
+}
+
+/// What a key that anyone can read is held to.
+#[derive(Clone, Debug)]
+pub struct Pinned {
+    /// `None` for the server's default.
+    pub model: Option<String>,
+    pub base: String,
+    pub instructions: Option<String>,
+    pub steps: u32,
+    pub max_input_chars: usize,
+    pub max_output_tokens: u64,
+    pub requests_per_minute_per_address: NonZeroU32,
+}
+
+pub fn allows(patterns: Option<&Vec<String>>, name: &str) -> bool {
+    patterns
+        .is_none_or(|patterns| patterns.iter().any(|pattern| WildMatch::new_case_insensitive(pattern).matches(name)))
+}
+
+impl KeySettings {
+    pub fn allows_model(&self, name: &str) -> bool {
+        allows(self.models.as_ref(), name)
+    }
+
+    pub fn allows_base(&self, name: &str) -> bool {
+        allows(self.knowledge.as_ref(), name)
+    }
+
+    pub fn allows_tool(&self, name: &str) -> bool {
+        allows(self.tools.as_ref(), name)
+    }
+}
+
+pub struct Key {
+    pub settings: KeySettings,
+    rate: Option<DefaultDirectRateLimiter>,
+    rate_by_address: Option<DefaultKeyedRateLimiter<IpAddr>>,
+    runs: Option<Arc<Semaphore>>,
+}
+
+impl Key {
+    pub(super) fn new(settings: KeySettings) -> Self {
+        Self {
+            rate: settings.requests_per_minute.map(Quota::per_minute).map(RateLimiter::direct),
+            rate_by_address: settings
+                .public
+                .as_ref()
+                .map(|pinned| RateLimiter::keyed(Quota::per_minute(pinned.requests_per_minute_per_address))),
+            runs: settings.concurrent_runs.map(Semaphore::new).map(Arc::new),
+            settings,
+        }
+    }
+
+    pub(super) fn permit_origin(&self, origin: Option<&str>) -> Result<(), Failure> {
+        match origin.filter(|origin| !allows(self.settings.origins.as_ref(), origin)) {
+            Some(origin) => {
+                Err(Failure::forbidden(format!("This key may not be used from {}.", text::one_line(origin, 200))))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Counts one request. The address comes first, so that one visitor cannot use up the key's rate.
+    pub fn count_request(&self, address: Option<IpAddr>) -> Result<(), Failure> {
+        let now = DefaultClock::default().now();
+        if let Some((limiter, address)) = self.rate_by_address.as_ref().zip(address) {
+            if rand::random_ratio(1, 1000) {
+                limiter.retain_recent();
+            }
+            limiter
+                .check_key(&subscriber(address))
+                .map_err(|wait| too_many("requests a minute from your address", wait.wait_time_from(now)))?;
+        }
+        self.rate.iter().try_for_each(|limiter| {
+            limiter.check().map_err(|wait| too_many("requests a minute", wait.wait_time_from(now)))
+        })
+    }
+
+    pub fn start_run(&self) -> Result<Option<OwnedSemaphorePermit>, Failure> {
+        self.runs
+            .clone()
+            .map(Semaphore::try_acquire_owned)
+            .transpose()
+            .map_err(|_| too_many("concurrent runs", Duration::from_secs(2)))
+    }
+}
+
+/// One IPv6 subscriber has a whole /64.
+fn subscriber(address: IpAddr) -> IpAddr {
+    match address {
+        IpAddr::V6(address) => IpAddr::V6((u128::from(address) >> 64 << 64).into()),
+        v4 => v4,
+    }
+}
+
+fn too_many(what: &str, wait: Duration) -> Failure {
+    Failure::new(StatusCode::TOO_MANY_REQUESTS, format!("This key's limit on {what} is reached."))
+        .code("rate_limit_exceeded")
+        .retry_after(wait)
+}

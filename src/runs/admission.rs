@@ -1,0 +1,238 @@
+//! Whether a caller may have a run, and the plan that it then gets.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::StatusCode;
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::metered::Metered;
+use super::toolbox::Toolbox;
+use super::{Run, RunRequest, Runs};
+use crate::access::{Caller, Pinned, not_public};
+use crate::agent::{Format, Limits, Plan};
+use crate::extractive::{self, Extractive};
+use crate::failure::Failure;
+use crate::knowledge::Binding;
+use crate::model::chat::ChatModel;
+use crate::model::{self, Model};
+use crate::text;
+use crate::transcript::{Content, Entry};
+
+/// A JSON reply must come within 300 s, after which some clients silently send the request again.
+const OVERTIME: Duration = Duration::from_secs(15);
+const PATIENT_OVERTIME: Duration = Duration::from_secs(3600);
+
+/// A run that has been let in. It holds its place until it is dropped.
+pub struct Ticket {
+    pub model_name: String,
+    pub(super) caller: Caller,
+    request: RunRequest,
+    toolbox: Toolbox,
+    pub(super) permits: (OwnedSemaphorePermit, Option<OwnedSemaphorePermit>),
+}
+
+impl Runs {
+    /// Refuses what can be refused without doing any work.
+    pub async fn admit(&self, caller: &Caller, mut request: RunRequest) -> Result<Ticket, Failure> {
+        let overloaded = |_| {
+            Failure::new(
+                StatusCode::SERVICE_UNAVAILABLE,
+                "The server has all the runs that it takes (FX_MAX_CONCURRENT_RUNS).",
+            )
+            .code("server_overloaded")
+            .retry_after(Duration::from_secs(2))
+        };
+        if self.closed.is_cancelled() {
+            return Err(super::run::shutting_down());
+        }
+        let slot = self.slots.clone().try_acquire_owned().map_err(overloaded)?;
+        let own_slot = caller.key.as_ref().map(|key| key.start_run()).transpose()?.flatten();
+        if let Some(pinned) = caller.pinned() {
+            pin(&mut request, pinned)?;
+        }
+        let model_name = self.choose_model(caller, request.model.take()).await?;
+        let toolbox = self.toolbox(caller, &mut request)?;
+        Ok(Ticket { model_name, caller: caller.clone(), request, toolbox, permits: (slot, own_slot) })
+    }
+
+    async fn choose_model(&self, caller: &Caller, asked: Option<String>) -> Result<String, Failure> {
+        let is_built_in =
+            asked.as_ref().or(self.settings.default_model.as_ref()).is_some_and(|name| name == extractive::NAME);
+        if is_built_in {
+            caller.require_operators(extractive::NAME)?;
+        } else {
+            self.check_upstream(caller)?;
+        }
+        let name = match asked {
+            Some(name) => name,
+            None => self.default_model(caller).await?,
+        };
+        if caller.pinned().is_none() && caller.rules().is_some_and(|rules| !rules.allows_model(&name)) {
+            return Err(Failure::forbidden(format!(
+                "This key may not use the model '{}'.",
+                text::one_line(&name, 200)
+            ))
+            .param("model")
+            .code("model_not_allowed"));
+        }
+        Ok(name)
+    }
+
+    pub fn check_upstream(&self, caller: &Caller) -> Result<(), Failure> {
+        if self.services.upstream_is_private {
+            caller.require_operators("This server's private upstream")?;
+        }
+        if caller.upstream_key.is_none() && self.services.upstream.needs_key() {
+            let message = format!(
+                "The upstream needs a key. Send it as 'Authorization: Bearer KEY' (the command line and a server with PROXY_API_KEY use AI_GATEWAY_API_KEY), \
+                or set FX_GATEWAY_BASE_URL to a local model. With no key at all, the model {} quotes what a search finds.",
+                extractive::NAME
+            );
+            return Err(Failure::new(StatusCode::UNAUTHORIZED, message).code("invalid_api_key"));
+        }
+        Ok(())
+    }
+
+    pub async fn default_model(&self, caller: &Caller) -> Result<String, Failure> {
+        if let Some(name) = &self.settings.default_model {
+            return Ok(name.clone());
+        }
+        let none = || {
+            Failure::invalid(
+                "model",
+                "The request names no model and the upstream lists none. Name one, or set DEFAULT_MODEL.",
+            )
+        };
+        let listed = Box::pin(self.services.upstream.models(caller.upstream_key.as_ref())).await;
+        let listed =
+            listed.map_err(|failure| if failure.status == StatusCode::NOT_FOUND { none() } else { failure })?;
+        listed.first().map(|model| model.id.clone()).ok_or_else(none)
+    }
+
+    /// For work that must come before the first step: a stranger's token must be one that the upstream takes.
+    pub async fn verify(&self, caller: &Caller, model: Option<&str>) -> Result<(), Failure> {
+        if !caller.is_stranger || caller.upstream_key.is_none() || model == Some(extractive::NAME) {
+            return Ok(());
+        }
+        let ask = async {
+            let name = self.choose_model(caller, model.map(str::to_owned)).await?;
+            let (entries, options) = ([Entry::user("Hi")], model::Options::default());
+            self.model(caller, &name).reply(&model::Request::probe(&entries, &options), &mut |_| {}).await.map(drop)
+        };
+        self.verified.try_get_with_by_ref(&caller.owner, Box::pin(ask)).await.map_err(Arc::unwrap_or_clone)
+    }
+
+    fn model(&self, caller: &Caller, name: &str) -> Box<dyn Model> {
+        if name == extractive::NAME {
+            return Box::new(Extractive);
+        }
+        let model = ChatModel {
+            upstream: self.services.upstream.clone(),
+            name: name.to_owned(),
+            key: caller.upstream_key.clone(),
+        };
+        match (caller.rules().and_then(|rules| Some((&rules.name, rules.tokens_per_day?))), &self.services.store) {
+            (Some((key_name, quota)), Some(store)) => {
+                Box::new(Metered { model, store: store.clone(), key_name: key_name.clone(), quota })
+            }
+            _ => Box::new(model),
+        }
+    }
+
+    /// Checks a key's quota before a background run is acknowledged.
+    pub async fn check_quota(&self, caller: &Caller) -> Result<(), Failure> {
+        match (caller.rules().and_then(|rules| Some((&rules.name, rules.tokens_per_day?))), &self.services.store) {
+            (Some((key_name, quota)), Some(store)) => super::metered::check(store, key_name, quota).await,
+            _ => Ok(()),
+        }
+    }
+
+    /// The run does nothing until it is read.
+    pub async fn start(&self, mut ticket: Ticket, transcript: Vec<Entry>, request_id: &str) -> Result<Run, Failure> {
+        let (request, toolbox) = (std::mem::take(&mut ticket.request), std::mem::take(&mut ticket.toolbox));
+        let format = match request.format {
+            Some(wanted) => {
+                if wanted.schema.is_some() {
+                    self.verify(&ticket.caller, Some(&ticket.model_name)).await?;
+                }
+                Some(Box::pin(Format::new(wanted, self.services.workers.clone())).await?)
+            }
+            None => None,
+        };
+        let settings = &self.settings;
+        let plan = Plan {
+            model: self.model(&ticket.caller, &ticket.model_name),
+            transcript,
+            instructions: settings.instructions.iter().cloned().chain(request.instructions).collect(),
+            tools: toolbox.tools,
+            client_tools: request.client_tools,
+            tool_choice: toolbox.choice,
+            gate: toolbox.gate,
+            format,
+            options: request.options,
+            limits: Limits {
+                steps: ticket.caller.pinned().map_or(settings.max_steps, |pinned| pinned.steps),
+                tokens: settings.max_tokens,
+                time: settings.max_time,
+                overtime: if request.is_patient { PATIENT_OVERTIME } else { OVERTIME },
+                output_tokens: request.max_output_tokens,
+                tool_calls: request.max_tool_calls,
+            },
+            may_drop_turns: request.may_drop_turns,
+            only_seen_images: toolbox.only_seen,
+            debug: request.debug,
+        };
+        Ok(Run::new(plan, ticket, request_id, self))
+    }
+}
+
+fn pin(request: &mut RunRequest, pinned: &Pinned) -> Result<(), Failure> {
+    let options = &request.options;
+    let refused = [
+        ("tools", request.declares_tools),
+        ("x-kb", request.base != Binding::Default),
+        ("instructions", request.instructions.is_some()),
+        ("text.format", request.format.is_some()),
+        ("reasoning.effort", options.effort.is_some()),
+        ("providerOptions", options.provider_options.is_some()),
+        ("provider", options.provider.is_some()),
+        ("fx.debug", request.debug),
+    ];
+    refused.into_iter().find(|(_, is_used)| *is_used).map_or(Ok(()), |(param, _)| Err(not_public(param)))?;
+    // SDKs insist on a model, so the one that is sent gives way rather than being refused.
+    request.model = pinned.model.clone();
+    request.base = Binding::Named(pinned.base.clone());
+    request.instructions = pinned.instructions.clone();
+    request.max_output_tokens = Some(request.max_output_tokens.unwrap_or(u64::MAX).min(pinned.max_output_tokens));
+    request.may_drop_turns = true;
+    Ok(())
+}
+
+impl Ticket {
+    /// Checks what the caller adds to the conversation.
+    pub fn check_input<'e>(&self, entries: impl Iterator<Item = &'e Entry>) -> Result<(), Failure> {
+        let Some(pinned) = self.caller.pinned() else { return Ok(()) };
+        let mut chars = 0;
+        for entry in entries {
+            match entry {
+                Entry::User(content) => {
+                    for piece in content {
+                        let Content::Text(text) = piece else { return Err(not_public("input_image")) };
+                        chars += text.chars().count() + 1;
+                    }
+                }
+                Entry::Assistant(reply) if reply.calls.is_empty() => chars += reply.text.chars().count() + 1,
+                Entry::Instruction(_) => return Err(not_public("system or developer messages").param("input")),
+                Entry::Assistant(_) | Entry::ToolResult(_) => return Err(not_public("tool calls").param("input")),
+            }
+        }
+        if chars > pinned.max_input_chars + 1 {
+            return Err(Failure::invalid(
+                "input",
+                format!("The input is longer than this key's {} characters.", pinned.max_input_chars),
+            ));
+        }
+        Ok(())
+    }
+}

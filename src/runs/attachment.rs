@@ -1,0 +1,57 @@
+//! Files that a caller sends, read to text so that any model can use them.
+
+use super::Runs;
+use crate::access::Caller;
+use crate::document::{Document, Raw};
+use crate::failure::Failure;
+use crate::net::Get;
+use crate::{text, web};
+
+/// About half a million tokens.
+const MAX_CHARS: usize = 2_000_000;
+
+#[derive(Debug)]
+pub struct File {
+    pub name: String,
+    pub source: FileSource,
+    /// Where the request has it.
+    pub param: String,
+}
+
+#[derive(Debug)]
+pub enum FileSource {
+    Data { bytes: Vec<u8>, media_type: Option<String> },
+    Url(url::Url),
+}
+
+impl Runs {
+    pub async fn read_file(&self, caller: &Caller, model: Option<&str>, file: File) -> Result<String, Failure> {
+        caller.require_private("input_file")?;
+        self.verify(caller, model).await?;
+        let name = text::one_line(&file.name, 200);
+        let unreadable =
+            |cause: String| Failure::invalid(&file.param, format!("The file '{name}' could not be read: {cause}."));
+        let raw = match file.source {
+            FileSource::Data { bytes, media_type } => {
+                Raw { bytes, content_type: media_type, name: file.name, ..Raw::default() }
+            }
+            FileSource::Url(url) => {
+                let download =
+                    self.services.net.download(Get::new(url)).await.map_err(|error| unreadable(error.to_string()))?;
+                if !download.status.is_success() {
+                    return Err(unreadable(format!("the site answered {}", download.status)));
+                }
+                web::raw(download)
+            }
+        };
+        let document =
+            Document::read(raw, &self.services.workers).await.map_err(|error| unreadable(error.to_string()))?;
+        if text::clip(&document.markdown, MAX_CHARS).len() < document.markdown.len() {
+            return Err(unreadable(format!("it has more than {MAX_CHARS} characters")));
+        }
+        let notice = document.notice.map(|notice| format!("\n({notice})")).unwrap_or_default();
+        let mut content = format!("<file name={name:?}>\n{}\n</file>{notice}", document.markdown);
+        crate::citations::defuse_markers(&mut content);
+        Ok(content)
+    }
+}

@@ -1,0 +1,88 @@
+//! A model whose steps count against a key's daily tokens.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use http::StatusCode;
+
+use crate::agent::estimate_tokens;
+use crate::failure::Failure;
+use crate::model::chat::ChatModel;
+use crate::model::{Delta, Model, Reply, Request, Sink};
+use crate::store::Store;
+
+pub struct Metered {
+    pub model: ChatModel,
+    pub store: Store,
+    pub key_name: String,
+    pub quota: u64,
+}
+
+pub async fn check(store: &Store, key_name: &str, quota: u64) -> Result<(), Failure> {
+    if store.tokens_today(key_name).await? < quota {
+        return Ok(());
+    }
+    let until_midnight = Duration::from_secs(86_400 - jiff::Timestamp::now().as_second().unsigned_abs() % 86_400);
+    let message = format!("This key has spent its {quota} tokens for today. The count starts again at midnight UTC.");
+    Err(Failure::new(StatusCode::TOO_MANY_REQUESTS, message)
+        .code("insufficient_quota")
+        .retry_after(until_midnight)
+        .settled())
+}
+
+#[async_trait]
+impl Model for Metered {
+    async fn reply(&self, request: &Request<'_>, sink: &mut Sink<'_>) -> Result<Reply, Failure> {
+        check(&self.store, &self.key_name, self.quota).await?;
+        let mut bill = Bill { meter: self, reported: 0, prompt_tokens: 0, written_bytes: 0 };
+        let mut counting = |delta: Delta| {
+            match delta {
+                Delta::Accepted => bill.prompt_tokens += estimate_tokens(request),
+                Delta::Text(text) | Delta::Reasoning(text) => bill.written_bytes += text.len(),
+                Delta::Usage(usage) => {
+                    (bill.reported, bill.prompt_tokens, bill.written_bytes) = (bill.reported + usage.total(), 0, 0)
+                }
+            }
+            sink(delta);
+        };
+        let reply = self.model.reply(request, &mut counting).await;
+        // Awaited, so that the next step's check sees it.
+        if let Some(payment) = bill.pay() {
+            let _ = payment.await;
+        }
+        reply
+    }
+
+    async fn context_window(&self) -> Option<u64> {
+        self.model.context_window().await
+    }
+}
+
+/// Paid even if the run is dropped. What the upstream had not reported by then is estimated, or
+/// hanging up before the end would be free.
+struct Bill<'m> {
+    meter: &'m Metered,
+    reported: u64,
+    prompt_tokens: usize,
+    written_bytes: usize,
+}
+
+impl Bill<'_> {
+    fn pay(&mut self) -> Option<tokio::task::JoinHandle<()>> {
+        let estimated = std::mem::take(&mut self.prompt_tokens) + std::mem::take(&mut self.written_bytes) / 4;
+        let tokens = u32::try_from(std::mem::take(&mut self.reported) + estimated as u64).unwrap_or(u32::MAX);
+        let (store, key_name) = (self.meter.store.clone(), self.meter.key_name.clone());
+        let runtime = tokio::runtime::Handle::try_current().ok().filter(|_| tokens > 0)?;
+        Some(runtime.spawn(async move {
+            if let Err(error) = store.add_tokens(&key_name, tokens).await {
+                tracing::error!(key = key_name, tokens, "tokens could not be counted: {error}");
+            }
+        }))
+    }
+}
+
+impl Drop for Bill<'_> {
+    fn drop(&mut self) {
+        self.pay();
+    }
+}
