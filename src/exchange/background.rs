@@ -1,0 +1,169 @@
+//! Runs that outlive their connection. Their events go through the store, to readers on any replica.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::StreamExt;
+use futures_util::stream::BoxStream;
+use tokio::sync::{Notify, watch};
+use tokio::time::Instant;
+
+use super::live::Live;
+use super::{Exchanges, Reply};
+use crate::access::Caller;
+use crate::agent::Outcome;
+use crate::failure::Failure;
+use crate::responses::frames_from;
+use crate::store::{LEASE, Progress, Renewal, Store};
+
+/// A run learns of a cancel on another replica when it renews its lease.
+const RENEWAL_INTERVAL: Duration = Duration::from_millis(500);
+const WRITE_INTERVAL: Duration = Duration::from_millis(25);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+const BATCHES_AT_ONCE: i64 = 200;
+
+/// The background runs of this process, so that its own readers need not poll.
+#[derive(Default)]
+pub(super) struct LocalRuns(Mutex<HashMap<String, Handle>>);
+
+/// It tells when the run has written events, and wakes the run.
+type Handle = (watch::Receiver<()>, Arc<Notify>);
+
+impl LocalRuns {
+    fn all(&self) -> MutexGuard<'_, HashMap<String, Handle>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Makes the run look at its row now.
+    pub fn nudge(&self, id: &str) {
+        self.all().get(id).inspect(|(_, nudge)| nudge.notify_one());
+    }
+
+    /// Returns when the store may have news of the run.
+    pub async fn news(&self, id: &str) {
+        let written = self.all().get(id).map(|(written, _)| written.clone());
+        let changed = async {
+            let Some(mut written) = written else { return std::future::pending().await };
+            written.mark_unchanged();
+            let _ = written.changed().await;
+        };
+        let _ = tokio::time::timeout(POLL_INTERVAL, changed).await;
+    }
+}
+
+impl Exchanges {
+    pub(super) async fn detach(
+        self: &Arc<Self>,
+        caller: &Caller,
+        mut live: Box<Live>,
+        streams: bool,
+    ) -> Result<Reply, Failure> {
+        let json = live.writer.json();
+        let turn = live.turn.as_mut().ok_or_else(|| Failure::internal("A background run has no store."))?;
+        turn.save(&json, true).await?;
+        let (store, id, frames) = (turn.store.clone(), turn.id.clone(), live.take_frames());
+        store.add_events(&id, &Progress { frames: &frames, until_number: live.writer.frames_written() }).await?;
+
+        let ((written, reader), nudge) = (watch::channel(()), Arc::new(Notify::new()));
+        self.local_runs.all().insert(id.clone(), (reader, nudge.clone()));
+        let (exchanges, worker) = (self.clone(), Worker { live, store, id: id.clone(), written, nudge });
+        tokio::spawn(async move {
+            let id = worker.id.clone();
+            worker.run().await;
+            exchanges.local_runs.all().remove(&id);
+        });
+        Ok(if streams { Reply::Stream(self.follow(caller.clone(), id, 0)) } else { Reply::Json(json) })
+    }
+
+    /// The stored frames from number `from`, then new ones until the run has ended.
+    pub(super) fn follow(self: &Arc<Self>, caller: Caller, id: String, from: u64) -> BoxStream<'static, Bytes> {
+        let next = async |(exchanges, caller, id, mut from): (Arc<Self>, Caller, String, u64)| {
+            let mut last_read = Instant::now();
+            loop {
+                match exchanges.read_frames(&caller, &id, &mut from).await {
+                    Ok((frames, _)) if !frames.is_empty() => {
+                        return Some((frames.into(), (exchanges, caller, id, from)));
+                    }
+                    Ok((_, true)) => last_read = Instant::now(),
+                    // The database may only be restarting.
+                    Err(_) if last_read.elapsed() < LEASE => tokio::time::sleep(RENEWAL_INTERVAL).await,
+                    Ok((_, false)) | Err(_) => return None,
+                }
+                exchanges.local_runs.news(&id).await;
+            }
+        };
+        futures_util::stream::unfold((self.clone(), caller, id, from), next).boxed()
+    }
+
+    /// New frames, and whether more may come.
+    async fn read_frames(&self, caller: &Caller, id: &str, from: &mut u64) -> Result<(Vec<u8>, bool), Failure> {
+        let store = self.store_for(caller, "stream")?;
+        let mut batches = store.events(id, *from, BATCHES_AT_ONCE).await?;
+        let is_running =
+            !batches.is_empty() || self.find(caller, id).await?.is_some_and(|response| response.is_running);
+        if !is_running {
+            // It may have ended between the two reads.
+            batches = store.events(id, *from, BATCHES_AT_ONCE).await?;
+        }
+        let mut frames = Vec::new();
+        for (until, batch) in batches {
+            frames.extend_from_slice(frames_from(&batch, until.unsigned_abs(), *from));
+            *from = until.unsigned_abs();
+        }
+        Ok((frames, is_running))
+    }
+}
+
+struct Worker {
+    live: Box<Live>,
+    store: Store,
+    id: String,
+    written: watch::Sender<()>,
+    nudge: Arc<Notify>,
+}
+
+impl Worker {
+    async fn run(mut self) {
+        let mut renewals = tokio::time::interval(RENEWAL_INTERVAL);
+        renewals.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        let (mut unwritten, mut next_write, mut renewed) = (Vec::new(), Instant::now(), Instant::now());
+        while !self.live.is_over() {
+            tokio::select! {
+                () = self.live.advance() => {
+                    if self.live.writer.has_frames() {
+                        unwritten.append(&mut self.live.take_frames());
+                    }
+                }
+                () = tokio::time::sleep_until(next_write), if !unwritten.is_empty() => {
+                    let progress = Progress { frames: &unwritten, until_number: self.live.writer.frames_written() };
+                    if self.store.add_events(&self.id, &progress).await.is_ok() {
+                        unwritten.clear();
+                        self.written.send_replace(());
+                    }
+                    next_write = Instant::now() + WRITE_INTERVAL;
+                }
+                () = self.nudge.notified() => renewals.reset_immediately(),
+                _ = renewals.tick() => match self.store.renew(&self.id).await {
+                    Ok(Renewal::Held) => renewed = Instant::now(),
+                    Ok(Renewal::CancelAsked) => self.live.run.stop(Outcome::Cancelled),
+                    Err(_) if renewed.elapsed() < LEASE => {}
+                    Ok(Renewal::Lost) | Err(_) => return,
+                },
+            }
+        }
+        let json = self.live.conclude().await;
+        self.live.writer.end(&json);
+        unwritten.append(&mut self.live.take_frames());
+        let last = Progress { frames: &unwritten, until_number: self.live.writer.frames_written() };
+        let Some(turn) = &self.live.turn else { return };
+        // If this never succeeds the lease lapses, and readers are told that the run failed.
+        while let Err(error) = self.store.complete(&turn.as_new(&json, false), &last).await {
+            if renewed.elapsed() > LEASE {
+                return tracing::error!(response = self.id, "a background run could not be stored: {error}");
+            }
+            tokio::time::sleep(RENEWAL_INTERVAL).await;
+        }
+    }
+}

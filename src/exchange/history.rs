@@ -1,0 +1,221 @@
+//! From a request's items and the turns before it to a transcript.
+
+use std::collections::HashMap;
+
+use http::StatusCode;
+
+use super::Exchanges;
+use super::turn::Claim;
+use crate::access::Caller;
+use crate::failure::Failure;
+use crate::responses::{Input, InputItem, Piece};
+use crate::runs::{self, Ticket};
+use crate::store::{self, Record, Records};
+use crate::text;
+use crate::transcript::{self, Assistant, Content, Entry, Part, ToolResult};
+
+const MAX_FILES: usize = 50;
+/// Earlier responses that one request may draw items from.
+const MAX_LOOKUPS: usize = 2000;
+/// Input items are numbered apart from the output's.
+const FIRST_INPUT_POSITION: usize = 0x10000;
+
+#[derive(Default)]
+pub(super) struct Past {
+    pub parent: Option<String>,
+    pub entries: Vec<Entry>,
+    pub claim: Option<Claim>,
+}
+
+pub(super) fn transcript(mut entries: Vec<Entry>, input: &[Record]) -> Result<Vec<Entry>, Failure> {
+    // A stored output whose call was deleted from its conversation is nobody's fault now.
+    let mut calls = std::collections::HashSet::new();
+    entries.retain(|entry| match entry {
+        Entry::Assistant(reply) => {
+            calls.extend(reply.calls.iter().map(|call| call.id.clone()));
+            true
+        }
+        Entry::ToolResult(result) => calls.contains(&result.call_id),
+        _ => true,
+    });
+    entries.extend(input.iter().flat_map(|record| record.entries.iter().cloned()));
+    let entries = transcript::assemble(entries)
+        .map_err(|orphan| Failure::invalid("input", text::one_line(&orphan.to_string(), 300)))?;
+    if entries.is_empty() {
+        return Err(Failure::invalid("input", "'input' holds no message."));
+    }
+    Ok(entries)
+}
+
+impl Exchanges {
+    /// `turn` is the id of the turn that is about to be added.
+    pub(super) async fn past(
+        &self,
+        caller: &Caller,
+        turn: &str,
+        previous: Option<String>,
+        conversation: Option<String>,
+    ) -> Result<Past, Failure> {
+        let mut past = Past::default();
+        if let Some(previous) = &previous {
+            self.store_for(caller, "previous_response_id")?;
+            let unknown = || {
+                Failure::invalid("previous_response_id", format!("Previous response with id '{previous}' not found."))
+                    .code("previous_response_not_found")
+            };
+            if self.find(caller, previous).await?.ok_or_else(unknown)?.is_running {
+                return Err(Failure::new(StatusCode::CONFLICT, "The previous response is still running.")
+                    .param("previous_response_id"));
+            }
+        }
+        past.parent = previous;
+        if let Some(conversation) = conversation {
+            let (claim, head) = self.claim(caller, &conversation, turn).await?;
+            (past.claim, past.parent) = (Some(claim), head);
+        }
+        if let Some(parent) = &past.parent {
+            let chain = self.store_for(caller, "previous_response_id")?.chain(parent).await?;
+            past.entries = chain.into_iter().flat_map(Records::all).flat_map(|record| record.entries).collect();
+        }
+        Ok(past)
+    }
+
+    /// Gives each item its entries. With `may_look_up`, replayed calls get back what the store has of them.
+    pub(super) async fn resolve(
+        &self,
+        caller: &Caller,
+        ticket: Option<&Ticket>,
+        turn: &str,
+        items: Vec<InputItem>,
+        may_look_up: bool,
+    ) -> Result<Vec<Record>, Failure> {
+        let known = self.known_records(caller, &items, may_look_up).await?;
+        let (mut records, mut files) = (Vec::with_capacity(items.len()), 0);
+        for (position, item) in items.into_iter().enumerate() {
+            let id = store::item_id(item.id_prefix(), turn, FIRST_INPUT_POSITION + position);
+            let InputItem { mut wire, id: given_id, meaning, param } = item;
+            let kept = given_id.as_ref().and_then(|id| known.get(id));
+            let entries = match meaning {
+                Input::Entry(entry) => vec![entry],
+                Input::User(pieces) => vec![Entry::User(self.read_pieces(caller, ticket, pieces, &mut files).await?)],
+                Input::Output { call_id, pieces } => {
+                    vec![tool_result(call_id, self.read_pieces(caller, ticket, pieces, &mut files).await?)]
+                }
+                Input::Call(call) => {
+                    // Ours has the signatures, but the client may have changed the call.
+                    let is_same = |record: &&Record| matches!(&record.entries[..], [Entry::Assistant(reply)] if reply.calls.iter().any(|own| own.id == call.id && same_json(&own.arguments, &call.arguments)));
+                    let signed = known.get(&call.id).or(kept).filter(is_same).map(|record| record.entries.clone());
+                    signed.unwrap_or_else(|| {
+                        vec![Entry::Assistant(Assistant { calls: vec![call], ..Assistant::default() })]
+                    })
+                }
+                Input::Hosted(activity) => {
+                    kept.map_or_else(|| runs::recall(&activity, position), |record| record.entries.clone())
+                }
+                Input::Reference => {
+                    self.store_for(caller, "item_reference")?;
+                    let unknown = || {
+                        Failure::not_found(format!(
+                            "Item with id '{}' not found. It may be from a response that was not stored.",
+                            given_id.unwrap_or_default()
+                        ))
+                        .param(&param)
+                    };
+                    let record = kept.ok_or_else(unknown)?;
+                    wire = record.item.as_ref().and_then(|item| serde_json::from_str(item.get()).ok()).unwrap_or(wire);
+                    record.entries.clone()
+                }
+                Input::Sealed(_) | Input::Nothing => Vec::new(),
+            };
+            wire["id"] = id.as_str().into();
+            let is_listed = !entries.is_empty() || wire["type"] == "reasoning";
+            records.push(Record {
+                id,
+                item: serde_json::value::to_raw_value(&wire).ok().filter(|_| is_listed),
+                entries,
+            });
+        }
+        ticket.map_or(Ok(()), |ticket| ticket.check_input(records.iter().flat_map(|record| &record.entries)))?;
+        Ok(records)
+    }
+
+    /// What we can know of the items, by item id or call id: from the store, and from sealed state.
+    async fn known_records(
+        &self,
+        caller: &Caller,
+        items: &[InputItem],
+        may_look_up: bool,
+    ) -> Result<HashMap<String, Record>, Failure> {
+        let mut known = Vec::new();
+        if let Ok(store) = self.store_for(caller, "item_reference") {
+            let is_wanted = |item: &&InputItem| {
+                matches!(item.meaning, Input::Reference)
+                    || may_look_up && matches!(item.meaning, Input::Hosted(_) | Input::Call(_))
+            };
+            let mut asked = std::collections::HashSet::new();
+            for turn in items.iter().filter(is_wanted).filter_map(|item| store::turn_of(item.id.as_ref()?)) {
+                if asked.len() == MAX_LOOKUPS {
+                    return Err(Failure::invalid(
+                        "input",
+                        format!("'input' draws on more than {MAX_LOOKUPS} earlier responses."),
+                    ));
+                }
+                if asked.insert(turn.clone()) {
+                    known.extend(store.records(&caller.owner, &turn).await?.into_iter().flat_map(Records::all));
+                }
+            }
+        }
+        let mut known: HashMap<_, _> = known.into_iter().map(|record| (record.id.clone(), record)).collect();
+        // Content that is not ours is dropped: it may be from another provider earlier in the conversation.
+        let sealed = items.iter().filter_map(|item| {
+            if let Input::Sealed(sealed) = &item.meaning { self.sealer.open(&caller.owner, sealed) } else { None }
+        });
+        for record in sealed.flatten() {
+            known.entry(record.id.clone()).or_insert(record);
+        }
+        Ok(known)
+    }
+
+    async fn read_pieces(
+        &self,
+        caller: &Caller,
+        ticket: Option<&Ticket>,
+        pieces: Vec<Piece>,
+        files: &mut usize,
+    ) -> Result<Vec<Content>, Failure> {
+        let mut content = Vec::with_capacity(pieces.len());
+        for piece in pieces {
+            content.push(match piece {
+                Piece::Content(content) => content,
+                Piece::File(file) if *files == MAX_FILES => {
+                    return Err(Failure::invalid(file.param, format!("A request can have {MAX_FILES} files.")));
+                }
+                Piece::File(file) => {
+                    *files += 1;
+                    Content::Text(
+                        Box::pin(self.runs.read_file(caller, ticket.map(|ticket| ticket.model_name.as_str()), file))
+                            .await?,
+                    )
+                }
+            });
+        }
+        Ok(content)
+    }
+}
+
+fn tool_result(call_id: String, content: Vec<Content>) -> Entry {
+    let mut result = ToolResult::new(call_id, Vec::new());
+    for piece in content {
+        match piece {
+            Content::Text(text) => result.parts.push(Part::Client(text)),
+            image => result.images.push(image),
+        }
+    }
+    Entry::ToolResult(result)
+}
+
+/// Clients parse arguments and write them out again.
+fn same_json(one: &str, other: &str) -> bool {
+    let parse = |text| serde_json::from_str::<serde_json::Value>(text).ok();
+    one == other || parse(one).is_some_and(|one| Some(one) == parse(other))
+}

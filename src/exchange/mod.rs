@@ -1,0 +1,108 @@
+//! One Responses request from its history to its commit. It joins the wire, the runs and the store.
+
+mod background;
+mod conversations;
+mod history;
+mod live;
+mod sealer;
+mod stored;
+mod turn;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::StreamExt;
+use futures_util::stream::BoxStream;
+
+pub use sealer::Sealer;
+
+use self::live::Live;
+use crate::access::Caller;
+use crate::failure::Failure;
+use crate::ids;
+use crate::responses::{Request, Writer};
+use crate::runs::Runs;
+use crate::store::Store;
+
+pub struct Exchanges {
+    pub runs: Arc<Runs>,
+    sealer: Arc<Sealer>,
+    retention: Duration,
+    local_runs: background::LocalRuns,
+}
+
+pub enum Reply {
+    Json(Vec<u8>),
+    Stream(BoxStream<'static, Bytes>),
+}
+
+impl Exchanges {
+    pub fn new(runs: Arc<Runs>, sealer: Sealer, retention: Duration) -> Self {
+        Self { runs, sealer: Arc::new(sealer), retention, local_runs: Default::default() }
+    }
+
+    pub async fn create(
+        self: &Arc<Self>,
+        caller: &Caller,
+        request: Request,
+        request_id: &str,
+    ) -> Result<Reply, Failure> {
+        let (streams, background) = (request.shape.stream, request.background);
+        let mut live = Box::pin(self.start(caller, request, request_id)).await?;
+        if background {
+            return Box::pin(self.detach(caller, live, streams)).await;
+        }
+        if !streams {
+            return live.into_json().await.map(Reply::Json);
+        }
+        live.wait_for_upstream().await?;
+        Ok(Reply::Stream(live.into_frames().boxed()))
+    }
+
+    async fn start(&self, caller: &Caller, request: Request, request_id: &str) -> Result<Box<Live>, Failure> {
+        let Request { run, input, previous_response_id, conversation, store, background, shape } = request;
+        let ticket = self.runs.admit(caller, run).await?;
+        let stores = store != Some(false) && self.store_for(caller, "store").is_ok();
+        if background {
+            caller.require_private("background")?;
+            self.store_for(caller, "background")?;
+            if !stores {
+                return Err(Failure::invalid("store", "A background run must be stored, so 'store' cannot be false."));
+            }
+            self.runs.verify(caller, Some(&ticket.model_name)).await?;
+            self.runs.check_quota(caller).await?;
+        }
+        if conversation.is_some() {
+            caller.require_private("conversation")?;
+        }
+
+        let id = ids::random("resp");
+        let past = self.past(caller, &id, previous_response_id, conversation).await?;
+        let input = self.resolve(caller, Some(&ticket), &id, input, stores).await?;
+        let transcript = history::transcript(past.entries.clone(), &input)?;
+        let writer = Writer::new(&id, &ticket.model_name, shape, stores, background);
+        let run = self.runs.start(ticket, transcript, request_id).await?;
+        let turn = (stores || past.claim.is_some()).then(|| self.turn(caller, id, past, input, stores)).transpose()?;
+        Ok(Box::new(Live::new(run, writer, turn, self.sealer.clone(), caller.owner.clone())))
+    }
+
+    /// The store, for a request that cannot do without it because of `param`.
+    fn store_for(&self, caller: &Caller, param: &str) -> Result<&Store, Failure> {
+        let refuse = |why: &str| {
+            Failure::invalid(param, format!("'{param}' needs stored responses, but {why}.")).code("store_disabled")
+        };
+        if caller.rules().is_some_and(|rules| rules.stores_nothing) {
+            return Err(refuse("this key has store = false"));
+        }
+        self.runs
+            .services
+            .store
+            .as_ref()
+            .ok_or_else(|| refuse("this server stores nothing. Its operator can set FX_DATABASE_URL"))
+    }
+
+    fn retention_for(&self, caller: &Caller) -> Duration {
+        caller.rules().and_then(|rules| rules.retention).unwrap_or(self.retention)
+    }
+}

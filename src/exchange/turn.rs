@@ -1,0 +1,139 @@
+//! A turn that is waiting to be committed, and its claim on a conversation.
+
+use std::time::Duration;
+
+use http::StatusCode;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Exchanges;
+use super::history::Past;
+use crate::access::Caller;
+use crate::failure::Failure;
+use crate::store::{LEASE, NewTurn, Record, Records, Saved, Store};
+
+pub(super) struct Turn {
+    pub store: Store,
+    pub id: String,
+    pub records: Records,
+    owner: String,
+    past: Past,
+    /// It can be read as a response, not only through its conversation.
+    is_response: bool,
+    retention: Duration,
+}
+
+impl Exchanges {
+    pub(super) fn turn(
+        &self,
+        caller: &Caller,
+        id: String,
+        past: Past,
+        input: Vec<Record>,
+        is_response: bool,
+    ) -> Result<Turn, Failure> {
+        let (store, retention) = (self.store_for(caller, "store")?.clone(), self.retention_for(caller));
+        Ok(Turn {
+            store,
+            id,
+            records: Records { input, output: Vec::new() },
+            owner: caller.owner.clone(),
+            past,
+            is_response,
+            retention,
+        })
+    }
+
+    /// The claim, and the conversation's head as it is once claimed.
+    pub(super) async fn claim(
+        &self,
+        caller: &Caller,
+        conversation: &str,
+        holder: &str,
+    ) -> Result<(Claim, Option<String>), Failure> {
+        let store = self.store_for(caller, "conversation")?;
+        // Made first, so that a caller who leaves during the claim still gives it up.
+        let claim = Claim::new(store.clone(), conversation.to_owned(), holder.to_owned());
+        let is_ours = store.claim(&caller.owner, conversation, holder).await?;
+        let head = self.conversation(caller, conversation).await?.head;
+        if !is_ours {
+            return Err(busy());
+        }
+        Ok((claim, head))
+    }
+}
+
+fn busy() -> Failure {
+    Failure::new(StatusCode::CONFLICT, "Another request is adding to this conversation. Try again when it has ended.")
+        .param("conversation")
+        .code("conversation_locked")
+}
+
+impl Turn {
+    pub fn as_new<'t>(&'t self, response: &'t [u8], is_running: bool) -> NewTurn<'t> {
+        NewTurn {
+            id: &self.id,
+            owner: &self.owner,
+            parent: self.past.parent.as_deref(),
+            records: &self.records,
+            response: self.is_response.then_some(response),
+            retention: self.retention,
+            is_running,
+            conversation: self.past.claim.as_ref().map(|claim| claim.conversation.as_str()),
+        }
+    }
+
+    pub async fn save(&mut self, response: &[u8], is_running: bool) -> Result<(), Failure> {
+        let mut saved = self.store.save(&self.as_new(response, is_running)).await?;
+        if saved == Saved::ParentIsGone {
+            // The chain was deleted while this run went on, so this turn keeps what it needs of it.
+            self.past.parent = None;
+            self.records
+                .input
+                .insert(0, Record { entries: std::mem::take(&mut self.past.entries), ..Record::default() });
+            saved = self.store.save(&self.as_new(response, is_running)).await?;
+        }
+        if saved == Saved::Yes { Ok(()) } else { Err(busy()) }
+    }
+
+    /// Leaves the conversation as it was, and free for the next request.
+    pub async fn leave_conversation(&mut self) {
+        if let Some(claim) = self.past.claim.take() {
+            claim.release().await;
+        }
+    }
+}
+
+/// The right to extend a conversation. It is renewed while it exists, and lapses if the process dies.
+pub(super) struct Claim {
+    store: Store,
+    conversation: String,
+    holder: String,
+    _renewal: AbortOnDropHandle<()>,
+}
+
+impl Claim {
+    fn new(store: Store, conversation: String, holder: String) -> Self {
+        let own = (store.clone(), conversation.clone(), holder.clone());
+        let renew = async move {
+            loop {
+                tokio::time::sleep(LEASE / 4).await;
+                let _ = own.0.extend_claim(&own.1, &own.2, LEASE).await;
+            }
+        };
+        Self { store, conversation, holder, _renewal: AbortOnDropHandle::new(tokio::spawn(renew)) }
+    }
+
+    pub async fn release(self) {
+        let _ = self.store.extend_claim(&self.conversation, &self.holder, Duration::ZERO).await;
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        let (store, conversation, holder) =
+            (self.store.clone(), std::mem::take(&mut self.conversation), std::mem::take(&mut self.holder));
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            runtime.spawn(async move { store.extend_claim(&conversation, &holder, Duration::ZERO).await });
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! The Responses wire: a request in, events and a Response out. No I/O.
+
+mod error;
+mod field;
+mod item;
+mod list;
+mod replay;
+mod request;
+mod writer;
+
+pub use error::envelope;
+pub use field::{Field, parse_json};
+pub use item::{attributes, file_id};
+pub use list::{List, Paging, list};
+pub use replay::{frames_from, give_up};
+pub use request::{Input, InputItem, Piece, Request, metadata};
+pub use writer::{AGENT, RUNTIME, Writer};

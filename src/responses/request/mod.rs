@@ -1,0 +1,136 @@
+//! The body of `POST /v1/responses`.
+
+mod echo;
+mod input;
+mod tools;
+
+use serde_json::Value;
+
+pub use echo::metadata;
+pub use input::{Input, InputItem, Piece};
+pub use tools::{CUSTOM_ARGUMENT, ClientTool, ClientTools};
+
+use super::Field;
+use crate::failure::Failure;
+use crate::knowledge::Binding;
+use crate::model::{JsonFormat, Options};
+use crate::runs::RunRequest;
+
+const EFFORTS: &[&str] = &["none", "minimal", "low", "medium", "high", "xhigh", "max"];
+
+pub struct Request {
+    pub run: RunRequest,
+    pub input: Vec<InputItem>,
+    pub previous_response_id: Option<String>,
+    pub conversation: Option<String>,
+    /// `None` if the caller did not say.
+    pub store: Option<bool>,
+    pub background: bool,
+    pub shape: Shape,
+}
+
+/// What the reply needs to know of the request.
+#[derive(Default)]
+pub struct Shape {
+    pub stream: bool,
+    /// The Response's fields that repeat the request, as the inside of a JSON object.
+    pub(super) echo: String,
+    pub(super) client_tools: ClientTools,
+    pub(super) has_file_search: bool,
+    pub(super) lists_sources: bool,
+    pub(super) lists_passages: bool,
+}
+
+impl Request {
+    /// `base` is what the request's headers bind.
+    pub fn parse(body: &Value, base: Binding) -> Result<Self, Failure> {
+        let body = Field::root(body);
+        if let Some(field) = ["prompt", "moderation"].iter().find_map(|name| body.get(name)) {
+            return Err(field.unsupported("this field"));
+        }
+        let (previous_response_id, conversation) = (body.name("previous_response_id")?, conversation(&body)?);
+        if previous_response_id.is_some() && conversation.is_some() {
+            return Err(Failure::invalid(
+                "conversation",
+                "'conversation' and 'previous_response_id' cannot be used together.",
+            ));
+        }
+        let input = InputItem::all(&body, "input")?;
+        if input.is_empty() && previous_response_id.is_none() && conversation.is_none() {
+            return Err(body.missing("input"));
+        }
+        let (stream, background) = (body.flag("stream")?.unwrap_or(false), body.flag("background")?.unwrap_or(false));
+        let include = body.list("include", 100)?.iter().map(Field::as_text).collect::<Result<Vec<_>, _>>()?;
+        let mut run = RunRequest {
+            model: body.name("model")?.map(str::to_owned),
+            instructions: body.text("instructions")?.filter(|text| !text.trim().is_empty()).map(str::to_owned),
+            base,
+            format: format(&body)?,
+            options: Options { effort: effort(&body)?.map(str::to_owned), ..options(&body)? },
+            max_output_tokens: body.count("max_output_tokens", 1..=u32::MAX)?,
+            max_tool_calls: body.count("max_tool_calls", 0..=u32::MAX)?,
+            may_drop_turns: body.word("truncation", &["auto", "disabled"])? == Some("auto"),
+            is_patient: stream || background,
+            debug: include.contains(&"fx.debug"),
+            ..RunRequest::default()
+        };
+        let tools = tools::read(&body, &mut run)?;
+        let shape = Shape {
+            stream,
+            echo: echo::fields(&body, &run, tools.echo, conversation)?,
+            client_tools: tools.client,
+            has_file_search: tools.has_file_search,
+            lists_sources: include.contains(&"web_search_call.action.sources"),
+            lists_passages: include.contains(&"file_search_call.results"),
+        };
+        let (previous_response_id, conversation) =
+            (previous_response_id.map(str::to_owned), conversation.map(str::to_owned));
+        Ok(Self { run, input, previous_response_id, conversation, store: body.flag("store")?, background, shape })
+    }
+}
+
+fn conversation<'v>(body: &Field<'v>) -> Result<Option<&'v str>, Failure> {
+    match body.get("conversation").filter(|field| field.value.is_object()) {
+        Some(conversation) => conversation.name("id")?.map(Some).ok_or_else(|| conversation.missing("id")),
+        None => body.name("conversation"),
+    }
+}
+
+fn effort(body: &Field) -> Result<Option<&'static str>, Failure> {
+    body.object("reasoning")?.map_or(Ok(None), |reasoning| reasoning.word("effort", EFFORTS))
+}
+
+/// The settings that Chat Completions spells the same way.
+pub fn options(body: &Field) -> Result<Options, Failure> {
+    Ok(Options {
+        temperature: body.number("temperature", 0.0..=2.0)?,
+        top_p: body.number("top_p", 0.0..=1.0)?,
+        presence_penalty: body.number("presence_penalty", -2.0..=2.0)?,
+        frequency_penalty: body.number("frequency_penalty", -2.0..=2.0)?,
+        effort: None,
+        parallel_tool_calls: body.flag("parallel_tool_calls")?,
+        provider_options: body.object("providerOptions")?.map(|field| field.value.clone()),
+        provider: body.get("provider").map(|field| field.value.clone()),
+    })
+}
+
+fn format(body: &Field) -> Result<Option<JsonFormat>, Failure> {
+    let Some(format) = body.object("text")?.map(|text| text.object("format")).transpose()?.flatten() else {
+        return Ok(None);
+    };
+    json_format(&format, &format)
+}
+
+/// `details` holds the schema: the format itself here, and an object inside it in Chat Completions.
+pub fn json_format(format: &Field, details: &Field) -> Result<Option<JsonFormat>, Failure> {
+    Ok(match format.word("type", &["text", "json_object", "json_schema"])?.ok_or_else(|| format.missing("type"))? {
+        "text" => None,
+        "json_object" => Some(JsonFormat::default()),
+        _ => Some(JsonFormat {
+            name: details.name("name")?.unwrap_or("response").to_owned(),
+            description: details.text("description")?.map(str::to_owned),
+            schema: Some(details.object("schema")?.ok_or_else(|| details.missing("schema"))?.value.clone()),
+            strict: details.flag("strict")?.unwrap_or(false),
+        }),
+    })
+}

@@ -1,0 +1,65 @@
+//! `usage`, and our own `fx` field.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::agent::{Summary, ToolReport};
+use crate::citations::Evidence;
+use crate::transcript::{Extent, Usage};
+
+#[derive(Default, Serialize)]
+pub struct Facts {
+    stop_reason: Option<&'static str>,
+    model_requests: u32,
+    tool_calls: u64,
+    agent: &'static str,
+    runtime: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cost: Option<f64>,
+    tools: Vec<Value>,
+    citations: Vec<Value>,
+}
+
+pub const AGENT: &str = "fx";
+pub const RUNTIME: &str = "native";
+
+impl Facts {
+    pub fn new() -> Self {
+        Self { agent: AGENT, runtime: RUNTIME, ..Self::default() }
+    }
+
+    pub fn add_tool(&mut self, report: &ToolReport) {
+        let ms = report.elapsed.as_millis() as u64;
+        self.tools.push(json!({"tool": report.call.name, "provider": report.provider, "ms": ms, "cached": report.cached, "error": report.error}));
+    }
+
+    /// `item_id` is that of the message that the spans count in.
+    pub fn add_citations(&mut self, evidence: Vec<Evidence>, item_id: Option<&str>) {
+        self.citations.extend(evidence.into_iter().map(|evidence| {
+            json!({
+                "url": evidence.url,
+                "item_id": item_id,
+                "start_index": evidence.span.start,
+                "end_index": evidence.span.end,
+                "quote": evidence.quote,
+                "source": if evidence.extent == Extent::Page { "page" } else { "snippet" },
+                "unmatched_numbers": evidence.unmatched_numbers,
+            })
+        }));
+    }
+
+    pub fn conclude(&mut self, summary: &Summary) {
+        (self.stop_reason, self.cost) = (Some(summary.outcome.name()), summary.usage.cost);
+        (self.model_requests, self.tool_calls) = (summary.model_requests, summary.tool_calls);
+    }
+}
+
+pub fn usage(usage: &Usage) -> Value {
+    json!({
+        "input_tokens": usage.input,
+        "input_tokens_details": {"cached_tokens": usage.cached_input, "cache_write_tokens": usage.cache_write},
+        "output_tokens": usage.output,
+        "output_tokens_details": {"reasoning_tokens": usage.reasoning},
+        "total_tokens": usage.total(),
+    })
+}
