@@ -1,6 +1,11 @@
+#![doc = include_str!("ARCHITECTURE.md")]
+
 mod access;
 mod agent;
+mod app;
 mod citations;
+mod cli;
+mod config;
 mod document;
 mod exchange;
 mod extractive;
@@ -14,6 +19,7 @@ mod model;
 mod net;
 mod responses;
 mod runs;
+mod server;
 mod sse;
 mod store;
 #[cfg(test)]
@@ -21,3 +27,7 @@ mod testing;
 mod text;
 mod transcript;
 mod web;
+
+pub use cli::main;
+pub use config::{Config, ConfigError};
+pub use server::Server;

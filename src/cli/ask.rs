@@ -1,0 +1,79 @@
+//! `fx-proxy ask`: one run, without a server.
+
+use std::io::IsTerminal;
+
+use futures_util::StreamExt;
+use serde_json::json;
+
+use super::output::{note, say};
+use super::{Outcome, Overrides, kb};
+use crate::access::Caller;
+use crate::agent::{self, Activity, Event, StopReason};
+use crate::knowledge::Binding;
+use crate::responses::{Request, Writer};
+use crate::transcript::Entry;
+use crate::{app, ids, text};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[arg(required = true)]
+    question: Vec<String>,
+    /// The model. fx/extractive needs no key: it only quotes what a search finds
+    #[arg(long)]
+    model: Option<String>,
+    #[command(flatten)]
+    base: kb::Choice,
+    /// Print the whole Response as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(arguments: Arguments, overrides: &Overrides) -> Outcome {
+    let (config, binding) = arguments.base.load(overrides)?;
+    let question = arguments.question.join(" ");
+    let mut request = Request::parse(&json!({"input": question, "model": arguments.model}), binding.clone())?;
+    request.run.is_patient = true;
+    let runs = app::runs(&config, None).await;
+    let ticket = runs.admit(&Caller::operator(&config.access), request.run).await?;
+    // An AEM site can be listed and read without an index.
+    if !matches!(binding, Binding::Aem(_)) {
+        kb::prepare(&runs, &config, &binding).await?;
+    }
+    let id = ids::random("resp");
+    let mut writer = Writer::new(&id, &ticket.model_name, request.shape, false, false);
+    let mut run = runs.start(ticket, vec![Entry::user(question)], &id).await?;
+
+    // Commentary cannot be taken back, so only a person gets the text as it comes.
+    let is_live = !arguments.json && std::io::stdout().is_terminal();
+    while let Some(event) = run.next().await {
+        match &event {
+            Event::Text(text) if is_live => say(text)?,
+            Event::Replied(replied) if is_live && !replied.reply.text.is_empty() => say("\n")?,
+            Event::ToolStarted(activity) => note(&text::one_line(&describe(activity), 200)),
+            Event::ToolFinished(report) => report.error.iter().for_each(|error| note(&format!("  {error}"))),
+            _ => {}
+        }
+        writer.push(event);
+    }
+    if arguments.json {
+        say(&(String::from_utf8(writer.json())? + "\n"))?;
+    } else if !is_live && !writer.output_text().is_empty() {
+        say(&(writer.output_text() + "\n"))?;
+    }
+    match writer.outcome() {
+        Some(agent::Outcome::Failed(failure)) => Err(failure.clone().into()),
+        Some(outcome @ agent::Outcome::Answered(StopReason::MaxOutputTokens | StopReason::Refused)) => {
+            Err(format!("the answer is incomplete ({})", outcome.name()).into())
+        }
+        _ => Ok(()),
+    }
+}
+
+fn describe(activity: &Activity) -> String {
+    match activity {
+        Activity::Search { query } => format!("Searching: {query}"),
+        Activity::PassageSearch { query } => format!("Searching the knowledge base: {query}"),
+        Activity::OpenPage { url } => format!("Reading {url}"),
+        Activity::FindInPage { url, pattern } => format!("Reading {url} for: {pattern}"),
+    }
+}

@@ -1,0 +1,138 @@
+//! `fx-proxy kb`, and choosing a base on the command line.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::{Args, Subcommand};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::output::{note, say};
+use super::{Outcome, Overrides};
+use crate::app;
+use crate::config::Config;
+use crate::knowledge::{AemSite, Base, Binding, Location, Status};
+use crate::runs::Runs;
+
+#[derive(Args)]
+pub struct Choice {
+    /// A knowledge base: a site, a folder, or a name from the config file
+    #[arg(long, value_name = "URL|FOLDER|NAME", conflicts_with = "org")]
+    kb: Option<String>,
+    /// The organisation of an AEM site
+    #[arg(long, requires = "repo")]
+    org: Option<String>,
+    /// Its repository
+    #[arg(long, requires = "org")]
+    repo: Option<String>,
+    /// Its branch [default: main]
+    #[arg(long = "ref", requires = "org")]
+    branch: Option<String>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Build the index, or bring it up to date
+    Index {
+        /// The same as --kb
+        #[arg(value_name = "URL|FOLDER|NAME", conflicts_with_all = ["kb", "org"])]
+        base: Option<String>,
+        #[command(flatten)]
+        choice: Choice,
+    },
+    /// Print the best passages
+    Search {
+        #[arg(required = true)]
+        query: Vec<String>,
+        #[command(flatten)]
+        choice: Choice,
+        /// How many passages
+        #[arg(long, default_value_t = 6, value_parser = clap::value_parser!(u8).range(1..=50))]
+        limit: u8,
+    },
+}
+
+impl Choice {
+    pub fn load(&self, overrides: &Overrides) -> Result<(Config, Binding), Box<dyn std::error::Error>> {
+        let config = overrides.load()?;
+        Ok(match (&self.kb, self.org.as_ref().zip(self.repo.as_ref())) {
+            (Some(name), _) if config.knowledge.named.iter().any(|base| base.name.eq_ignore_ascii_case(name)) => {
+                (config, Binding::Named(name.clone()))
+            }
+            (Some(place), _) => (
+                overrides
+                    .with("FX_KB", place)
+                    .load()
+                    .map_err(|error| error.to_string().replacen("FX_KB", "--kb", 1))?,
+                Binding::Default,
+            ),
+            (None, Some((org, repo))) => (config, Binding::Aem(AemSite::new(org, repo, self.branch.as_deref())?)),
+            (None, None) => (config, Binding::Default),
+        })
+    }
+}
+
+pub async fn run(command: Command, overrides: &Overrides) -> Outcome {
+    let (choice, search) = match command {
+        Command::Index { base, choice } => (Choice { kb: base.or(choice.kb), ..choice }, None),
+        Command::Search { query, choice, limit } => (choice, Some((query.join(" "), limit))),
+    };
+    let (config, binding) = choice.load(overrides)?;
+    let runs = app::runs(&config, None).await;
+    let bound = runs.services.library.bind(&binding)?.map(|bound| bound.base.in_use());
+    let Some((query, limit)) = search else {
+        let bases: Vec<_> = if binding == Binding::Default && choice.kb.is_none() {
+            runs.services.library.named().cloned().collect()
+        } else {
+            bound.into_iter().collect()
+        };
+        for base in &bases {
+            let status = index(base, Duration::ZERO).await?;
+            say(&format!(
+                "{}: {} pages are indexed. {}\n",
+                base.settings.name,
+                status.pages(),
+                status.shortfall().unwrap_or_default()
+            ))?;
+        }
+        return if bases.is_empty() { Err(NO_BASE.into()) } else { Ok(()) };
+    };
+    prepare(&runs, &config, &binding).await?;
+    let (hits, _) = bound.ok_or(NO_BASE)?.search(&query, None, limit.into()).await?;
+    if hits.is_empty() {
+        note("No passage matches.");
+    }
+    hits.iter().try_for_each(|hit| say(&format!("{} ({:.2})\n{}\n\n{}\n\n\n", hit.title, hit.score, hit.url, hit.text)))
+}
+
+const NO_BASE: &str = "name a knowledge base with --kb, or with --org and --repo";
+
+/// A command ends before a crawl in the background would, so it indexes first.
+pub async fn prepare(runs: &Runs, config: &Config, binding: &Binding) -> Outcome {
+    let Some(base) = runs.services.library.bind(binding)?.map(|bound| bound.base.in_use()) else { return Ok(()) };
+    // Looking for changes in a folder is cheap.
+    let max_age =
+        if matches!(base.settings.location, Location::Folder(_)) { Duration::ZERO } else { config.knowledge.refresh };
+    match index(&base, max_age).await {
+        Err(fault) if base.status().pages() == 0 => Err(fault.into()),
+        _ => Ok(()),
+    }
+}
+
+async fn index(base: &Arc<Base>, max_age: Duration) -> Result<Status, String> {
+    let unreadable = |cause| format!("the knowledge base could not be read: {cause}");
+    base.refresh(max_age).await.map_err(unreadable)?;
+    let bar = ProgressBar::new(0).with_style(
+        ProgressStyle::with_template("Indexing {wide_bar} {pos}/{len} pages")
+            .unwrap_or_else(|_| ProgressStyle::default_bar()),
+    );
+    let mut changes = base.watch();
+    while base.status().crawling {
+        let status = base.status();
+        bar.set_length(status.pages_found as u64);
+        bar.set_position(status.pages_read as u64);
+        let _ = tokio::time::timeout(Duration::from_millis(100), changes.changed()).await;
+    }
+    bar.finish_and_clear();
+    let status = base.status();
+    status.fault.clone().map_or(Ok(status), |cause| Err(unreadable(cause)))
+}

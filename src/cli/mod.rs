@@ -1,0 +1,156 @@
+//! The commands of `fx-proxy`.
+
+mod ask;
+mod doctor;
+mod kb;
+mod lookup;
+mod output;
+mod serve;
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use self::output::{note, say};
+use crate::config::{self, Config};
+use crate::{agent, document, ids, isolate};
+
+type Outcome = Result<(), Box<dyn std::error::Error>>;
+
+/// An OpenAI Responses server that gives any Chat Completions model web search, page reading,
+/// knowledge bases and citations that can be checked.
+#[derive(Parser)]
+#[command(name = "fx-proxy", version)]
+struct Arguments {
+    /// The TOML settings file (FX_CONFIG)
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<String>,
+    /// The address to serve on (FX_LISTEN)
+    #[arg(long, global = true, value_name = "HOST:PORT")]
+    listen: Option<String>,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve the API. This is the default
+    Serve,
+    /// Answer one question, without a server
+    Ask(ask::Arguments),
+    /// Print a page or a file as Markdown
+    Read {
+        #[arg(value_name = "URL|FILE")]
+        source: String,
+    },
+    /// Print the hits of a web search
+    Search {
+        #[arg(required = true)]
+        query: Vec<String>,
+    },
+    /// Index or search a knowledge base
+    #[command(subcommand)]
+    Kb(kb::Command),
+    /// Manage proxy keys
+    #[command(subcommand)]
+    Key(KeyCommand),
+    /// Check the settings, the upstream, search and the database
+    Doctor,
+    #[command(name = isolate::COMMAND, hide = true)]
+    IsolatedJob { job: String },
+}
+
+#[derive(Subcommand)]
+enum KeyCommand {
+    /// Print a new key, and the config entry that holds only its hash
+    New {
+        #[arg(default_value = "my-key")]
+        name: String,
+    },
+}
+
+/// The flags that stand for settings, as variables.
+#[derive(Clone)]
+struct Overrides(Vec<(&'static str, Option<String>)>);
+
+impl Overrides {
+    fn with(&self, name: &'static str, value: &str) -> Self {
+        Self([&self.0[..], &[(name, Some(value.to_owned()))]].concat())
+    }
+
+    fn load(&self) -> Result<Config, config::ConfigError> {
+        Config::from_variables(
+            config::environment()
+                .chain(self.0.iter().filter_map(|(name, value)| Some(((*name).to_owned(), value.clone()?)))),
+        )
+    }
+}
+
+/// Runs the `fx-proxy` command line with this process's arguments.
+pub fn main() -> ExitCode {
+    let Arguments { config, listen, command } = Arguments::parse();
+    match run(command.unwrap_or(Command::Serve), &Overrides(vec![("FX_CONFIG", config), ("FX_LISTEN", listen)])) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            note(&format!("fx-proxy: {error}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command, overrides: &Overrides) -> Outcome {
+    match command {
+        Command::Serve => {
+            let config = overrides.load()?;
+            start_logging(config.log_level, !std::io::stderr().is_terminal());
+            block_on(tokio::runtime::Builder::new_multi_thread(), serve::run(config))
+        }
+        Command::Ask(arguments) => once(ask::run(arguments, overrides)),
+        Command::Read { source } => once(lookup::read(&source, overrides)),
+        Command::Search { query } => once(lookup::search(&query.join(" "), overrides)),
+        Command::Kb(command) => once(kb::run(command, overrides)),
+        Command::Doctor => block_on(tokio::runtime::Builder::new_current_thread(), doctor::run(overrides)),
+        Command::Key(KeyCommand::New { name }) => new_key(&name),
+        Command::IsolatedJob { job } => Ok(match job.as_str() {
+            document::PDF_JOB => isolate::serve_job(document::read_pdf_job),
+            agent::SCHEMA_JOB => isolate::serve_job(agent::check_schema_job),
+            _ => Err(std::io::Error::other("there is no such job")),
+        }?),
+    }
+}
+
+/// A command that ends by itself, and logs only what is wrong.
+fn once(command: impl Future<Output = Outcome>) -> Outcome {
+    start_logging(tracing::Level::WARN, false);
+    block_on(tokio::runtime::Builder::new_current_thread(), command)
+}
+
+fn block_on(mut builder: tokio::runtime::Builder, command: impl Future<Output = Outcome>) -> Outcome {
+    let runtime = builder.enable_all().build()?;
+    let outcome = runtime.block_on(command);
+    // A parser or a DNS lookup that is still at work must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}
+
+/// Only our own events are logged: those of libraries can hold URLs and SQL.
+fn start_logging(level: tracing::Level, as_json: bool) {
+    let layer =
+        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    let layer = if as_json { layer.json().flatten_event(true).with_span_list(false).boxed() } else { layer.boxed() };
+    let _ = tracing_subscriber::registry().with(layer).with(Targets::new().with_target("fx_proxy", level)).try_init();
+}
+
+fn new_key(name: &str) -> Outcome {
+    if !config::is_key_name(name) {
+        return Err("a key's name is made of letters, digits, spaces, '-', '_', '.' and '@'".into());
+    }
+    let key = ids::random("fx");
+    say(&format!(
+        "# The key is shown only now: {key}\n[[keys]]\nname = \"{name}\"\nkey_sha256 = \"{}\"\n",
+        ids::digest(&key)
+    ))
+}

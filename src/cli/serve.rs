@@ -1,0 +1,85 @@
+//! `fx-proxy serve`.
+
+use std::fmt::Write;
+use std::net::{Ipv4Addr, SocketAddr};
+
+use super::Outcome;
+use super::output::note;
+use crate::config::Config;
+use crate::model::chat::Dialect;
+use crate::net;
+use crate::server::Server;
+
+pub async fn run(config: Config) -> Outcome {
+    raise_open_file_limit();
+    let stop = stop_signal()?;
+    let server = Server::bind(&config).await?;
+    note(&greeting(&config, server.address()));
+    server.run(stop).await;
+    Ok(())
+}
+
+/// Each stream takes two sockets, and the usual soft limit is 1,024.
+fn raise_open_file_limit() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    }
+}
+
+/// A second interrupt ends the process at once.
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    #[cfg(unix)]
+    let mut terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
+    #[cfg(windows)]
+    let mut terminate = tokio::signal::windows::ctrl_close()?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = tokio::signal::ctrl_c() => {}
+        }
+        tracing::info!("shutting down once the open runs have finished");
+        tokio::spawn(async { tokio::signal::ctrl_c().await.map(|()| std::process::exit(130)) });
+    })
+}
+
+fn greeting(config: &Config, address: SocketAddr) -> String {
+    let reachable =
+        if address.ip().is_unspecified() { SocketAddr::from((Ipv4Addr::LOCALHOST, address.port())) } else { address };
+    let (access, is_loopback) = (&config.access, address.ip().is_loopback());
+    let needs_key = Dialect::hosted_at(&config.upstream.base_url).is_some();
+    let token = match access.keys.first() {
+        Some(key) if key.name == "default" => Some("$PROXY_API_KEY"),
+        Some(_) => Some("YOUR_PROXY_KEY"),
+        None => (needs_key || access.upstream_key.is_some() || !is_loopback && !access.allow_open)
+            .then_some("$AI_GATEWAY_API_KEY"),
+    };
+    let authorization = token.map(|token| format!(" -H \"Authorization: Bearer {token}\"")).unwrap_or_default();
+
+    let mut text = format!("fx-proxy {} is listening on http://{address}\n", env!("CARGO_PKG_VERSION"));
+    let _ = writeln!(text, "Models come from {}\n", net::without_secrets(&config.upstream.base_url));
+    let _ = writeln!(
+        text,
+        "  curl http://{reachable}/v1/responses{authorization} -d '{{\"input\": \"What is new in Rust?\"}}'\n"
+    );
+    if needs_key && access.upstream_key.is_none() {
+        text += "AI_GATEWAY_API_KEY is not set. For a local Ollama, which needs no key, start with:\n\n";
+        text += "  FX_GATEWAY_BASE_URL=http://127.0.0.1:11434/v1 DEFAULT_MODEL=qwen3\n\n";
+    }
+    if access.keys.is_empty() {
+        text += "There is no PROXY_API_KEY, so each caller's own token goes to the upstream.\n";
+        if access.upstream_key.is_some() {
+            text += "The server does not spend AI_GATEWAY_API_KEY without one.\n";
+        }
+        text += match (access.allow_open, is_loopback) {
+            (true, _) => "FX_ALLOW_OPEN is set: anyone who can reach this address can use all of it.\n",
+            (false, true) => {
+                "Set PROXY_API_KEY before you put a reverse proxy or a tunnel in front: its callers can look local.\n"
+            }
+            (false, false) => "",
+        };
+    }
+    text
+}

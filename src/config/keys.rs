@@ -1,0 +1,125 @@
+use std::net::IpAddr;
+use std::num::NonZeroU32;
+
+use ipnet::IpNet;
+use secrecy::ExposeSecret;
+
+use super::ConfigError;
+use super::section::Section;
+use crate::access::{KeySettings, Pinned, Settings};
+use crate::ids;
+use crate::knowledge::{self, DEFAULT_NAME};
+
+const PINNED_KEYS: &[&str] =
+    &["model", "instructions", "steps", "max_input_chars", "max_output_tokens", "requests_per_minute_per_address"];
+
+pub fn read(top: &Section) -> Result<Settings, ConfigError> {
+    let plain = top.secret("PROXY_API_KEY")?.map(|key| KeySettings {
+        name: "default".into(),
+        digest: ids::digest(key.expose_secret()),
+        ..KeySettings::default()
+    });
+    let mut keys = Vec::from_iter(plain);
+    for (_, table) in top.tables("keys")? {
+        let key = key(&table)?;
+        if keys.iter().any(|other| other.name == key.name || other.digest == key.digest) {
+            return Err(table
+                .error("name", "another key has the same name or the same secret (PROXY_API_KEY is named 'default')"));
+        }
+        keys.push(key);
+    }
+    let range = |text: &String| text.parse::<IpNet>().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from));
+    let proxies =
+        top.list::<String>("FX_TRUSTED_PROXIES")?.unwrap_or_default().iter().map(range).collect::<Option<_>>();
+    Ok(Settings {
+        keys,
+        upstream_key: top.secret("AI_GATEWAY_API_KEY")?,
+        allow_open: top.flag("FX_ALLOW_OPEN")?.unwrap_or(false),
+        trusted_proxies: proxies.ok_or_else(|| top.error("FX_TRUSTED_PROXIES", "expected addresses or CIDR ranges"))?,
+    })
+}
+
+fn key(table: &Section) -> Result<KeySettings, ConfigError> {
+    let rate = |name| table.number(name, 1..=1_000_000).map(|rate| rate.and_then(|rate| NonZeroU32::new(rate as u32)));
+    let (name, secret, digest) = (table.text("name")?, table.secret_or_variable("key")?, table.text("key_sha256")?);
+    let knowledge: Option<Vec<String>> = table.list("knowledge")?;
+    let pinned = Pinned {
+        model: table.text("model")?,
+        base: knowledge.as_ref().and_then(|names| names.first()).map_or(DEFAULT_NAME, String::as_str).to_owned(),
+        instructions: table.text("instructions")?,
+        steps: table.number("steps", 2..=1000)?.unwrap_or(6) as u32,
+        max_input_chars: table.size("max_input_chars", 1..=1 << 24)?.unwrap_or(8000),
+        max_output_tokens: table.number("max_output_tokens", 16..=1 << 24)?.unwrap_or(8000),
+        requests_per_minute_per_address: rate("requests_per_minute_per_address")?
+            .unwrap_or(NonZeroU32::MIN.saturating_add(9)),
+    };
+    let mut key = KeySettings {
+        requests_per_minute: rate("requests_per_minute")?,
+        tokens_per_day: table.number("tokens_per_day", 1..=1 << 60)?,
+        concurrent_runs: table.size("concurrent_runs", 1..=1_000_000)?,
+        models: table.list("models")?,
+        tools: table.list("tools")?,
+        origins: table
+            .list::<String>("origins")?
+            .map(|origins| origins.iter().map(|origin| origin.trim_end_matches('/').to_owned()).collect()),
+        stores_nothing: table.flag("store")? == Some(false),
+        retention: super::retention(table, "retention_days", "retention_seconds")?,
+        public: table.flag("public")?.unwrap_or(false).then_some(pinned),
+        knowledge,
+        ..KeySettings::default()
+    };
+    // A misspelt key is the likelier cause of whatever else is missing.
+    table.finish()?;
+
+    key.name = name.filter(|name| is_key_name(name)).ok_or_else(|| {
+        table.error("name", "every key needs a name, of letters, digits, spaces, '-', '_', '.' and '@'")
+    })?;
+    key.digest = match (secret, digest) {
+        (Some(secret), None) => ids::digest(secret.expose_secret()),
+        (None, Some(digest)) if digest.len() == 64 && digest.chars().all(|c| c.is_ascii_hexdigit()) => {
+            digest.to_ascii_lowercase()
+        }
+        (None, Some(_)) => return Err(table.error("key_sha256", "expected 64 hexadecimal digits")),
+        _ => return Err(table.error("key", "set exactly one of key, key_sha256 and key_env")),
+    };
+    check_public(table, &mut key)?;
+    Ok(key)
+}
+
+pub fn is_key_name(name: &str) -> bool {
+    (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_alphanumeric() || " -_.@".contains(c))
+}
+
+fn check_public(table: &Section, key: &mut KeySettings) -> Result<(), ConfigError> {
+    let Some(pinned) = &mut key.public else {
+        let misplaced = PINNED_KEYS.iter().find(|name| table.text(name).is_ok_and(|text| text.is_some()));
+        return misplaced
+            .map_or(Ok(()), |name| Err(table.error(name, "only a key with public = true has this setting")));
+    };
+    if key.tokens_per_day.is_none() {
+        return Err(table.error("tokens_per_day", "a public key must have it"));
+    }
+    if key.knowledge.as_ref().is_some_and(|names| names.len() != 1) {
+        return Err(table.error("knowledge", "a public key has one knowledge base"));
+    }
+    match key.models.as_deref() {
+        None => {}
+        Some([only]) if !only.contains('*') => pinned.model = pinned.model.take().or_else(|| Some(only.clone())),
+        Some(_) => return Err(table.error("models", "a public key has one model: set model")),
+    }
+    Ok(())
+}
+
+pub fn check_bases(access: &Settings, knowledge: &knowledge::Settings) -> Result<(), ConfigError> {
+    let lacks_base = |key: &&KeySettings| {
+        key.public
+            .as_ref()
+            .is_some_and(|pinned| !knowledge.named.iter().any(|base| base.name.eq_ignore_ascii_case(&pinned.base)))
+    };
+    access.keys.iter().find(lacks_base).map_or(Ok(()), |key| {
+        Err(ConfigError(format!(
+            "the public key '{}' has no knowledge base: set its knowledge to the name of one, or set FX_KB",
+            key.name
+        )))
+    })
+}

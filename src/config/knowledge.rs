@@ -1,0 +1,98 @@
+use std::path::Path;
+use std::time::Duration;
+
+use url::Url;
+
+use super::ConfigError;
+use super::section::Section;
+use crate::knowledge::{AemSite, AemTemplate, BaseSettings, DEFAULT_NAME, Location, Settings};
+
+pub fn read(top: &Section, data_folder: Option<&Path>) -> Result<Settings, ConfigError> {
+    let template: AemTemplate = top.parse("FX_AEM_ORIGIN")?.unwrap_or_default();
+    let mut named: Vec<BaseSettings> = Vec::new();
+    for (name, table) in top.tables("knowledge")? {
+        let is_plain = name.len() <= 64
+            && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        if !is_plain || named.iter().any(|other| other.name.eq_ignore_ascii_case(&name)) {
+            return Err(top.error(
+                "knowledge",
+                format_args!("'{name}' must be a name of its own, of letters, digits, '-', '_' and '.'"),
+            ));
+        }
+        named.push(base(&name, &table, &template)?);
+    }
+    if let Some(text) = top.text("FX_KB")? {
+        let is_url = text.contains("://")
+            || !top.resolve("FX_KB", &text).exists()
+                && text.split('/').next().is_some_and(|host| host.trim_matches('.').contains('.'));
+        let location = match top.url("FX_KB") {
+            url if is_url => site(top, "FX_KB", url?, &template)?,
+            _ => folder(top, "FX_KB")?,
+        };
+        named.retain(|base| !base.name.eq_ignore_ascii_case(DEFAULT_NAME));
+        named.extend(location.map(|location| BaseSettings::new(DEFAULT_NAME, location)));
+    }
+    Ok(Settings {
+        named,
+        aem_origin: template,
+        folder: data_folder.map(|folder| folder.join("knowledge")),
+        refresh: Duration::from_secs(top.number("FX_KB_REFRESH_SECONDS", 1..=365 * super::DAY)?.unwrap_or(300)),
+        max_pages: top.size("FX_KB_MAX_PAGES", 1..=10_000_000)?.unwrap_or(100_000),
+        max_sites: top.size("FX_KB_MAX_SITES", 1..=100_000)?.unwrap_or(64),
+        max_disk_bytes: top.number("FX_KB_MAX_DISK_MB", 1..=1 << 30)?.unwrap_or(2048) << 20,
+    })
+}
+
+fn base(name: &str, table: &Section, template: &AemTemplate) -> Result<BaseSettings, ConfigError> {
+    let prefixes = |key| -> Result<Vec<String>, ConfigError> {
+        Ok(table
+            .list::<String>(key)?
+            .unwrap_or_default()
+            .iter()
+            .map(|prefix| format!("/{}", prefix.replace('\\', "/").trim_start_matches("./").trim_matches(['/', '*'])))
+            .collect())
+    };
+    let (token, public_url, include, exclude) =
+        (table.secret_or_variable("token")?, table.url("public_url")?, prefixes("include")?, prefixes("exclude")?);
+    let (org, repo, branch) = (table.text("org")?, table.text("repo")?, table.text("ref")?);
+    let (site, folder) = (site(table, "url", table.url("url")?, template)?, folder(table, "path")?);
+    table.finish()?;
+    let location = match (site, folder, org.zip(repo)) {
+        (Some(location), None, None) | (None, Some(location), None) => location,
+        (None, None, Some((org, repo))) => {
+            let site = AemSite::new(&org, &repo, branch.as_deref()).map_err(|why| table.error("org", why))?;
+            Location::Aem(template.url(&site).map_err(|why| table.error("org", why))?)
+        }
+        _ => return Err(table.error("url", "set exactly one of url, path, or org and repo")),
+    };
+    Ok(BaseSettings { token, public_url, include, exclude, ..BaseSettings::new(name, location) })
+}
+
+/// An `aem.live` URL binds as AEM, at the origin that the template gives. A preview stays as it is.
+fn site(
+    section: &Section,
+    name: &str,
+    url: Option<Url>,
+    template: &AemTemplate,
+) -> Result<Option<Location>, ConfigError> {
+    let Some(url) = url else { return Ok(None) };
+    if !url.username().is_empty() {
+        return Err(section.error(name, "a URL cannot hold a user name. A named base takes a token"));
+    }
+    let root = match AemSite::of_url(&url) {
+        None => return Ok(Some(Location::Site(url))),
+        Some(_) if url.host_str().is_some_and(|host| host.ends_with(".aem.page")) => {
+            url.join("/").map_err(|why| why.to_string())
+        }
+        Some(site) => template.url(&site),
+    };
+    root.map(|root| Some(Location::Aem(root))).map_err(|why| section.error(name, why))
+}
+
+fn folder(section: &Section, name: &str) -> Result<Option<Location>, ConfigError> {
+    let Some(path) = section.path(name)? else { return Ok(None) };
+    let real = path.canonicalize().ok().filter(|real| real.is_dir());
+    real.map(|real| Some(Location::Folder(real)))
+        .ok_or_else(|| section.error(name, format_args!("there is no folder at {}", path.display())))
+}

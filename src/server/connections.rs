@@ -1,0 +1,59 @@
+//! Accepting connections, and dropping those that stall.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::ConnectInfo;
+use hyper::server::conn::http1;
+use hyper::service::Service;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::GracefulShutdown;
+use hyper_util::service::TowerToHyperService;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio_io_timeout::TimeoutWriter;
+
+/// It also ends a connection that is idle between requests.
+const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
+/// A reader that takes nothing for this long has stalled.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
+/// It bounds a request's headers, and what is buffered for a slow reader.
+const BUFFER_BYTES: usize = 64 << 10;
+const BACKLOG: u32 = 4096;
+
+pub fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+/// Accepts connections until `stop` completes, and gives those that are still open.
+pub async fn serve(listener: TcpListener, router: Router, stop: impl Future<Output = ()>) -> GracefulShutdown {
+    let (open, router) = (GracefulShutdown::new(), TowerToHyperService::new(router));
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).max_buf_size(BUFFER_BYTES);
+    let mut stop = std::pin::pin!(stop);
+    loop {
+        let accepted = tokio::select! {
+            accepted = listener.accept() => accepted,
+            () = &mut stop => return open,
+        };
+        let Ok((stream, peer)) =
+            accepted.inspect_err(|error| tracing::warn!("a connection could not be accepted: {error}"))
+        else {
+            // Most likely there are no file descriptors left, which takes a moment to change.
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            continue;
+        };
+        let _ = stream.set_nodelay(true);
+        let mut stream = TimeoutWriter::new(stream);
+        stream.set_timeout(Some(WRITE_TIMEOUT));
+        let router = router.clone();
+        let service = hyper::service::service_fn(move |mut request: http::Request<hyper::body::Incoming>| {
+            request.extensions_mut().insert(ConnectInfo(peer));
+            router.call(request)
+        });
+        tokio::spawn(open.watch(http.serve_connection(TokioIo::new(Box::pin(stream)), service)));
+    }
+}

@@ -1,0 +1,182 @@
+//! What handlers take from a request. Every refusal here is a `Failure`.
+
+use std::collections::HashMap;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::{ConnectInfo, FromRequest, FromRequestParts, RawPathParams, Request};
+use futures_util::StreamExt;
+use http::request::Parts;
+use http::{HeaderMap, StatusCode};
+use serde_json::Value;
+use tokio::time::{Instant, timeout_at};
+
+use super::State;
+use crate::access::{Caller, Visitor};
+use crate::failure::Failure;
+use crate::knowledge::{AemSite, Binding};
+use crate::responses::parse_json;
+
+/// A body gets this long, and another second for each of these that arrives.
+const BODY_GRACE: Duration = Duration::from_secs(20);
+const BODY_BYTES_A_SECOND: u64 = 16 << 10;
+/// A larger body is parsed off the async threads.
+const SMALL_BODY_BYTES: usize = 256 << 10;
+
+#[derive(Clone)]
+pub struct RequestId(pub String);
+
+/// Any caller, one with a public key too.
+pub struct Anyone(pub Caller);
+
+/// A caller who does not hold a public key.
+pub struct Known(pub Caller);
+
+impl FromRequestParts<Arc<State>> for Anyone {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, state: &Arc<State>) -> Result<Self, Failure> {
+        let peer = parts
+            .extensions
+            .get::<ConnectInfo<SocketAddr>>()
+            .ok_or_else(|| Failure::internal("The connection has no address."))?;
+        let caller =
+            state.access.identify(&Visitor { headers: &parts.headers, version: parts.version, peer: peer.ip() })?;
+        // Polling a background run is free.
+        if let Some(key) =
+            caller.key.as_ref().filter(|_| parts.method == http::Method::POST && !parts.uri.path().contains("/cancel"))
+        {
+            key.count_request(caller.address)?;
+        }
+        Ok(Self(caller))
+    }
+}
+
+impl FromRequestParts<Arc<State>> for Known {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, state: &Arc<State>) -> Result<Self, Failure> {
+        let Anyone(caller) = Anyone::from_request_parts(parts, state).await?;
+        caller.require_private("this route")?;
+        Ok(Self(caller))
+    }
+}
+
+/// The ids in the path.
+pub struct Ids<const N: usize>(pub [String; N]);
+
+impl<const N: usize> FromRequestParts<Arc<State>> for Ids<N> {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, state: &Arc<State>) -> Result<Self, Failure> {
+        let found = RawPathParams::from_request_parts(parts, state).await.ok();
+        let ids = found
+            .iter()
+            .flatten()
+            .map(|(_, id)| id.to_owned())
+            .filter(|id| id.len() <= 200 && !id.contains(char::is_control));
+        ids.collect::<Vec<_>>().try_into().map(Self).map_err(|_| Failure::not_found("The path does not hold an id."))
+    }
+}
+
+pub struct Query(pub HashMap<String, String>);
+
+impl FromRequestParts<Arc<State>> for Query {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, _: &Arc<State>) -> Result<Self, Failure> {
+        Ok(Self(url::form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()).into_owned().collect()))
+    }
+}
+
+/// The knowledge base that the headers bind.
+pub struct Base(pub Binding);
+
+impl FromRequestParts<Arc<State>> for Base {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, _: &Arc<State>) -> Result<Self, Failure> {
+        binding(&parts.headers).map(Self)
+    }
+}
+
+fn binding(headers: &HeaderMap) -> Result<Binding, Failure> {
+    let header = |names: &[&str]| {
+        let values = names
+            .iter()
+            .filter_map(|name| headers.get(*name))
+            .map(|value| String::from_utf8_lossy(value.as_bytes()).trim().to_owned());
+        values.into_iter().find(|value| !value.is_empty())
+    };
+    match (header(&["x-kb"]), header(&["x-org", "x-owner", "x-aem-org"]), header(&["x-repo", "x-site", "x-aem-repo"])) {
+        (None, None, None) => Ok(Binding::Default),
+        (Some(name), None, None) => Ok(Binding::Named(name)),
+        (None, Some(org), Some(repo)) => {
+            AemSite::new(&org, &repo, header(&["x-ref", "x-aem-ref"]).as_deref()).map(Binding::Aem)
+        }
+        (Some(_), ..) => {
+            Err(Failure::invalid("x-kb", "A request has one knowledge base: send x-kb, or x-org and x-repo."))
+        }
+        (None, org, _) => Err(Failure::invalid(
+            if org.is_none() { "x-org" } else { "x-repo" },
+            "An AEM site needs both x-org and x-repo.",
+        )),
+    }
+}
+
+/// A JSON object, whatever the content type says. No body is an empty object.
+pub struct Json(pub Value);
+
+impl FromRequest<Arc<State>> for Json {
+    type Rejection = Failure;
+
+    async fn from_request(request: Request, state: &Arc<State>) -> Result<Self, Failure> {
+        let (mut chunks, mut bytes, mut received) = (request.into_body().into_data_stream(), Vec::new(), 0);
+        let (began, max) = (Instant::now(), state.max_body_bytes);
+        let too_slow = |_| Failure::new(StatusCode::REQUEST_TIMEOUT, "The request body arrived too slowly.");
+        let too_large = || {
+            Failure::new(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                format!("The request body is larger than {max} bytes (FX_MAX_BODY_BYTES)."),
+            )
+            .code("request_too_large")
+        };
+        if axum::body::HttpBody::size_hint(&chunks).lower() > max as u64 {
+            return Err(discard(chunks, too_large()));
+        }
+        while let Some(chunk) = timeout_at(deadline(began, received), chunks.next()).await.map_err(too_slow)? {
+            let chunk = chunk.map_err(|_| Failure::new(StatusCode::BAD_REQUEST, "The request body broke off."))?;
+            received += chunk.len();
+            if received > max {
+                return Err(discard(chunks, too_large()));
+            }
+            bytes.extend_from_slice(&chunk);
+        }
+        match bytes.len() {
+            0 => Ok(Self(Value::Object(Default::default()))),
+            1..=SMALL_BODY_BYTES => parse_json(&bytes).map(Self),
+            _ => state
+                .runs
+                .services
+                .workers
+                .in_thread(move || parse_json(&bytes))
+                .await
+                .map_err(|error| Failure::internal(error.to_string()))?
+                .map(Self),
+        }
+    }
+}
+
+fn deadline(began: Instant, received: usize) -> Instant {
+    (began + Duration::from_secs(received as u64 / BODY_BYTES_A_SECOND)).min(Instant::now()) + BODY_GRACE
+}
+
+/// A client that is still sending would see a reset connection instead of the refusal.
+fn discard(rest: axum::body::BodyDataStream, failure: Failure) -> Failure {
+    tokio::spawn(tokio::time::timeout(
+        Duration::from_secs(5),
+        rest.take_while(|chunk| std::future::ready(chunk.is_ok())).count(),
+    ));
+    failure
+}
