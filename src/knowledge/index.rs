@@ -23,7 +23,6 @@ pub struct Fields {
     pub text_id: Field,
     pub passage_words: Field,
     pub page_words: Field,
-    pub title_words: Field,
     pub text: Field,
     pub anchor: Field,
 }
@@ -42,7 +41,6 @@ fn schema() -> (Schema, Fields) {
         text_id: schema.add_u64_field("text_id", FAST),
         passage_words: schema.add_text_field("passage_words", words()),
         page_words: schema.add_text_field("page_words", words()),
-        title_words: schema.add_text_field("title_words", words()),
         text: schema.add_text_field("text", STORED),
         anchor: schema.add_text_field("anchor", STORED),
     };
@@ -144,7 +142,7 @@ impl Fields {
             entries.push(entry);
             whole.add_text(self.page_words, words);
         }
-        whole.add_text(self.title_words, title_words);
+        whole.add_text(self.page_words, title_words);
         entries.push(whole);
         Entries { entries, language }
     }

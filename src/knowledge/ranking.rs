@@ -11,9 +11,9 @@ use super::index::Index;
 use super::manifest::Manifest;
 use crate::text::{self, Language};
 
-fn p(name: &str, default: f32) -> f32 {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}
+/// Chosen on SciFact's train split, where 0 to 4 all score within 0.005.
+const PAGE_WEIGHT: f32 = 0.5;
+const STOP_WORD_WEIGHT: f32 = 0.3;
 const CANDIDATES: usize = 150;
 const MAX_TERMS: usize = 100;
 
@@ -39,8 +39,8 @@ impl Index {
     ) -> tantivy::Result<Vec<Hit>> {
         let (searcher, fields) = (self.reader.searcher(), self.fields);
         let terms = terms(query, manifest);
-        let top = |weighted: &[(Field, f32)], entries: u64, count: usize| {
-            let query = self.query(&terms, weighted, prefix);
+        let top = |field: Field, entries: u64, count: usize| {
+            let query = self.query(&terms, field, prefix);
             searcher.search_with_statistics_provider(
                 &query,
                 &TopDocs::with_limit(count).order_by_score(),
@@ -56,22 +56,18 @@ impl Index {
             Ok(move |at: DocAddress| columns.get(at.segment_ord as usize).and_then(|column| column.first(at.doc_id)))
         };
         let (page_id, text_id) = (ids("page_id")?, ids("text_id")?);
-        let pages = top(
-            &[(fields.page_words, 1.0), (fields.title_words, p("TITLE", 0.3))],
-            manifest.pages.len() as u64,
-            CANDIDATES,
-        )?;
+        let pages = top(fields.page_words, manifest.pages.len() as u64, CANDIDATES)?;
         let unranked = pages.get(CANDIDATES - 1).map_or(0.0, |(score, _)| *score);
         let pages: HashMap<_, _> = pages.into_iter().map(|(score, at)| (page_id(at), score)).collect();
 
         let mut passages = Vec::new();
         // A passage that every page repeats can fill the first list by itself.
         for count in [CANDIDATES, 100 * CANDIDATES] {
-            passages = top(&[(fields.passage_words, 1.0)], manifest.passages, count)?;
+            passages = top(fields.passage_words, manifest.passages, count)?;
             let is_all = passages.len() < count;
             passages
                 .iter_mut()
-                .for_each(|(score, at)| *score += p("PAGE", 1.0) * pages.get(&page_id(*at)).unwrap_or(&unranked));
+                .for_each(|(score, at)| *score += PAGE_WEIGHT * pages.get(&page_id(*at)).unwrap_or(&unranked));
             passages.sort_by(|a, b| b.0.total_cmp(&a.0));
             let mut distinct = HashSet::new();
             passages.retain(|(_, at)| distinct.insert(text_id(*at)));
@@ -95,13 +91,10 @@ impl Index {
         Ok(hits)
     }
 
-    fn query(&self, terms: &BTreeMap<String, f32>, weighted: &[(Field, f32)], prefix: Option<&str>) -> BooleanQuery {
+    fn query(&self, terms: &BTreeMap<String, f32>, field: Field, prefix: Option<&str>) -> BooleanQuery {
         let term = |field, text: &str, option| Box::new(TermQuery::new(Term::from_field_text(field, text), option));
-        let clauses = weighted.iter().flat_map(|(field, weight)| {
-            terms.iter().map(move |(stem, own)| {
-                Box::new(BoostQuery::new(term(*field, stem, IndexRecordOption::WithFreqs), weight * own))
-                    as Box<dyn Query>
-            })
+        let clauses = terms.iter().map(|(stem, weight)| {
+            Box::new(BoostQuery::new(term(field, stem, IndexRecordOption::WithFreqs), *weight)) as Box<dyn Query>
         });
         let any_word = BooleanQuery::union(clauses.collect());
         let Some(prefix) = prefix.map(|prefix| prefix.trim_end_matches('/')).filter(|prefix| !prefix.is_empty()) else {
@@ -118,7 +111,7 @@ fn terms(query: &str, manifest: &Manifest) -> BTreeMap<String, f32> {
     let mut terms = BTreeMap::new();
     text::words(query, |word| {
         // They still count for a little: "with" and "for" are topics in a language's manual.
-        let weight = if text::is_stop_word(word) { p("STOP", 0.3) } else { 1.0 };
+        let weight = if text::is_stop_word(word) { STOP_WORD_WEIGHT } else { 1.0 };
         if terms.len() < MAX_TERMS {
             terms.extend(languages.iter().map(|language| (language.stem(word), weight)));
         }

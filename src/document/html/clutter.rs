@@ -1,6 +1,6 @@
 //! Telling a page's furniture from its content, by what the markup says of itself.
 
-use super::tree::Element;
+use super::tree::{Element, Node};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Clutter {
@@ -97,7 +97,26 @@ const DISCUSSION: &[&str] = &["comment", "comments", "disqus", "respond"];
 /// A class such as `has-sidebar` or `tag-social` describes the element's surroundings or topic.
 const QUALIFIERS: &[&str] = &["category", "has", "is", "no", "tag", "with", "without"];
 
-pub fn classify(element: &Element) -> Option<Clutter> {
+/// Removes what is never content, and marks what may not be. Code, and the words of a sentence or a
+/// heading, are not judged by the names of their classes.
+pub fn mark(parent: &mut Element, in_text: bool) {
+    let in_code = parent.is("pre") || parent.is("code");
+    let in_text = in_text || parent.is("p") || parent.heading_level().is_some();
+    parent.children.retain_mut(|child| {
+        let Node::Element(child) = child else { return true };
+        if in_code {
+            child.children.retain(|inner| !matches!(inner, Node::Element(inner) if is_line_number(inner)));
+            return !is_line_number(child);
+        }
+        let is_words = in_text && child.is_inline();
+        child.clutter =
+            classify(child).filter(|clutter| !is_words || matches!(clutter, Clutter::Certain | Clutter::Hidden));
+        mark(child, in_text);
+        child.clutter != Some(Clutter::Certain)
+    });
+}
+
+fn classify(element: &Element) -> Option<Clutter> {
     let class = element.attr("class").unwrap_or_default();
     if matches!(&*element.name, "head" | "title" | "input" | "dialog")
         || has_class(element, UNSEEN_CLASSES)
@@ -135,7 +154,7 @@ pub fn classify(element: &Element) -> Option<Clutter> {
         .min_by_key(|clutter| *clutter == Clutter::Discussion)
 }
 
-pub fn is_line_number(element: &Element) -> bool {
+fn is_line_number(element: &Element) -> bool {
     has_class(element, LINE_NUMBER_CLASSES) && !element.text().contains(char::is_alphabetic)
 }
 
@@ -153,18 +172,22 @@ fn is_note(element: &Element) -> bool {
 }
 
 fn is_hidden(element: &Element) -> bool {
-    let style = element.attr("style").unwrap_or_default().replace(' ', "");
+    let by_style = element
+        .attr("style")
+        .map(|style| style.replace(' ', ""))
+        .is_some_and(|style| style.contains("display:none") || style.contains("visibility:hidden"));
     let is_tab = element.attr("role") == Some("tabpanel");
     let by_class = element
         .attr("class")
         .is_some_and(|class| !class.contains(':') && class.split(' ').any(|name| name == "hidden"));
     let by_attribute =
         element.attr("hidden").is_some_and(|how| how != "until-found") || element.attr("aria-hidden") == Some("true");
-    !is_tab && (by_attribute || by_class || style.contains("display:none") || style.contains("visibility:hidden"))
+    !is_tab && (by_attribute || by_class || by_style)
 }
 
+/// The list is in alphabetical order.
 fn is_among(word: &str, list: &[&str]) -> bool {
-    list.iter().any(|known| word.eq_ignore_ascii_case(known))
+    list.binary_search_by(|known| known.bytes().cmp(word.bytes().map(|byte| byte.to_ascii_lowercase()))).is_ok()
 }
 
 /// The words of `post-meta`, `post_meta` and `postMeta`.
@@ -179,4 +202,18 @@ fn words(name: &str) -> impl Iterator<Item = &str> {
         rest = after;
         (!word.is_empty()).then_some(word)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_listed_word_can_be_found() {
+        assert!(
+            [FURNITURE, DISCUSSION, QUALIFIERS]
+                .iter()
+                .all(|list| list.iter().all(|word| is_among(&word.to_uppercase(), list)))
+        );
+    }
 }

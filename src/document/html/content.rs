@@ -6,19 +6,23 @@ use super::tree::{Element, Node};
 
 /// With this much prose of its own, a page is not just the thread of its comments.
 const LEAST_ARTICLE: usize = 600;
-/// The most prose that is given up as a teaser or a sign-off around an article's body.
+/// The most text that is given up as a teaser or a sign-off around an article's body.
 const MOST_TRIMMED: usize = 800;
+
+/// On a page this short, a line that is lost costs more than one that is not needed.
+const SHORT_PAGE: usize = 800;
 
 pub fn main_content(mut page: Element) -> Element {
     remove_clutter(&mut page);
     let main = declared_body(page).unwrap_or_else(declared_main);
     let measure = Measure::of(&main);
-    let (score, path) = best(&main, &measure, &|_, inner| Some(body_score(inner))).unwrap_or_default();
+    let (score, path) =
+        best(&main, &measure, &|element, inner| is_wrapper(element).then(|| body_score(inner))).unwrap_or_default();
     // A listing has no body: its links and teasers are the content.
     let least = if is_main(&main) { 0.2 } else { 0.1 };
     let is_listing = score < measure.text as f32 * least;
-    let is_reference = is_main(&main) && measure.reference_marks > 0 && measure.subheadings > 0;
-    if is_listing || is_reference {
+    let is_reference = is_main(&main) && measure.reference_marks > 0 && measure.sections > 0;
+    if is_listing || is_reference || measure.text < SHORT_PAGE {
         return main;
     }
     let mut body = take(main, path);
@@ -29,16 +33,19 @@ pub fn main_content(mut page: Element) -> Element {
 }
 
 fn remove_clutter(page: &mut Element) {
-    prune(page, |element, _, _| clutter::classify(element) == Some(Clutter::Certain));
+    clutter::mark(page, false);
     prune(page, |element, inner, page| {
         let holds_most = page.prose > 300 && share(inner.prose, page.prose) > 0.5 || share(inner.text, page.text) > 0.7;
         let holds_article = inner.has_title && share(inner.prose, page.prose) > 0.15;
-        match clutter::classify(element) {
+        match element.clutter {
             Some(Clutter::Hidden) => share(inner.prose, page.prose) < 0.8 && share(inner.text, page.text) < 0.7,
             Some(Clutter::Likely) => !holds_most && !holds_article,
             _ => false,
         }
     });
+    if !page.descendants().any(|element| element.clutter == Some(Clutter::Discussion)) {
+        return;
+    }
     let measure = Measure::of(page);
     if measure.prose - discussion_prose(page, &measure) > LEAST_ARTICLE {
         prune(page, |element, inner, _| is_discussion(element, inner));
@@ -46,7 +53,7 @@ fn remove_clutter(page: &mut Element) {
 }
 
 fn is_discussion(element: &Element, measure: &Measure) -> bool {
-    !measure.has_title && clutter::classify(element) == Some(Clutter::Discussion)
+    !measure.has_title && element.clutter == Some(Clutter::Discussion)
 }
 
 fn discussion_prose(element: &Element, measure: &Measure) -> usize {
@@ -54,6 +61,12 @@ fn discussion_prose(element: &Element, measure: &Measure) -> usize {
         return measure.prose;
     }
     measured_children(element, measure).map(|(_, child, inner)| discussion_prose(child, inner)).sum()
+}
+
+/// An element that can be a whole body, as one paragraph or one list cannot.
+fn is_wrapper(element: &Element) -> bool {
+    !element.is_inline()
+        && !matches!(&*element.name, "p" | "pre" | "blockquote" | "li" | "ul" | "dl" | "dd" | "table" | "tbody" | "tr")
 }
 
 fn is_main(element: &Element) -> bool {
@@ -77,6 +90,9 @@ fn declared_body(page: Element) -> Result<Element, Element> {
 
 /// The element that the page calls its main one, if the text bears that out.
 fn declared_main(page: Element) -> Element {
+    if !page.descendants().any(is_main) {
+        return page;
+    }
     let whole = Measure::of(&page);
     let holds_enough = |inner: &Measure| share(inner.prose, whole.prose) >= 0.4 || share(inner.text, whole.text) >= 0.5;
     let found =
@@ -94,12 +110,12 @@ fn body_score(measure: &Measure) -> f32 {
 /// The way down to a wrapper that holds all of the body but a few lines around it.
 fn innermost_body(element: &Element, measure: &Measure) -> Vec<usize> {
     let holds_body = |(_, child, inner): &(usize, &Element, &Measure)| {
-        matches!(&*child.name, "div" | "article" | "main" | "section" | "body" | "html")
+        is_wrapper(child)
             && share(inner.prose, measure.prose) > 0.8
-            && measure.prose - inner.prose < MOST_TRIMMED
+            && (measure.text - measure.linked) - (inner.text - inner.linked) < MOST_TRIMMED
             && inner.reference_marks == measure.reference_marks
-            // Paragraphs that stand beside the wrapper are the body's own.
-            && !measured_children(element, measure).any(|(_, other, own)| other.is("p") && own.prose > 0)
+            // Paragraphs, lists and tables that stand beside the wrapper are the body's own.
+            && !measured_children(element, measure).any(|(_, other, own)| matches!(&*other.name, "p" | "table" | "ul" | "ol" | "dl") && own.prose > 0)
     };
     measured_children(element, measure).find(holds_body).map_or_else(Vec::new, |(at, child, inner)| {
         let mut path = innermost_body(child, inner);
@@ -117,13 +133,11 @@ fn remove_link_blocks(body: &mut Element) {
     });
 }
 
-/// Removes the elements that `is_unwanted` picks, given their measure and the root's. Code stays whole.
+/// Removes the elements that `is_unwanted` picks, given their measure and the root's.
 fn prune(root: &mut Element, is_unwanted: impl Fn(&Element, &Measure, &Measure) -> bool) {
     fn walk(element: &mut Element, measure: &Measure, is_unwanted: &dyn Fn(&Element, &Measure) -> bool) {
         let mut measures = measure.children.iter();
-        let in_code = element.is("pre") || element.is("code");
         element.children.retain_mut(|child| match (child, measures.next()) {
-            (Node::Element(child), _) if in_code => !clutter::is_line_number(child),
             (Node::Element(child), Some(inner)) if is_unwanted(child, inner) => false,
             (Node::Element(child), Some(inner)) => {
                 walk(child, inner, is_unwanted);

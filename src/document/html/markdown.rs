@@ -185,7 +185,7 @@ impl Writer<'_> {
     fn title(&mut self, element: &Element, marks: &str) {
         let permalink = element
             .descendants()
-            .filter(|inner| is_permalink(inner))
+            .filter(|inner| inner.is_permalink())
             .find_map(|link| link.attr("href")?.strip_prefix('#'));
         let own = id_of(element).or(permalink).or_else(|| element.descendants().find_map(id_of)).map(str::to_owned);
         if !marks.is_empty() || own.is_some() {
@@ -199,7 +199,7 @@ impl Writer<'_> {
     }
 
     fn link(&mut self, element: &Element) {
-        if is_permalink(element) {
+        if element.is_permalink() {
             return;
         }
         let Some(target) = element.attr("href").filter(|_| !self.in_link).and_then(|href| self.target(href)) else {
@@ -329,11 +329,4 @@ fn data_rows(table: &Element) -> Option<Vec<&Element>> {
 
 fn id_of(element: &Element) -> Option<&str> {
     element.attr("id").or(element.attr("name").filter(|_| element.is("a"))).filter(|id| !id.is_empty())
-}
-
-/// The `¶` or `#` beside a heading.
-fn is_permalink(element: &Element) -> bool {
-    element.is("a")
-        && element.attr("href").is_some_and(|href| href.starts_with('#'))
-        && !element.text().contains(char::is_alphanumeric)
 }

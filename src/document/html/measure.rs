@@ -13,9 +13,9 @@ pub struct Measure {
     pub linked: usize,
     /// Text in paragraphs, code and data cells.
     pub prose: usize,
-    /// Code blocks and definitions with an `id`: the marks of documentation.
+    /// Code blocks, definitions with an `id` and headings with a permalink: the marks of documentation.
     pub reference_marks: usize,
-    pub subheadings: usize,
+    pub sections: usize,
     pub has_title: bool,
     /// One for each child node.
     pub children: Vec<Measure>,
@@ -30,16 +30,22 @@ impl Measure {
 
     fn inside(element: &Element, in_link: bool) -> Self {
         let in_link = in_link || element.is("a") && element.attr("href").is_some_and(|href| !href.starts_with('#'));
+        let has_permalink = element.heading_level().is_some() && element.elements().any(Element::is_permalink);
         let mut total = Self {
             has_title: element.is("h1"),
-            subheadings: usize::from(element.heading_level() > Some(1)),
-            reference_marks: usize::from(element.is("pre") || element.is("dt") && element.attr("id").is_some()),
+            sections: usize::from(element.heading_level() > Some(1) || has_permalink),
+            children: Vec::with_capacity(element.children.len()),
+            reference_marks: usize::from(
+                element.is("pre") || element.is("dt") && element.attr("id").is_some() || has_permalink,
+            ),
             ..Self::default()
         };
         for child in &element.children {
             let inner = match child {
                 Node::Text(text) => {
-                    let length = text.split_ascii_whitespace().map(|word| word.len() + 1).sum();
+                    // Indentation does not count, and a space is assumed after every five letters.
+                    let letters = text.bytes().filter(|byte| *byte > b' ').count();
+                    let length = letters + letters.div_ceil(5);
                     let linked = if in_link { length } else { 0 };
                     Self { text: length, linked, loose: (length, linked), ..Self::default() }
                 }
@@ -49,17 +55,17 @@ impl Measure {
             total.linked += inner.linked;
             total.prose += inner.prose;
             total.reference_marks += inner.reference_marks;
-            total.subheadings += inner.subheadings;
+            total.sections += inner.sections;
             total.has_title |= inner.has_title;
             total.loose = (total.loose.0 + inner.loose.0, total.loose.1 + inner.loose.1);
             total.children.push(inner);
         }
         if !element.is_inline() {
             let (text, linked) = std::mem::take(&mut total.loose);
-            let least = if matches!(&*element.name, "p" | "pre" | "td" | "dt" | "dd") {
-                LEAST_PARAGRAPH
-            } else {
-                LEAST_LOOSE_TEXT
+            let least = match &*element.name {
+                "td" | "th" | "pre" => 1,
+                "p" | "li" | "dt" | "dd" => LEAST_PARAGRAPH,
+                _ => LEAST_LOOSE_TEXT,
             };
             if text - linked >= least && share(linked, text) < 0.6 {
                 total.prose += text;

@@ -118,6 +118,11 @@ mod tests {
                 "<table><tr><th colspan=2>a<th>b<tr><td rowspan=2>c<td>d|<td>e<tr><td>f<td>g</table>",
                 "| a |  | b |\n| --- | --- | --- |\n| c | d\\| | e |\n|  | f | g |",
             ),
+            ("<h2><a class=toc-backref href=#1>Why</a></h2><p>A <span class=tooltip>term</span>", "## Why\n\nA term"),
+            (
+                "<p title='<script>'>a<script>'</p>'</SCRIPT>b<!--<style>-->c<svg><style/></svg>d<script><!--<script></script>--></script>e",
+                "abcde",
+            ),
             ("<blockquote><p>a<p>b</blockquote>c<sup>2</sup>", "> a\n>\n> b\n\nc^2"),
         ];
         for (html, expected) in cases {
@@ -134,6 +139,16 @@ mod tests {
             markdown(&format!("<nav><a href=/>Home</a></nav><h1>T</h1>{}{comments}", paragraph.repeat(paragraphs)))
         };
         assert!(!page(12).contains("A reader") && page(1).contains("A reader") && !page(1).contains("Home"));
+    }
+
+    #[test]
+    fn short_lines_beside_a_long_paragraph_are_kept() {
+        let rows = "<tr><td>Weight<td>3 kg".repeat(30);
+        let page = markdown(&format!(
+            "<div><p>{}</div><div><table>{rows}</table></div><p>Call 555.",
+            "Words of a long description. ".repeat(40)
+        ));
+        assert!(page.contains("| Weight | 3 kg |") && page.contains("Call 555."));
     }
 
     #[test]

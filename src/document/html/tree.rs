@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 use dom_query::{LocalName, NodeData, NodeRef};
 use html5ever::tendril::{StrTendril, TendrilSink};
 
+use super::clutter::Clutter;
+
 /// Parsing is quadratic in depth. Browsers stop nesting here too.
 const MAX_PARSE_DEPTH: usize = 512;
 /// Deeper elements give only their text, which bounds every recursion over the tree.
@@ -29,6 +31,8 @@ pub struct Element {
     pub name: LocalName,
     attributes: Vec<(LocalName, StrTendril)>,
     pub children: Vec<Node>,
+    /// Set by `clutter::mark`.
+    pub clutter: Option<Clutter>,
 }
 
 impl Element {
@@ -41,7 +45,10 @@ impl Element {
     }
 
     pub fn heading_level(&self) -> Option<usize> {
-        self.name.strip_prefix('h')?.parse().ok().filter(|level| (1..=6).contains(level))
+        match self.name.as_bytes() {
+            [b'h', level @ b'1'..=b'6'] => Some(usize::from(level - b'0')),
+            _ => None,
+        }
     }
 
     pub fn is_inline(&self) -> bool {
@@ -87,7 +94,14 @@ impl Element {
                 | "u"
                 | "var"
                 | "wbr"
-        )
+        ) || TEXTLESS.contains(&&*self.name)
+    }
+
+    /// The `¶` or `#` beside a heading.
+    pub fn is_permalink(&self) -> bool {
+        self.is("a")
+            && self.attr("href").is_some_and(|href| href.starts_with('#'))
+            && !self.text().contains(char::is_alphanumeric)
     }
 
     pub fn elements(&self) -> impl DoubleEndedIterator<Item = &Element> {
@@ -134,12 +148,19 @@ pub fn parse(html: &str) -> (Element, bool) {
     let mut parser = html5ever::parse_document(dom_query::Document::default(), options);
     let (began, mut counted, mut rest) = (Instant::now(), Instant::now(), html);
     while !rest.is_empty() {
-        let (piece, after) = rest.split_at(rest.floor_char_boundary(PIECE_BYTES));
+        let window = &rest[..rest.floor_char_boundary(PIECE_BYTES)];
+        let raw_text = first_raw_text(window);
+        let (piece, after) = rest.split_at(raw_text.map_or(window.len(), |(_, start)| start));
         parser.process(piece.into());
         rest = after;
         let root = parser.tokenizer.sink.sink.root();
-        let open = std::iter::successors(Some(root), NodeRef::last_child);
-        let too_deep = open.take(MAX_PARSE_DEPTH + 1).count() > MAX_PARSE_DEPTH;
+        let open = std::iter::successors(Some(root), NodeRef::last_child).take(MAX_PARSE_DEPTH + 1);
+        let (depth, innermost) = open.enumerate().last().unwrap_or((0, root));
+        let too_deep = depth == MAX_PARSE_DEPTH;
+        // Scripts and styles are half of a typical page, and the tokenizer is slow on them.
+        if let Some((name, _)) = raw_text.filter(|(name, _)| innermost.has_name(name)) {
+            rest = &rest[raw_text_length(rest, name)..];
+        }
         // Misnested tags make the parser clone them, so a few bytes can make many nodes.
         let mut too_many = false;
         if counted.elapsed() > COUNT_INTERVAL {
@@ -152,6 +173,26 @@ pub fn parse(html: &str) -> (Element, bool) {
     }
     let document = parser.finish();
     (Element { children: children(&document.root(), 0), ..Element::default() }, !rest.is_empty())
+}
+
+/// The first tag that may open a script or a style, and where its content starts.
+fn first_raw_text(window: &str) -> Option<(&'static str, usize)> {
+    memchr::memmem::find_iter(window.as_bytes(), b"<s").find_map(|at| {
+        let name = ["script", "style"].into_iter().find(|name| window[at + 1..].starts_with(name))?;
+        let end = at + window[at..].find('>')?;
+        (!window[..end].ends_with('/')).then_some((name, end + 1))
+    })
+}
+
+/// How much of its content can be skipped. After `<!--`, only the tokenizer knows where a script ends.
+fn raw_text_length(content: &str, name: &str) -> usize {
+    let is_stop = |at: &usize| {
+        let rest = &content.as_bytes()[at + 1..];
+        let closes = rest.first() == Some(&b'/')
+            && rest.get(1..=name.len()).is_some_and(|tag| tag.eq_ignore_ascii_case(name.as_bytes()));
+        closes || rest.starts_with(b"!--")
+    };
+    memchr::memchr_iter(b'<', content.as_bytes()).find(is_stop).unwrap_or(0)
 }
 
 fn children(parent: &NodeRef, depth: usize) -> Vec<Node> {
@@ -167,7 +208,7 @@ fn children(parent: &NodeRef, depth: usize) -> Vec<Node> {
                 Some(Node::Element(Element {
                     name: element.name.local.clone(),
                     attributes: attributes.collect(),
-                    children: Vec::new(),
+                    ..Element::default()
                 }))
             }
             _ => None,
