@@ -1,0 +1,143 @@
+//! Clients' own tools, and JSON answers.
+
+use crate::support::*;
+use crate::{assert_has, assert_lacks};
+
+fn tools() -> Value {
+    json!([{"type": "function", "name": "weather", "parameters": {"type": "object"}}, {"type": "web_search"}])
+}
+
+fn signed_step() -> Step {
+    let signature = delta(json!({"reasoning_details": [{"type": "reasoning.encrypted", "data": "signature"}]}));
+    Step::Stream(vec![
+        signature,
+        text("Checking."),
+        tool_call("web_search", json!({"query": "tides"})),
+        tool_call("weather", json!({"city": "Oban"})),
+        finish("tool_calls"),
+    ])
+}
+
+#[tokio::test]
+async fn the_next_turn_sees_both_results_however_it_is_sent() {
+    let (world, proxy) = start([]).await;
+    for way in ["chained", "replayed", "stateless", "referenced"] {
+        world.script([signed_step(), say("Wet [S1].")]);
+        let store = way != "stateless";
+        let first = proxy.stream(json!({"tools": tools(), "store": store})).await;
+        assert_eq!(first["output_text"], "Checking.");
+        let result = json!({"type": "function_call_output", "call_id": items(&first, "function_call")[0]["call_id"], "output": "rain"});
+        let resend = |item: &Value| {
+            if way == "referenced" { json!({"type": "item_reference", "id": item["id"]}) } else { item.clone() }
+        };
+        let history: Vec<_> = [json!({"role": "user", "content": "?"})]
+            .into_iter()
+            .chain(all(&first["output"]).iter().map(resend))
+            .chain([result.clone()])
+            .collect();
+        let second = match way {
+            "chained" => json!({"tools": tools(), "previous_response_id": first["id"], "input": [result]}),
+            _ => json!({"tools": tools(), "store": store, "input": history}),
+        };
+        assert_eq!(all(&proxy.ask(second).await["fx"]["citations"]).len(), 1, "{way}");
+        let messages = world.last_request()["messages"].take();
+        assert_eq!(pluck(all(&messages), "/role"), ["system", "user", "assistant", "tool", "tool"], "{way}");
+        assert_has!(messages, "Checking.", "signature", "tide table", "rain");
+    }
+}
+
+#[tokio::test]
+async fn state_that_is_another_callers_is_dropped_and_not_refused() {
+    let (world, mut proxy) = start([signed_step(), say(".")]).await;
+    let first = proxy.ask(json!({"tools": tools(), "store": false})).await;
+    proxy.use_key("someone-else");
+    proxy.ask(json!({"tools": tools(), "input": first["output"]})).await;
+    assert_has!(world.last_request(), "tides", "no longer kept", "was not run");
+    assert_lacks!(world.last_request(), "signature", "tide table");
+}
+
+#[tokio::test]
+async fn custom_and_namespaced_tools_come_back_as_they_were_declared() {
+    let step = Step::Stream(vec![
+        tool_call("files__patch", json!({"input": "+a\n"})),
+        tool_call("web_search", json!({})),
+        finish("tool_calls"),
+    ]);
+    let (world, proxy) = start([step]).await;
+    let extra = json!({"type": "additional_tools", "tools": [{"type": "namespace", "name": "files", "tools": [{"type": "custom", "name": "patch"}]}]});
+    let own_search =
+        json!([{"type": "function", "name": "web_search"}, {"type": "web_search"}, {"type": "tool_search"}]);
+    let response = proxy.stream(json!({"input": [extra, {"role": "user", "content": "?"}], "tools": own_search})).await;
+    assert_eq!(world.offered(), ["web_fetch", "web_search", "files__patch"]);
+    assert_eq!(pluck(all(&response["output"]), "/type"), ["custom_tool_call", "function_call"]);
+    assert_eq!(
+        [&response["output"][0]["namespace"], &response["output"][0]["name"], &response["output"][0]["input"]],
+        ["files", "patch", "+a\n"]
+    );
+}
+
+#[tokio::test]
+async fn a_choice_holds_for_as_long_as_it_should() {
+    let named = |name| json!({"type": "function", "function": {"name": name}});
+    let cases = [
+        (json!({"type": "web_search_preview"}), [named("web_search"), Value::Null]),
+        (json!("required"), [json!("required"), json!("required")]),
+        (json!({"type": "function", "name": "weather"}), [named("weather"), named("weather")]),
+    ];
+    for (choice, sent) in cases {
+        let (world, proxy) = start_with([search("a"), call("weather", json!({}))], &[("MAX_AGENT_STEPS", "2")]).await;
+        let response = proxy.ask(json!({"tools": tools(), "tool_choice": choice})).await;
+        assert_eq!(pluck(&world.model_requests(), "/tool_choice"), sent);
+        assert_eq!((world.offered(), items(&response, "function_call").len()), (vec![json!("weather")], 1));
+    }
+}
+
+#[tokio::test]
+async fn our_tools_come_as_the_operator_set_them() {
+    let weather = json!([{"type": "function", "name": "weather"}]);
+    for (setting, tools, count) in
+        [("auto", json!([]), 2), ("auto", weather.clone(), 1), ("always", weather, 3), ("requested", json!([]), 0)]
+    {
+        let (world, proxy) = start_with([say(".")], &[("FX_HOSTED_TOOLS", setting)]).await;
+        proxy.ask(json!({"tools": tools})).await;
+        assert_eq!(world.offered().len(), count, "{setting}");
+    }
+}
+
+fn format(schema: Value) -> Value {
+    json!({"text": {"format": {"type": "json_schema", "name": "t", "strict": true, "schema": schema}}})
+}
+
+#[tokio::test]
+async fn a_json_answer_is_researched_and_held_back_until_it_fits() {
+    let (world, proxy) =
+        start([search("a"), say("At six [S1]."), say(r#"{"time": 6}"#), say("```json\n{\"time\": \"6 [S1]\"}\n```")])
+            .await;
+    let body = format(json!({"properties": {"time": {"type": "string"}}}));
+    let response = proxy.stream(body.clone()).await;
+    assert_eq!(pluck(items(&response, "message"), "/content/0/text"), [r#"{"time":"6"}"#]);
+    assert_eq!(
+        pluck(&world.model_requests(), "/response_format/type"),
+        [Value::Null, Value::Null, json!("json_schema"), json!("json_schema")]
+    );
+
+    world.script([say(r#"{"time": 6}"#)]);
+    let failed = proxy.stream(body).await;
+    assert_eq!((&failed["status"], &failed["output"]), (&json!("failed"), &json!([])));
+}
+
+#[tokio::test]
+async fn a_schema_can_neither_fetch_nor_spin() {
+    let (world, proxy) = start([say("{}")]).await;
+    for target in [world.serve("/schema", Page::json(json!({}))), "file:///etc/hostname".into()] {
+        proxy.create(format(json!({"$ref": target}))).await.error(400);
+    }
+    assert!(world.hits("/schema").is_empty());
+
+    let doubling =
+        |level: u32| (level.to_string(), json!({"allOf": vec![json!({"$ref": format!("#/$defs/{}", level + 1)}); 2]}));
+    let levels: serde_json::Map<_, _> =
+        (0..60).map(doubling).chain([("60".to_owned(), json!({"required": ["a"]}))]).collect();
+    let reply = proxy.create(format(json!({"$ref": "#/$defs/0", "$defs": levels}))).await;
+    assert!(matches!(reply.status, 400 | 502), "{}", reply.body);
+}

@@ -1,0 +1,79 @@
+use crate::support::*;
+use crate::{assert_has, assert_lacks};
+
+struct Output {
+    succeeded: bool,
+    stdout: String,
+    stderr: String,
+}
+
+async fn run(world: &World, settings: &[(&str, &str)], arguments: &[&str]) -> Output {
+    let folder = tempfile::tempdir().unwrap();
+    let output = Proxy::command(world, folder.path(), settings).args(arguments).output().await.unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Output { succeeded: output.status.success(), stdout: text(output.stdout), stderr: text(output.stderr) }
+}
+
+#[tokio::test]
+async fn ask_prints_the_answer_alone_and_no_control_codes() {
+    let world = World::start().await;
+    world.script([
+        Step::Stream(vec![text("Looking."), tool_call("web_search", json!({"query": "tides"})), finish("stop")]),
+        say("Six\u{1b}[2J."),
+    ]);
+    let output = run(&world, &[("AI_GATEWAY_API_KEY", "operators")], &["ask", "When", "is it?"]).await;
+    assert_eq!((output.stdout.as_str(), output.stderr.as_str()), ("Six[2J.\n", "Searching: tides\n"));
+    assert_eq!(world.hits("/v1/chat")[0].headers["authorization"], "Bearer operators");
+    assert_eq!(
+        serde_json::from_str::<Value>(&run(&world, &[], &["ask", "--json", "?"]).await.stdout).unwrap()["status"],
+        "completed"
+    );
+}
+
+#[tokio::test]
+async fn with_no_key_the_docs_still_answer() {
+    let (world, no_upstream) = (World::start().await, [("FX_GATEWAY_BASE_URL", ""), ("DEFAULT_MODEL", "")]);
+    let refused = run(&world, &no_upstream, &["ask", "?"]).await;
+    assert!(!refused.succeeded && refused.stderr.contains("fx/extractive"));
+    let docs = concat!(env!("CARGO_MANIFEST_DIR"), "/docs");
+    let answered =
+        run(&world, &no_upstream, &["ask", "--model", "fx/extractive", "--kb", docs, "How do I use Ollama?"]).await;
+    assert_has!(answered.stdout, "11434", "kb://default/models.md#");
+    assert_has!(run(&world, &[], &["kb", "index", docs]).await.stdout, "pages are indexed");
+    assert_has!(
+        run(&world, &[], &["kb", "search", "--kb", docs, "--limit", "1", "Ollama"]).await.stdout,
+        "kb://default/"
+    );
+}
+
+#[tokio::test]
+async fn read_and_search_print_what_the_tools_see() {
+    let world = World::start().await;
+    assert_eq!(
+        run(&world, &[], &["read", &world.at("/tides")]).await.stdout,
+        "# Tides\n\nHigh water at Oban is at 06:42 on Friday.\n\nThe ferry carries 120 cars.\n"
+    );
+    assert_has!(run(&world, &[], &["search", "tides"]).await.stdout, world.at("/tides"), "tide table");
+    assert!(!run(&world, &[], &["read", "absent.html"]).await.succeeded);
+}
+
+#[tokio::test]
+async fn a_new_key_works_from_its_hashed_entry() {
+    let world = World::start().await;
+    let entry = run(&world, &[], &["key", "new", "team"]).await.stdout;
+    let mut proxy = Proxy::start(&world, &[("FX_CONFIG", &entry)]).await;
+    proxy.get("/v1/models").await.error(401);
+    proxy.use_key(entry.lines().next().unwrap().rsplit(' ').next().unwrap());
+    proxy.get("/v1/models").await.ok();
+}
+
+#[tokio::test]
+async fn the_doctor_says_how_to_mend_what_fails() {
+    let world = World::start().await;
+    assert!(run(&world, &[], &["doctor"]).await.succeeded);
+    world.serve("/search", Page::html("").status(403));
+    let output = run(&world, &[("AI_GATEWAY_API_KEY", "rejected")], &["doctor"]).await;
+    assert!(!output.succeeded);
+    assert_has!(output.stdout, "FAIL  upstream", "AI_GATEWAY_API_KEY", "search.formats", "ok    store");
+    assert_lacks!(output.stdout, "rejected");
+}

@@ -1,0 +1,19 @@
+//! The real binary, against loopback servers that each test starts.
+
+// Helpers fail a test as an assertion does.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod access;
+mod answers;
+mod citations;
+mod client_tools;
+mod command_line;
+mod knowledge;
+mod operations;
+mod reading;
+mod requests;
+mod search;
+mod settings;
+mod state;
+mod support;
+mod upstream;

@@ -1,0 +1,82 @@
+//! Overload, silence, shutdown, and seeing what happens.
+
+use std::sync::Arc;
+
+use tokio::sync::Notify;
+
+use crate::assert_has;
+use crate::support::*;
+
+#[tokio::test]
+async fn a_run_holds_its_place_until_its_stream_ends() {
+    let (_world, proxy) =
+        start_with([hang(), say(".")], &[("FX_MAX_CONCURRENT_RUNS", "1"), ("FX_MAX_BODY_BYTES", "2000")]).await;
+    let open = proxy.open(json!({})).await;
+    assert_eq!(proxy.create(json!({})).await.error(503)["code"], "server_overloaded");
+    proxy.get("/health").await.ok();
+    drop(open);
+    eventually(async || proxy.create(json!({})).await.status == 200).await;
+    assert_has!(proxy.create(json!({"input": "x".repeat(300_000)})).await.error(413)["message"], "FX_MAX_BODY_BYTES");
+}
+
+#[tokio::test]
+async fn a_heartbeat_holds_the_output_so_far() {
+    let (_world, proxy) = start([hang()]).await;
+    let mut events = proxy.open(json!({})).await;
+    events.until("response.output_text.delta").await;
+    assert_eq!(events.until("response.in_progress").await["response"]["output"][0]["content"][0]["text"], "half");
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_shutdown_lets_runs_finish_and_ends_the_rest() {
+    let go_on = Arc::new(Notify::new());
+    let slow = Step::Stream(vec![text("a"), Frame::Wait(go_on.clone()), finish("stop")]);
+    let (_world, mut proxy) = start_with([slow, hang()], &[("FX_DRAIN_SECONDS", "4")]).await;
+    let (finishing, endless) = (proxy.open(json!({})).await, proxy.open(json!({})).await);
+    proxy.get("/ready").await.ok();
+    proxy.terminate();
+    eventually(async || proxy.get("/ready").await.status == 503).await;
+    proxy.create(json!({})).await.error(503);
+    go_on.notify_one();
+    assert_eq!([&finishing.finish().await["status"], &endless.finish().await["status"]], ["completed", "failed"]);
+    assert!(proxy.process.wait().await.unwrap().success());
+}
+
+#[tokio::test]
+async fn a_run_is_logged_once_and_counted() {
+    let (_world, proxy) = start([search("a"), say(".")]).await;
+    let reply = proxy.create(json!({"model": "odd\u{202e}\"name"})).await;
+    let id = reply.headers["x-request-id"].to_str().unwrap();
+    eventually(async || proxy.log().contains(id)).await;
+    let lines: Vec<Value> =
+        proxy.log().lines().filter(|line| line.contains(id)).map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!(
+        (pluck(&lines, "/stop_reason"), pluck(&lines, "/input_tokens")),
+        (vec![json!("end_turn")], vec![json!(200)])
+    );
+    let metrics = proxy.get("/metrics").await.ok();
+    assert_has!(
+        metrics.as_str().unwrap(),
+        r#"fx_runs_total{key="",stop_reason="end_turn"} 1"#,
+        r#"provider="searxng",outcome="ok"} 1"#,
+        "fx_open_runs 0"
+    );
+}
+
+#[tokio::test]
+async fn the_server_can_be_embedded() {
+    let world = World::start().await;
+    world.script([say("Six.")]);
+    let variables = [("FX_LISTEN", "127.0.0.1:0"), ("FX_GATEWAY_BASE_URL", &world.url), ("FX_DATABASE_URL", "none")];
+    let server = fx_proxy::Server::bind(&fx_proxy::Config::from_variables(variables).unwrap()).await.unwrap();
+    let request = reqwest::Client::builder()
+        .no_proxy()
+        .tls_certs_only([])
+        .build()
+        .unwrap()
+        .post(format!("http://{}/v1/responses", server.address()));
+    let mut answer = Value::Null;
+    server.run(async { answer = Reply::of(request.json(&json!({"model": "m", "input": "?"}))).await.ok() }).await;
+    assert_eq!(answer["output_text"], "Six.");
+}

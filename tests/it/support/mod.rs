@@ -1,0 +1,89 @@
+mod model;
+mod proxy;
+mod stream;
+mod world;
+
+use std::time::Duration;
+
+pub use model::*;
+pub use proxy::{KEY, Proxy, Reply};
+pub use serde_json::{Value, json};
+pub use stream::{Events, check_stream};
+pub use world::{Page, World};
+
+/// A world and a server with default settings.
+pub async fn start(script: impl Into<Vec<Step>>) -> (World, Proxy) {
+    start_with(script, &[]).await
+}
+
+pub async fn start_with(script: impl Into<Vec<Step>>, settings: &[(&str, &str)]) -> (World, Proxy) {
+    let world = World::start().await;
+    world.script(script);
+    let proxy = Proxy::start(&world, settings).await;
+    (world, proxy)
+}
+
+pub async fn eventually(mut probe: impl AsyncFnMut() -> bool) {
+    for _ in 0..800 {
+        if probe().await {
+            return;
+        }
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+    panic!("it never came true");
+}
+
+pub fn items<'r>(response: &'r Value, kind: &str) -> Vec<&'r Value> {
+    response["output"].as_array().unwrap().iter().filter(|item| item["type"] == kind).collect()
+}
+
+/// One field of each element of a list.
+pub fn pluck<'v>(list: impl IntoIterator<Item = &'v Value>, pointer: &str) -> Vec<Value> {
+    list.into_iter().map(|value| value.pointer(pointer).cloned().unwrap_or_default()).collect()
+}
+
+pub fn all(list: &Value) -> &[Value] {
+    list.as_array().unwrap_or_else(|| panic!("not a list: {list}"))
+}
+
+/// A page whose text sits among navigation and a footer.
+pub fn article(title: &str, body: &str) -> String {
+    format!(
+        "<!doctype html><title>{title}</title><nav><a href=/n>Navigation</a></nav><main><h1>{title}</h1>{body}</main><footer>Small print</footer>"
+    )
+}
+
+/// A one-page PDF with enough text not to be taken for a scan.
+pub fn pdf(line: &str) -> Vec<u8> {
+    let lines: String = (0..9).map(|n| format!("({line}, says line {n} of this page.) Tj 0 -16 Td ")).collect();
+    let content = format!("BT /F1 12 Tf 72 700 Td {lines}ET");
+    let objects = [
+        "<</Type/Catalog/Pages 2 0 R>>".to_owned(),
+        "<</Type/Pages/Kids[3 0 R]/Count 1>>".to_owned(),
+        "<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Contents 4 0 R/Resources<</Font<</F1 5 0 R>>>>>>".to_owned(),
+        format!("<</Length {}>>\nstream\n{content}\nendstream", content.len()),
+        "<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding>>".to_owned(),
+    ];
+    let (mut file, mut table) = ("%PDF-1.4\n".to_owned(), "xref\n0 6\n0000000000 65535 f \n".to_owned());
+    for (at, object) in objects.iter().enumerate() {
+        table += &format!("{:010} 00000 n \n", file.len());
+        file += &format!("{} 0 obj\n{object}\nendobj\n", at + 1);
+    }
+    format!("{file}{table}trailer\n<</Size 6/Root 1 0 R>>\nstartxref\n{}\n%%EOF\n", file.len()).into()
+}
+
+#[macro_export]
+macro_rules! assert_has {
+    ($text:expr, $($part:expr),+) => {{
+        let text = $text.to_string();
+        $(assert!(text.contains(&*$part), "{:?} is not in: {text}", $part);)+
+    }};
+}
+
+#[macro_export]
+macro_rules! assert_lacks {
+    ($text:expr, $($part:expr),+) => {{
+        let text = $text.to_string();
+        $(assert!(!text.contains(&*$part), "{:?} is in: {text}", $part);)+
+    }};
+}

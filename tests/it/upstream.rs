@@ -1,0 +1,79 @@
+//! An upstream that refuses, breaks or falls silent.
+
+use crate::support::*;
+use crate::{assert_has, assert_lacks};
+
+#[tokio::test]
+async fn a_first_refusal_keeps_its_status_and_hides_the_key() {
+    let (world, proxy) = start([refuse(404, &format!("No such model for {KEY}"))]).await;
+    for stream in [false, true] {
+        let reply = proxy.create(json!({"stream": stream})).await;
+        assert_eq!(reply.headers["x-should-retry"], "false");
+        assert_eq!(reply.error(404)["message"], "No such model for (the key)");
+    }
+    assert_eq!(world.model_requests().len(), 2);
+}
+
+#[tokio::test]
+async fn a_retry_shows_no_reasoning_twice() {
+    let thought = || delta(json!({"reasoning": "Hm."}));
+    let (_world, proxy) = start([
+        refuse(503, "busy"),
+        Step::Stream(vec![thought()]),
+        Step::Stream(vec![thought(), text("Six."), finish("stop")]),
+    ])
+    .await;
+    let response = proxy.stream(json!({})).await;
+    assert_eq!([&response["output"][0]["summary"][0]["text"], &response["output_text"]], ["Hm.", "Six."]);
+}
+
+#[tokio::test]
+async fn a_stream_that_breaks_or_stalls_fails_with_what_it_had() {
+    let error = Frame::Data(json!({"error": {"message": "overloaded"}}));
+    let (world, proxy) = start_with([], &[("FX_UPSTREAM_IDLE_SECONDS", "1")]).await;
+    for (broken, cause) in [
+        (Step::Stream(vec![text("half")]), "before the reply was finished"),
+        (Step::Stream(vec![text("half"), error]), "overloaded"),
+        (hang(), "sent nothing"),
+    ] {
+        world.script([search("a"), broken, say("Never asked for.")]);
+        let events = proxy.open(json!({})).await.rest().await;
+        let response = check_stream(&events);
+        assert_eq!(
+            [&response["status"], &response["output_text"], &events[events.len() - 2]["type"]],
+            ["failed", "half", "error"]
+        );
+        assert_eq!(response["usage"]["total_tokens"], 110);
+        assert_has!(response["error"]["message"], cause);
+    }
+}
+
+#[tokio::test]
+async fn an_unreachable_upstream_names_itself_and_its_setting() {
+    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+    let (_world, proxy) = start_with([], &[("FX_GATEWAY_BASE_URL", &format!("http://user:secret@{closed}"))]).await;
+    let error = proxy.create(json!({})).await.error(502);
+    assert_has!(error, closed, "FX_GATEWAY_BASE_URL");
+    assert_lacks!(error, "secret");
+}
+
+#[tokio::test]
+async fn a_field_that_is_refused_is_given_up_and_remembered() {
+    let picky = Step::Decide(|request| {
+        if request.get("max_tokens").is_some() { refuse(400, "Unsupported parameter: 'max_tokens'") } else { say(".") }
+    });
+    let (world, proxy) = start([picky]).await;
+    for _ in 0..2 {
+        proxy.ask(json!({"max_output_tokens": 50})).await;
+    }
+    assert_eq!(pluck(&world.model_requests(), "/max_completion_tokens"), [Value::Null, json!(50), json!(50)]);
+}
+
+#[tokio::test]
+async fn the_default_model_is_the_first_that_the_upstream_lists() {
+    let (world, proxy) = start_with([say(".")], &[("DEFAULT_MODEL", "")]).await;
+    assert_eq!(proxy.create(json!({})).await.error(400)["param"], "model");
+    world.serve("/v1/models", Page::json(json!({"data": [{"id": "first"}, {"id": "second"}]})));
+    assert_eq!(proxy.ask(json!({})).await["model"], "first");
+    assert_eq!(pluck(all(&proxy.get("/v1/models").await.ok()["data"]), "/id"), ["first", "second", "fx/extractive"]);
+}
