@@ -3,6 +3,7 @@
 mod access;
 mod agent;
 mod app;
+mod chat;
 mod citations;
 mod cli;
 mod config;
@@ -14,6 +15,7 @@ mod files;
 mod ids;
 mod isolate;
 mod knowledge;
+mod mcp;
 mod metrics;
 mod model;
 mod net;

@@ -62,6 +62,10 @@ impl Access {
         }
     }
 
+    pub fn has_keys(&self) -> bool {
+        !self.keys.is_empty()
+    }
+
     pub fn identify(&self, visitor: &Visitor) -> Result<Caller, Failure> {
         let (token, address) = (visitor.token(), Some(self.client_address(visitor)));
         if !self.keys.is_empty() {

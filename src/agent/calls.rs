@@ -10,7 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use super::run::Run;
-use super::{Event, MAX_RESULT_CHARS, Output, Tool, ToolError, ToolReport};
+use super::{Activity, Event, MAX_RESULT_CHARS, Output, Tool, ToolError, ToolReport};
 use crate::citations::defuse_markers;
 use crate::text;
 use crate::transcript::{self, Entry, Part, ToolCall, ToolResult};
@@ -40,12 +40,39 @@ impl Calls {
         self.answered.clear();
     }
 
+    /// A tool's output as the model may see it: bounded, numbered, and unable to forge a marker.
+    fn result(&mut self, call_id: &str, parts: Vec<Part>) -> ToolResult {
+        let mut result = ToolResult::new(call_id, parts);
+        result.shorten(MAX_RESULT_CHARS);
+        for part in &mut result.parts {
+            defuse_markers(part.text_mut());
+            if let Part::Source(source) = part {
+                source.number = self.number(&source.url);
+                source.title =
+                    text::one_line(if source.title.trim().is_empty() { &source.url } else { &source.title }, 200);
+                [&mut source.title]
+                    .into_iter()
+                    .chain(&mut source.path)
+                    .chain(&mut source.date)
+                    .for_each(defuse_markers);
+            }
+        }
+        result
+    }
+
     fn number(&mut self, url: &str) -> u32 {
         *self.source_numbers.entry(url.to_owned()).or_insert_with(|| {
             self.last_number += 1;
             self.last_number
         })
     }
+}
+
+/// One call outside any run, with the same checks.
+pub async fn call_alone(tool: &dyn Tool, mut arguments: Value) -> Result<ToolResult, ToolError> {
+    tool.spec().mend(&mut arguments);
+    tool.spec().validate(&arguments)?;
+    Ok(Calls::new(&[]).result("", tool.call(arguments).await?.parts))
 }
 
 type Finished = (Result<Output, ToolError>, Duration);
@@ -104,7 +131,11 @@ impl Run {
             return Started { call, identity, work: Work::Repeated };
         }
 
-        self.emitter.emit(Event::ToolStarted(Box::new(tool.activity(arguments))));
+        let mut activity = tool.activity(arguments);
+        if let Activity::Remote(remote) = &mut activity {
+            remote.approval = self.approval_of(&call);
+        }
+        self.emitter.emit(Event::ToolStarted(Box::new(activity)));
         self.emitter.outbox().tool_calls += 1;
         let work = match parsed {
             Err(error) => {
@@ -116,6 +147,10 @@ impl Run {
             },
         };
         Started { call, identity, work }
+    }
+
+    fn approval_of(&self, call: &ToolCall) -> Option<String> {
+        self.plan.approved.iter().find(|approved| approved.call.id == call.id).map(|approved| approved.id.clone())
     }
 
     async fn admit(&mut self, tool: &dyn Tool, arguments: &Value) -> Result<(), String> {
@@ -184,26 +219,13 @@ impl Run {
                 )
             }
         };
-        let mut result = ToolResult::new(&call.id, output.parts);
-        result.shorten(MAX_RESULT_CHARS);
-        for part in &mut result.parts {
-            defuse_markers(part.text_mut());
-            if let Part::Source(source) = part {
-                source.number = self.calls.number(&source.url);
-                source.title =
-                    text::one_line(if source.title.trim().is_empty() { &source.url } else { &source.title }, 200);
-                [&mut source.title]
-                    .into_iter()
-                    .chain(&mut source.path)
-                    .chain(&mut source.date)
-                    .for_each(defuse_markers);
-            }
-        }
+        let (result, was_approved) = (self.calls.result(&call.id, output.parts), self.approval_of(&call).is_some());
         let report = ToolReport {
             call,
             result: result.clone(),
             provider: output.provider,
             cached: output.cached,
+            was_approved,
             elapsed,
             error,
         };

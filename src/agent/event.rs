@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use super::Activity;
+use super::{Activity, RemoteCall};
 use crate::citations::{Citation, Evidence};
 use crate::failure::Failure;
 use crate::transcript::{Assistant, ToolCall, ToolResult, Usage};
@@ -8,6 +8,8 @@ use crate::transcript::{Assistant, ToolCall, ToolResult, Usage};
 /// What a run tells its reader. The last one is `Finished`.
 #[derive(Debug)]
 pub enum Event {
+    /// What an MCP server of the request offers.
+    Listed(Box<Listing>),
     /// The upstream took the first request.
     Accepted,
     Reasoning(String),
@@ -19,6 +21,20 @@ pub enum Event {
     ToolStarted(Box<Activity>),
     ToolFinished(Box<ToolReport>),
     Finished(Box<Summary>),
+}
+
+#[derive(Debug)]
+pub struct Listing {
+    pub server: String,
+    pub tools: Vec<serde_json::Value>,
+    pub error: Option<String>,
+}
+
+/// A call that the client is to run, or to approve.
+#[derive(Clone, Debug)]
+pub struct Deferred {
+    pub call: ToolCall,
+    pub needs_approval: Option<RemoteCall>,
 }
 
 #[derive(Debug)]
@@ -46,6 +62,8 @@ pub struct ToolReport {
     pub result: ToolResult,
     pub provider: Option<&'static str>,
     pub cached: bool,
+    /// The call was made in an earlier run, which ended to have it approved.
+    pub was_approved: bool,
     pub elapsed: Duration,
     pub error: Option<String>,
 }
@@ -61,8 +79,8 @@ pub struct Summary {
 #[derive(Debug)]
 pub enum Outcome {
     Answered(StopReason),
-    /// The client is to run these calls, and come back with their results.
-    Deferred(Vec<ToolCall>),
+    /// The client is to come back with a result or an answer for each.
+    Deferred(Vec<Deferred>),
     Failed(Failure),
     Cancelled,
 }

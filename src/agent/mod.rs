@@ -14,14 +14,15 @@ mod tool;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use event::{Event, Outcome, Phase, Replied, StopReason, Summary, ToolReport};
+pub use calls::call_alone;
+pub use event::{Deferred, Event, Listing, Outcome, Phase, Replied, StopReason, Summary, ToolReport};
 pub use fit::estimate_tokens;
 pub use stream::Events;
 pub use structured::{Format, SCHEMA_JOB, check_schema_job};
-pub use tool::{Activity, Gate, MAX_RESULT_CHARS, Output, Spec, Tool, ToolError, parse_arguments};
+pub use tool::{Activity, Gate, MAX_RESULT_CHARS, Output, RemoteCall, Spec, Tool, ToolError, parse_arguments};
 
 use crate::model::{Declaration, Model, Options};
-use crate::transcript::Entry;
+use crate::transcript::{Entry, ToolCall};
 
 /// All that one run needs.
 pub struct Plan {
@@ -32,6 +33,10 @@ pub struct Plan {
     pub tools: Vec<Arc<dyn Tool>>,
     /// Tools that the caller runs. A call to one ends the run.
     pub client_tools: Vec<Declaration>,
+    /// Calls of the transcript that are to be run before the first step.
+    pub approved: Vec<Approved>,
+    /// They are reported before anything else.
+    pub listings: Vec<Listing>,
     pub tool_choice: ToolChoice,
     pub gate: Option<Box<dyn Gate>>,
     pub format: Option<Format>,
@@ -43,6 +48,14 @@ pub struct Plan {
     pub only_seen_images: bool,
     /// Log each model request and tool call, arguments included.
     pub debug: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Approved {
+    pub id: String,
+    pub call: ToolCall,
+    /// That of the `RemoteCall` that was shown for approval.
+    pub binding: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

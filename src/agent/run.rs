@@ -8,7 +8,7 @@ use super::event::Replied;
 use super::step::{Offer, Said};
 use super::stream::Emitter;
 use super::structured::Verdict;
-use super::{Event, Outcome, Phase, Plan, StopReason, ToolChoice, fit, prompt};
+use super::{Activity, Deferred, Event, Outcome, Phase, Plan, RemoteCall, StopReason, ToolChoice, fit, prompt};
 use crate::citations::Evidence;
 use crate::failure::Failure;
 use crate::model::{Finish, Reply};
@@ -54,6 +54,12 @@ impl Run {
     }
 
     pub async fn run(mut self) -> Outcome {
+        std::mem::take(&mut self.plan.listings)
+            .into_iter()
+            .for_each(|listing| self.emitter.emit(Event::Listed(Box::new(listing))));
+        if let Err(failure) = Box::pin(self.run_approved()).await {
+            return Outcome::Failed(failure);
+        }
         loop {
             let (began, before) = (Instant::now(), self.emitter.outbox().usage);
             let offer = self.next_offer();
@@ -117,11 +123,38 @@ impl Run {
             return self.conclude(said, evidence).await;
         }
 
-        let (theirs, ours): (Vec<_>, Vec<_>) = said.calls.iter().cloned().partition(|call| self.is_clients(call));
+        let (mut theirs, mut ours) = (Vec::new(), Vec::new());
+        for call in said.calls.iter().cloned() {
+            match self.approval_for(&call) {
+                None if !self.is_clients(&call) => ours.push(call),
+                needs_approval => theirs.push(Deferred { call, needs_approval }),
+            }
+        }
         self.announce(&said, if theirs.is_empty() { Phase::Commentary } else { Phase::Handover }, evidence);
         self.plan.transcript.push(Entry::Assistant(said));
         Box::pin(self.run_calls(ours)).await;
         (!theirs.is_empty()).then_some(Outcome::Deferred(theirs))
+    }
+
+    /// A call with broken arguments is refused to the model instead.
+    fn approval_for(&self, call: &ToolCall) -> Option<RemoteCall> {
+        let tool = self.plan.tools.iter().find(|tool| tool.spec().name() == call.name && tool.spec().needs_approval)?;
+        match tool.activity(&serde_json::from_str(&call.arguments).ok().filter(serde_json::Value::is_object)?) {
+            Activity::Remote(remote) => Some(remote),
+            _ => None,
+        }
+    }
+
+    async fn run_approved(&mut self) -> Result<(), Failure> {
+        if self.plan.approved.is_empty() {
+            return Ok(());
+        }
+        self.run_calls(self.plan.approved.iter().map(|approved| approved.call.clone()).collect()).await;
+        self.plan.approved.clear();
+        // Each result takes its place behind its call.
+        self.plan.transcript = transcript::assemble(std::mem::take(&mut self.plan.transcript))
+            .map_err(|orphan| Failure::internal(orphan.to_string()))?;
+        Ok(())
     }
 
     fn is_clients(&self, call: &ToolCall) -> bool {

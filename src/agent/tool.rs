@@ -43,6 +43,19 @@ pub enum Activity {
     PassageSearch {
         query: String,
     },
+    Remote(RemoteCall),
+}
+
+/// A call of another server's tool.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RemoteCall {
+    pub server: String,
+    pub name: String,
+    pub arguments: String,
+    /// It differs if the same label stands for another server.
+    pub binding: String,
+    /// The id of the approval that it runs on.
+    pub approval: Option<String>,
 }
 
 impl Activity {
@@ -89,15 +102,29 @@ pub struct Spec {
     pub declaration: Declaration,
     /// It changes nothing, so it can run beside others and its result stays good.
     pub only_reads: bool,
+    /// A call ends the run, until the client has approved it.
+    pub needs_approval: bool,
     pub(super) tokens: usize,
-    validator: Result<jsonschema::Validator, String>,
+    /// `None` if the tool checks its own arguments.
+    validator: Option<Result<jsonschema::Validator, String>>,
 }
 
 impl Spec {
     pub fn reading(name: &str, description: &str, parameters: Value) -> Self {
         let validator = jsonschema::options().offline().build(&parameters).map_err(|error| error.to_string());
         let declaration = Declaration { name: name.into(), description: description.into(), parameters };
-        Self { tokens: super::fit::declaration_tokens(&declaration), declaration, only_reads: true, validator }
+        Self { only_reads: true, validator: Some(validator), ..Self::foreign(declaration, false) }
+    }
+
+    /// Another server's tool. Its schema could take forever to check, so that server does the checking.
+    pub fn foreign(declaration: Declaration, needs_approval: bool) -> Self {
+        Self {
+            tokens: super::fit::declaration_tokens(&declaration),
+            declaration,
+            only_reads: false,
+            needs_approval,
+            validator: None,
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -107,7 +134,7 @@ impl Spec {
     /// Mends the slips that have one obvious meaning.
     pub(super) fn mend(&self, arguments: &mut Value) {
         let schema = &self.declaration.parameters;
-        let Some(arguments) = arguments.as_object_mut() else { return };
+        let Some(arguments) = arguments.as_object_mut().filter(|_| self.validator.is_some()) else { return };
         let is_required = |name: &str| {
             schema["required"].as_array().is_some_and(|names| names.iter().any(|required| required == name))
         };
@@ -131,7 +158,10 @@ impl Spec {
     }
 
     pub(super) fn validate(&self, arguments: &Value) -> Result<(), String> {
-        let errors = self.validator.as_ref().map_err(Clone::clone)?.iter_errors(arguments).take(5);
+        let Some(validator) = &self.validator else {
+            return arguments.as_object().map(drop).ok_or_else(|| "The arguments must be a JSON object.".into());
+        };
+        let errors = validator.as_ref().map_err(Clone::clone)?.iter_errors(arguments).take(5);
         let faults: Vec<_> =
             errors.map(|error| text::one_line(&format!("{} {}", error.instance_path(), error.masked()), 200)).collect();
         if faults.is_empty() {

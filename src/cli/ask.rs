@@ -10,7 +10,7 @@ use super::{Outcome, Overrides, kb};
 use crate::access::Caller;
 use crate::agent::{self, Activity, Event, StopReason};
 use crate::knowledge::Binding;
-use crate::responses::{Request, Writer};
+use crate::responses::{Fold, Request, Writer};
 use crate::transcript::Entry;
 use crate::{app, ids, text};
 
@@ -41,7 +41,7 @@ pub async fn run(arguments: Arguments, overrides: &Overrides) -> Outcome {
     }
     let id = ids::random("resp");
     let mut writer = Writer::new(&id, &ticket.model_name, request.shape, false, false);
-    let mut run = runs.start(ticket, vec![Entry::user(question)], &id).await?;
+    let mut run = runs.start(ticket, vec![Entry::user(question)], Vec::new(), &id).await?;
 
     // Commentary cannot be taken back, so only a person gets the text as it comes.
     let is_live = !arguments.json && std::io::stdout().is_terminal();
@@ -73,6 +73,7 @@ fn describe(activity: &Activity) -> String {
     match activity {
         Activity::Search { query } => format!("Searching: {query}"),
         Activity::PassageSearch { query } => format!("Searching the knowledge base: {query}"),
+        Activity::Remote(remote) => format!("Calling {} on {}", remote.name, remote.server),
         Activity::OpenPage { url } => format!("Reading {url}"),
         Activity::FindInPage { url, pattern } => format!("Reading {url} for: {pattern}"),
     }

@@ -4,6 +4,7 @@ mod ask;
 mod doctor;
 mod kb;
 mod lookup;
+mod mcp;
 mod output;
 mod serve;
 
@@ -54,6 +55,8 @@ enum Command {
     /// Index or search a knowledge base
     #[command(subcommand)]
     Kb(kb::Command),
+    /// Offer search, fetch and the knowledge base to an MCP client, over stdio
+    Mcp(kb::Choice),
     /// Manage proxy keys
     #[command(subcommand)]
     Key(KeyCommand),
@@ -112,6 +115,7 @@ fn run(command: Command, overrides: &Overrides) -> Outcome {
         Command::Read { source } => once(lookup::read(&source, overrides)),
         Command::Search { query } => once(lookup::search(&query.join(" "), overrides)),
         Command::Kb(command) => once(kb::run(command, overrides)),
+        Command::Mcp(base) => once(mcp::run(base, overrides)),
         Command::Doctor => block_on(tokio::runtime::Builder::new_current_thread(), doctor::run(overrides)),
         Command::Key(KeyCommand::New { name }) => new_key(&name),
         Command::IsolatedJob { job } => Ok(match job.as_str() {

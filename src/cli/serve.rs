@@ -59,6 +59,7 @@ fn greeting(config: &Config, address: SocketAddr) -> String {
     let authorization = token.map(|token| format!(" -H \"Authorization: Bearer {token}\"")).unwrap_or_default();
 
     let mut text = format!("fx-proxy {} is listening on http://{address}\n", env!("CARGO_PKG_VERSION"));
+    let _ = writeln!(text, "Try it at http://{reachable}/playground");
     let _ = writeln!(text, "Models come from {}\n", net::without_secrets(&config.upstream.base_url));
     let _ = writeln!(
         text,

@@ -2,6 +2,7 @@
 
 mod keys;
 mod knowledge;
+mod mcp;
 mod search;
 mod section;
 
@@ -181,6 +182,7 @@ fn runs(top: &Section, upstream: &Url) -> Result<runs::Settings, ConfigError> {
         max_time: Duration::from_secs(top.number("FX_MAX_RUN_SECONDS", 1..=DAY)?.unwrap_or(280)),
         max_concurrent: top.size("FX_MAX_CONCURRENT_RUNS", 1..=10_000_000)?.unwrap_or(10_000),
         hosted_tools: top.choice("FX_HOSTED_TOOLS", &hosted)?.unwrap_or(HostedTools::Auto),
+        mcp_servers: mcp::read(top)?,
         fetch_policy: top.choice("FX_FETCH_POLICY", &policies)?.unwrap_or(FetchPolicy::Auto),
     })
 }

@@ -60,11 +60,11 @@ impl Exchanges {
         mut live: Box<Live>,
         streams: bool,
     ) -> Result<Reply, Failure> {
-        let json = live.writer.json();
+        let json = live.reader.writer.json();
         let turn = live.turn.as_mut().ok_or_else(|| Failure::internal("A background run has no store."))?;
         turn.save(&json, true).await?;
-        let (store, id, frames) = (turn.store.clone(), turn.id.clone(), live.take_frames());
-        store.add_events(&id, &Progress { frames: &frames, until_number: live.writer.frames_written() }).await?;
+        let (store, id, frames) = (turn.store.clone(), turn.id.clone(), live.reader.take_frames());
+        store.add_events(&id, &Progress { frames: &frames, until_number: live.reader.writer.frames_written() }).await?;
 
         let ((written, reader), nudge) = (watch::channel(()), Arc::new(Notify::new()));
         self.local_runs.all().insert(id.clone(), (reader, nudge.clone()));
@@ -129,15 +129,13 @@ impl Worker {
         let mut renewals = tokio::time::interval(RENEWAL_INTERVAL);
         renewals.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         let (mut unwritten, mut next_write, mut renewed) = (Vec::new(), Instant::now(), Instant::now());
-        while !self.live.is_over() {
+        while !self.live.reader.is_over() {
             tokio::select! {
-                () = self.live.advance() => {
-                    if self.live.writer.has_frames() {
-                        unwritten.append(&mut self.live.take_frames());
-                    }
+                () = self.live.reader.advance() => {
+                    unwritten.append(&mut self.live.reader.take_frames());
                 }
                 () = tokio::time::sleep_until(next_write), if !unwritten.is_empty() => {
-                    let progress = Progress { frames: &unwritten, until_number: self.live.writer.frames_written() };
+                    let progress = Progress { frames: &unwritten, until_number: self.live.reader.writer.frames_written() };
                     if self.store.add_events(&self.id, &progress).await.is_ok() {
                         unwritten.clear();
                         self.written.send_replace(());
@@ -147,16 +145,16 @@ impl Worker {
                 () = self.nudge.notified() => renewals.reset_immediately(),
                 _ = renewals.tick() => match self.store.renew(&self.id).await {
                     Ok(Renewal::Held) => renewed = Instant::now(),
-                    Ok(Renewal::CancelAsked) => self.live.run.stop(Outcome::Cancelled),
+                    Ok(Renewal::CancelAsked) => self.live.reader.run.stop(Outcome::Cancelled),
                     Err(_) if renewed.elapsed() < LEASE => {}
                     Ok(Renewal::Lost) | Err(_) => return,
                 },
             }
         }
         let json = self.live.conclude().await;
-        self.live.writer.end(&json);
-        unwritten.append(&mut self.live.take_frames());
-        let last = Progress { frames: &unwritten, until_number: self.live.writer.frames_written() };
+        self.live.reader.writer.end(&json);
+        unwritten.append(&mut self.live.reader.take_frames());
+        let last = Progress { frames: &unwritten, until_number: self.live.reader.writer.frames_written() };
         let Some(turn) = &self.live.turn else { return };
         // If this never succeeds the lease lapses, and readers are told that the run failed.
         while let Err(error) = self.store.complete(&turn.as_new(&json, false), &last).await {

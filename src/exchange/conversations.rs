@@ -34,7 +34,7 @@ impl Exchanges {
         caller.require_operators("Making a conversation, which never asks the upstream,")?;
         self.runs.verify(caller, None).await?;
         let (id, turn) = (ids::random("conv"), ids::random("resp"));
-        let records = self.resolve(caller, None, &turn, items, true).await?;
+        let records = self.resolve(caller, None, &turn, items, true).await?.records;
         store.create_conversation(&caller.owner, &id, metadata.to_string().into(), self.retention_for(caller)).await?;
         self.append(caller, &id, turn, records).await?;
         self.describe_conversation(caller, &id).await
@@ -54,7 +54,7 @@ impl Exchanges {
     pub async fn add_items(&self, caller: &Caller, id: &str, body: &Value) -> Result<List, Failure> {
         let (items, turn) = (InputItem::all(&Field::root(body), "items")?, ids::random("resp"));
         self.conversation(caller, id).await?;
-        let records = self.resolve(caller, None, &turn, items, true).await?;
+        let records = self.resolve(caller, None, &turn, items, true).await?.records;
         self.append(caller, id, turn, records.clone()).await?;
         responses::list(records, &Paging { after: None, limit: usize::MAX, newest_first: false })
     }

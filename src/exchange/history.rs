@@ -5,8 +5,10 @@ use std::collections::HashMap;
 use http::StatusCode;
 
 use super::Exchanges;
+use super::approvals::Approvals;
 use super::turn::Claim;
 use crate::access::Caller;
+use crate::agent::Approved;
 use crate::failure::Failure;
 use crate::responses::{Input, InputItem, Piece};
 use crate::runs::{self, Ticket};
@@ -25,6 +27,27 @@ pub(super) struct Past {
     pub parent: Option<String>,
     pub entries: Vec<Entry>,
     pub claim: Option<Claim>,
+}
+
+pub(super) struct Resolved {
+    pub records: Vec<Record>,
+    pub approved: Vec<Approved>,
+}
+
+/// An approved call must be one that this conversation made.
+pub(super) fn check_approved(transcript: &[Entry], approved: &[Approved]) -> Result<(), Failure> {
+    let is_there = |approval: &&Approved| {
+        transcript.iter().any(|entry| matches!(entry, Entry::Assistant(reply) if reply.calls.contains(&approval.call)))
+    };
+    approved.iter().find(|approval| !is_there(approval)).map_or(Ok(()), |approval| {
+        Err(Failure::invalid(
+            "input",
+            format!(
+                "The request '{}' is not in this conversation. Send previous_response_id, or the item itself.",
+                approval.id
+            ),
+        ))
+    })
 }
 
 pub(super) fn transcript(mut entries: Vec<Entry>, input: &[Record]) -> Result<Vec<Entry>, Failure> {
@@ -88,9 +111,10 @@ impl Exchanges {
         turn: &str,
         items: Vec<InputItem>,
         may_look_up: bool,
-    ) -> Result<Vec<Record>, Failure> {
+    ) -> Result<Resolved, Failure> {
         let known = self.known_records(caller, &items, may_look_up).await?;
         let (mut records, mut files) = (Vec::with_capacity(items.len()), 0);
+        let mut approvals = Approvals::new(&known, &items);
         for (position, item) in items.into_iter().enumerate() {
             let id = store::item_id(item.id_prefix(), turn, FIRST_INPUT_POSITION + position);
             let InputItem { mut wire, id: given_id, meaning, param } = item;
@@ -110,7 +134,14 @@ impl Exchanges {
                     })
                 }
                 Input::Hosted(activity) => {
-                    kept.map_or_else(|| runs::recall(&activity, position), |record| record.entries.clone())
+                    kept.map_or_else(|| runs::recall(&activity, None, position), |record| record.entries.clone())
+                }
+                Input::Recalled(activity) => {
+                    runs::recall(&activity, wire["output"].as_str().or(wire["error"]["content"].as_str()), position)
+                }
+                Input::ApprovalRequest => approvals.request(given_id.as_ref()),
+                Input::ApprovalAnswer { request_id, approve, reason } => {
+                    approvals.answer(request_id, approve, reason, &param)?
                 }
                 Input::Reference => {
                     self.store_for(caller, "item_reference")?;
@@ -128,15 +159,17 @@ impl Exchanges {
                 Input::Sealed(_) | Input::Nothing => Vec::new(),
             };
             wire["id"] = id.as_str().into();
-            let is_listed = !entries.is_empty() || wire["type"] == "reasoning";
+            let is_listed =
+                !entries.is_empty() || wire["type"] == "reasoning" || wire["type"] == "mcp_approval_response";
             records.push(Record {
                 id,
                 item: serde_json::value::to_raw_value(&wire).ok().filter(|_| is_listed),
                 entries,
+                binding: None,
             });
         }
         ticket.map_or(Ok(()), |ticket| ticket.check_input(records.iter().flat_map(|record| &record.entries)))?;
-        Ok(records)
+        Ok(Resolved { records, approved: approvals.granted })
     }
 
     /// What we can know of the items, by item id or call id: from the store, and from sealed state.
@@ -148,12 +181,8 @@ impl Exchanges {
     ) -> Result<HashMap<String, Record>, Failure> {
         let mut known = Vec::new();
         if let Ok(store) = self.store_for(caller, "item_reference") {
-            let is_wanted = |item: &&InputItem| {
-                matches!(item.meaning, Input::Reference)
-                    || may_look_up && matches!(item.meaning, Input::Hosted(_) | Input::Call(_))
-            };
             let mut asked = std::collections::HashSet::new();
-            for turn in items.iter().filter(is_wanted).filter_map(|item| store::turn_of(item.id.as_ref()?)) {
+            for turn in items.iter().filter_map(|item| store::turn_of(id_to_look_up(item, may_look_up)?)) {
                 if asked.len() == MAX_LOOKUPS {
                     return Err(Failure::invalid(
                         "input",
@@ -200,6 +229,15 @@ impl Exchanges {
             });
         }
         Ok(content)
+    }
+}
+
+fn id_to_look_up(item: &InputItem, may_look_up: bool) -> Option<&String> {
+    match &item.meaning {
+        Input::Reference | Input::ApprovalRequest => item.id.as_ref(),
+        Input::ApprovalAnswer { request_id, .. } => Some(request_id),
+        Input::Hosted(_) | Input::Call(_) => item.id.as_ref().filter(|_| may_look_up),
+        _ => None,
     }
 }
 

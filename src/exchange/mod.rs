@@ -1,9 +1,12 @@
-//! One Responses request from its history to its commit. It joins the wire, the runs and the store.
+//! One request from its history to its commit. It joins the wire, the runs and the store.
 
+mod approvals;
 mod background;
+mod completions;
 mod conversations;
 mod history;
 mod live;
+mod reader;
 mod sealer;
 mod stored;
 mod turn;
@@ -56,7 +59,9 @@ impl Exchanges {
         if !streams {
             return live.into_json().await.map(Reply::Json);
         }
-        live.wait_for_upstream().await?;
+        if let Err(failure) = live.reader.wait_for_upstream().await {
+            return live.refuse(failure).await;
+        }
         Ok(Reply::Stream(live.into_frames().boxed()))
     }
 
@@ -80,11 +85,18 @@ impl Exchanges {
         let id = ids::random("resp");
         let past = self.past(caller, &id, previous_response_id, conversation).await?;
         let input = self.resolve(caller, Some(&ticket), &id, input, stores).await?;
-        let transcript = history::transcript(past.entries.clone(), &input)?;
+        let transcript = history::transcript(past.entries.clone(), &input.records)?;
+        history::check_approved(&transcript, &input.approved)?;
         let writer = Writer::new(&id, &ticket.model_name, shape, stores, background);
-        let run = self.runs.start(ticket, transcript, request_id).await?;
-        let turn = (stores || past.claim.is_some()).then(|| self.turn(caller, id, past, input, stores)).transpose()?;
-        Ok(Box::new(Live::new(run, writer, turn, self.sealer.clone(), caller.owner.clone())))
+        let run = self.runs.start(ticket, transcript, input.approved, request_id).await?;
+        let turn =
+            (stores || past.claim.is_some()).then(|| self.turn(caller, id, past, input.records, stores)).transpose()?;
+        Ok(Box::new(Live {
+            reader: reader::Reader::new(run, writer),
+            turn,
+            sealer: self.sealer.clone(),
+            owner: caller.owner.clone(),
+        }))
     }
 
     /// The store, for a request that cannot do without it because of `param`.

@@ -21,7 +21,7 @@ pub use base::{Base, Status};
 pub use library::{Binding, Bound, Library};
 pub use ranking::Hit;
 pub use sources::{AemSite, AemTemplate};
-pub use tools::{SEARCH_TOOL, tools};
+pub use tools::{SEARCH_TOOL, TOOL_NAMES, tools};
 
 /// The name of the base that is bound to every request.
 pub const DEFAULT_NAME: &str = "default";

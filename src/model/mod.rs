@@ -72,6 +72,18 @@ pub struct Declaration {
     pub parameters: Value,
 }
 
+impl Declaration {
+    /// A name that every upstream accepts, and that is the same on every turn.
+    pub fn flat_name(namespace: Option<&str>, name: &str) -> String {
+        let joined = namespace.map_or_else(|| name.to_owned(), |namespace| format!("{namespace}__{name}"));
+        let plain = joined.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '-', "_");
+        if plain == joined && plain.len() <= 64 {
+            return plain;
+        }
+        format!("{}_{}", &plain[plain.len().saturating_sub(55)..], &crate::ids::digest(&joined)[..8])
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Choice<'a> {
     Auto,
@@ -97,6 +109,8 @@ pub struct Options {
     pub presence_penalty: Option<f64>,
     pub frequency_penalty: Option<f64>,
     pub effort: Option<String>,
+    pub stop: Vec<String>,
+    pub seed: Option<i64>,
     pub parallel_tool_calls: Option<bool>,
     pub provider_options: Option<Value>,
     pub provider: Option<Value>,

@@ -113,7 +113,8 @@ impl Net {
         Ok(Download { url, status, headers: std::mem::take(response.headers_mut()), bytes: body.bytes, cut: body.cut })
     }
 
-    async fn checked_client(&self, url: &Url) -> Result<Service, Error> {
+    /// A client that may be sent to this one URL, and to no other.
+    pub async fn checked_client(&self, url: &Url) -> Result<Service, Error> {
         if self.guard.allows_endpoint(url) {
             return Ok(if self.has_proxy { self.service(url) } else { self.direct.clone() });
         }

@@ -33,6 +33,10 @@ impl Service {
     }
 
     pub fn request(&self, method: http::Method, url: Url) -> Result<reqwest::RequestBuilder, SetupError> {
+        Ok(self.client()?.request(method, url))
+    }
+
+    pub fn client(&self) -> Result<&reqwest::Client, SetupError> {
         let client = self.client.get_or_init(|| {
             // A machine without certificates can still reach plain HTTP services.
             let without_roots = |_| self.builder()?.tls_certs_only([]).build();
@@ -41,7 +45,7 @@ impl Service {
                 .or_else(without_roots)
                 .map_err(|error| text::root_cause(&error))
         });
-        Ok(client.as_ref().map_err(|cause| SetupError(cause.clone()))?.request(method, url))
+        client.as_ref().map_err(|cause| SetupError(cause.clone()))
     }
 
     fn builder(&self) -> reqwest::Result<reqwest::ClientBuilder> {

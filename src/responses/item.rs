@@ -4,9 +4,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::request::{CUSTOM_ARGUMENT, ClientTool};
-use crate::agent::Activity;
+use crate::agent::{Activity, Deferred, RemoteCall};
 use crate::citations::Citation;
-use crate::transcript::{ToolCall, ToolResult};
+use crate::transcript::ToolResult;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -55,6 +55,24 @@ pub enum Body {
         #[serde(flatten)]
         callee: Callee,
         input: String,
+    },
+    McpListTools {
+        server_label: String,
+        tools: Vec<Value>,
+        error: Option<String>,
+    },
+    McpApprovalRequest {
+        server_label: String,
+        name: String,
+        arguments: String,
+    },
+    McpCall {
+        server_label: String,
+        name: String,
+        arguments: String,
+        approval_request_id: Option<String>,
+        output: Option<String>,
+        error: Option<Value>,
     },
 }
 
@@ -127,11 +145,24 @@ impl Body {
             Self::FileSearchCall { .. } => "fs",
             Self::FunctionCall { .. } => "fc",
             Self::CustomToolCall { .. } => "ctc",
+            Self::McpListTools { .. } => "mcpl",
+            Self::McpApprovalRequest { .. } => "mcpr",
+            Self::McpCall { .. } => "mcp",
         }
     }
 
     pub fn of_activity(activity: Activity, has_file_search: bool) -> Self {
         let action = match activity {
+            Activity::Remote(RemoteCall { server, name, arguments, approval, .. }) => {
+                return Self::McpCall {
+                    server_label: server,
+                    name,
+                    arguments,
+                    approval_request_id: approval,
+                    output: None,
+                    error: None,
+                };
+            }
             Activity::PassageSearch { query } if has_file_search => {
                 return Self::FileSearchCall { queries: [query], results: None };
             }
@@ -145,7 +176,10 @@ impl Body {
     }
 
     /// The item as it is announced, and the arguments or input that then follow.
-    pub fn of_client_call(call: &ToolCall, tool: Option<&ClientTool>) -> (Self, String) {
+    pub fn of_deferred(Deferred { call, needs_approval }: &Deferred, tool: Option<&ClientTool>) -> (Self, String) {
+        if let Some(RemoteCall { server, name, arguments, .. }) = needs_approval.clone() {
+            return (Self::McpApprovalRequest { server_label: server, name, arguments }, String::new());
+        }
         let callee = Callee {
             call_id: call.id.clone(),
             name: tool.map_or(&call.name, |tool| &tool.name).clone(),

@@ -13,5 +13,5 @@ pub use field::{Field, parse_json};
 pub use item::{attributes, file_id};
 pub use list::{List, Paging, list};
 pub use replay::{frames_from, give_up};
-pub use request::{Input, InputItem, Piece, Request, metadata};
-pub use writer::{AGENT, RUNTIME, Writer};
+pub use request::{Input, InputItem, Piece, Request, metadata, shared};
+pub use writer::{AGENT, Facts, Fold, RUNTIME, Writer};

@@ -10,7 +10,7 @@ use super::metered::Metered;
 use super::toolbox::Toolbox;
 use super::{Run, RunRequest, Runs};
 use crate::access::{Caller, Pinned, not_public};
-use crate::agent::{Format, Limits, Plan};
+use crate::agent::{Approved, Format, Limits, Plan};
 use crate::extractive::{self, Extractive};
 use crate::failure::Failure;
 use crate::knowledge::Binding;
@@ -29,12 +29,28 @@ pub struct Ticket {
     pub(super) caller: Caller,
     request: RunRequest,
     toolbox: Toolbox,
-    pub(super) permits: (OwnedSemaphorePermit, Option<OwnedSemaphorePermit>),
+    pub(super) permits: Permits,
 }
+
+/// A place among the server's runs, and among the key's.
+pub type Permits = (OwnedSemaphorePermit, Option<OwnedSemaphorePermit>);
 
 impl Runs {
     /// Refuses what can be refused without doing any work.
     pub async fn admit(&self, caller: &Caller, mut request: RunRequest) -> Result<Ticket, Failure> {
+        let permits = self.permits(caller)?;
+        if let Some(pinned) = caller.pinned() {
+            pin(&mut request, pinned)?;
+        }
+        let model_name = self.choose_model(caller, request.model.take()).await?;
+        let toolbox = self.toolbox(caller, &mut request)?;
+        Ok(Ticket { model_name, caller: caller.clone(), request, toolbox, permits })
+    }
+
+    pub(super) fn permits(&self, caller: &Caller) -> Result<Permits, Failure> {
+        if self.closed.is_cancelled() {
+            return Err(super::run::shutting_down());
+        }
         let overloaded = |_| {
             Failure::new(
                 StatusCode::SERVICE_UNAVAILABLE,
@@ -43,17 +59,9 @@ impl Runs {
             .code("server_overloaded")
             .retry_after(Duration::from_secs(2))
         };
-        if self.closed.is_cancelled() {
-            return Err(super::run::shutting_down());
-        }
         let slot = self.slots.clone().try_acquire_owned().map_err(overloaded)?;
         let own_slot = caller.key.as_ref().map(|key| key.start_run()).transpose()?.flatten();
-        if let Some(pinned) = caller.pinned() {
-            pin(&mut request, pinned)?;
-        }
-        let model_name = self.choose_model(caller, request.model.take()).await?;
-        let toolbox = self.toolbox(caller, &mut request)?;
-        Ok(Ticket { model_name, caller: caller.clone(), request, toolbox, permits: (slot, own_slot) })
+        Ok((slot, own_slot))
     }
 
     async fn choose_model(&self, caller: &Caller, asked: Option<String>) -> Result<String, Failure> {
@@ -149,8 +157,19 @@ impl Runs {
     }
 
     /// The run does nothing until it is read.
-    pub async fn start(&self, mut ticket: Ticket, transcript: Vec<Entry>, request_id: &str) -> Result<Run, Failure> {
-        let (request, toolbox) = (std::mem::take(&mut ticket.request), std::mem::take(&mut ticket.toolbox));
+    pub async fn start(
+        &self,
+        mut ticket: Ticket,
+        transcript: Vec<Entry>,
+        approved: Vec<Approved>,
+        request_id: &str,
+    ) -> Result<Run, Failure> {
+        let (mut request, mut toolbox) = (std::mem::take(&mut ticket.request), std::mem::take(&mut ticket.toolbox));
+        let mut listings = Vec::new();
+        if !request.mcp_servers.is_empty() || !self.mcp_servers.is_empty() || !approved.is_empty() {
+            self.verify(&ticket.caller, Some(&ticket.model_name)).await?;
+            listings = Box::pin(self.add_remote_tools(&ticket.caller, &mut request, &mut toolbox, &approved)).await?;
+        }
         let format = match request.format {
             Some(wanted) => {
                 if wanted.schema.is_some() {
@@ -167,6 +186,8 @@ impl Runs {
             instructions: settings.instructions.iter().cloned().chain(request.instructions).collect(),
             tools: toolbox.tools,
             client_tools: request.client_tools,
+            approved,
+            listings,
             tool_choice: toolbox.choice,
             gate: toolbox.gate,
             format,

@@ -3,6 +3,8 @@
 mod admission;
 mod attachment;
 mod metered;
+mod recall;
+mod remote;
 mod run;
 mod toolbox;
 
@@ -14,21 +16,18 @@ use tokio_util::sync::CancellationToken;
 
 pub use admission::Ticket;
 pub use attachment::{File, FileSource};
+pub use recall::recall;
 pub use run::Run;
-pub use toolbox::{payer, recall};
+pub use toolbox::payer;
 
 use crate::isolate::Workers;
 use crate::knowledge::{Binding, Library};
+use crate::mcp::ServerSettings;
 use crate::metrics::Metrics;
 use crate::model::chat::Upstream;
 use crate::model::{Declaration, JsonFormat, Options};
 use crate::store::Store;
 use crate::web::{self, Web};
-
-/// How long a stream's headers wait for the upstream, whose refusal can then keep its status.
-pub const HEADER_WAIT: Duration = Duration::from_secs(10);
-/// The longest that a stream is silent.
-pub const HEARTBEAT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -41,6 +40,8 @@ pub struct Settings {
     pub max_concurrent: usize,
     pub hosted_tools: HostedTools,
     pub fetch_policy: FetchPolicy,
+    /// Every run gets their tools.
+    pub mcp_servers: Vec<ServerSettings>,
 }
 
 /// When a request gets our web tools.
@@ -73,6 +74,7 @@ pub struct RunRequest {
     pub base: Binding,
     pub max_passages: Option<usize>,
     pub client_tools: Vec<Declaration>,
+    pub mcp_servers: Vec<ServerSettings>,
     pub tool_choice: ToolChoice,
     /// If set, no other tool is offered.
     pub only_tools: Option<Vec<ToolName>>,
@@ -95,11 +97,28 @@ pub enum ToolChoice {
     Named(ToolName),
 }
 
+impl ToolChoice {
+    pub const WORDS: &[&str] = &["auto", "none", "required"];
+
+    pub fn from_word(word: Option<&str>) -> Self {
+        match word {
+            Some("none") => Self::None,
+            Some("required") => Self::Required,
+            _ => Self::Auto,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum ToolName {
     Web,
     Knowledge,
     Client(String),
+    /// All the tools of an MCP server, or one.
+    Remote {
+        server: String,
+        name: Option<String>,
+    },
 }
 
 /// All that runs draw on.
@@ -120,6 +139,9 @@ pub struct Runs {
     slots: Arc<Semaphore>,
     /// The owners whose tokens the upstream has accepted.
     verified: moka::future::Cache<String, ()>,
+    mcp_servers: Vec<remote::Shared>,
+    /// Used only without a store.
+    spent_approvals: moka::future::Cache<String, ()>,
     closed: CancellationToken,
     /// Cancelled when the time for a shutdown is up.
     halt: CancellationToken,
@@ -130,6 +152,11 @@ impl Runs {
         Self {
             services,
             slots: Arc::new(Semaphore::new(settings.max_concurrent)),
+            mcp_servers: settings.mcp_servers.iter().cloned().map(remote::Shared::new).collect(),
+            spent_approvals: moka::future::Cache::builder()
+                .max_capacity(100_000)
+                .eviction_policy(moka::policy::EvictionPolicy::lru())
+                .build(),
             settings,
             verified: moka::future::Cache::builder()
                 .max_capacity(10_000)

@@ -25,7 +25,7 @@ pub struct Run {
     started: Instant,
     has_text: bool,
     ending: Option<Ending>,
-    _permits: (tokio::sync::OwnedSemaphorePermit, Option<tokio::sync::OwnedSemaphorePermit>),
+    _permits: super::admission::Permits,
 }
 
 struct Ending {
@@ -74,7 +74,7 @@ impl Run {
                 self.metrics.first_token(self.started.elapsed())
             }
             Event::ToolFinished(report) => self.metrics.tool_called(
-                &report.call.name,
+                super::toolbox::metric_name(&report.call.name),
                 report.provider.unwrap_or_default(),
                 report.error.is_none(),
                 report.cached,

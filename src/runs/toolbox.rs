@@ -2,16 +2,14 @@
 
 use std::sync::Arc;
 
-use serde_json::json;
-
+use super::admission::Permits;
 use super::{FetchPolicy, HostedTools, RunRequest, Runs, ToolChoice, ToolName};
 use crate::access::Caller;
-use crate::agent::{self, Activity, Gate, Tool};
+use crate::agent::{self, Activity, Approved, Gate, Listing, RemoteCall, Tool};
 use crate::failure::Failure;
 use crate::knowledge::{self, Binding, Bound};
-use crate::transcript::{Assistant, Entry, Part, ToolCall, ToolResult};
 use crate::web::{self, OnlySeenUrls, Payer};
-use crate::{ids, text};
+use crate::{mcp, text};
 
 #[derive(Default)]
 pub(super) struct Toolbox {
@@ -38,12 +36,13 @@ impl Runs {
     }
 
     pub(super) fn toolbox(&self, caller: &Caller, request: &mut RunRequest) -> Result<Toolbox, Failure> {
-        let only = request.only_tools.take();
+        let only = request.only_tools.clone();
         let is_listed = |name: &ToolName| only.as_ref().is_none_or(|only| only.contains(name));
         request.client_tools.retain(|tool| is_listed(&ToolName::Client(tool.name.clone())));
         let bound = self.bind(caller, &request.base)?;
+        let has_mcp = !request.mcp_servers.is_empty() || !self.mcp_servers.is_empty();
         let only_seen = match self.settings.fetch_policy {
-            FetchPolicy::Auto => bound.as_ref().is_some_and(|bound| bound.is_private),
+            FetchPolicy::Auto => has_mcp || bound.as_ref().is_some_and(|bound| bound.is_private),
             FetchPolicy::Any => false,
             FetchPolicy::Seen | FetchPolicy::Off => true,
         };
@@ -72,15 +71,68 @@ impl Runs {
         // A client's function wins a clash of names.
         tools.retain(|tool| request.client_tools.iter().all(|own| own.name != tool.spec().name()));
 
-        let names = || {
-            tools
-                .iter()
-                .map(|tool| tool.spec().name())
-                .chain(request.client_tools.iter().map(|tool| tool.name.as_str()))
-        };
-        let choice = choose(&request.tool_choice, &names().collect::<Vec<_>>())?;
+        // With MCP servers, the tools are not all known yet.
+        let choice = if has_mcp { Default::default() } else { choose(request, &tools)? };
         Ok(Toolbox { tools, choice, gate: only_seen.then(|| Box::new(OnlySeenUrls) as Box<dyn Gate>), only_seen })
     }
+
+    pub(super) async fn add_remote_tools(
+        &self,
+        caller: &Caller,
+        request: &mut RunRequest,
+        toolbox: &mut Toolbox,
+        approved: &[Approved],
+    ) -> Result<Vec<Listing>, Failure> {
+        let (mut remote, listings) = self.remote_tools(caller, std::mem::take(&mut request.mcp_servers)).await;
+        remote.retain(|tool| request.client_tools.iter().all(|own| own.name != tool.spec().name()));
+        remote
+            .retain(|tool| request.only_tools.as_ref().is_none_or(|only| only.iter().any(|name| means(name, &**tool))));
+        for approval in approved {
+            let is_its_tool = |tool: &Arc<dyn Tool>| {
+                tool.spec().name() == approval.call.name
+                    && identity(&**tool).is_some_and(|own| own.binding == approval.binding)
+            };
+            if !remote.iter().any(is_its_tool) {
+                let message = format!(
+                    "The approval '{}' is for a tool that this request lacks. Send the same MCP server again, and check that it is up.",
+                    approval.id
+                );
+                return Err(Failure::invalid("tools", message));
+            }
+        }
+        toolbox.tools.append(&mut remote);
+        toolbox.choice = choose(request, &toolbox.tools)?;
+        for approval in approved {
+            self.spend_approval(&approval.id).await?;
+        }
+        Ok(listings)
+    }
+
+    /// Our tools for an MCP client, which holds a run's place while it uses them.
+    pub fn lend_tools(&self, caller: &Caller, base: Binding) -> Result<(Vec<Arc<dyn Tool>>, Permits), Failure> {
+        caller.require_operators("Direct use of the tools")?;
+        // We cannot know which URLs the client's model has seen.
+        let web = web::Options { search_only: self.settings.fetch_policy == FetchPolicy::Seen, ..Default::default() };
+        let web = Some(web).filter(|_| caller.rules().is_none_or(|rules| rules.allows_tool(web::SEARCH_TOOL)));
+        Ok((
+            self.toolbox(caller, &mut RunRequest { web, base, declares_tools: true, ..RunRequest::default() })?.tools,
+            self.permits(caller)?,
+        ))
+    }
+}
+
+fn identity(tool: &dyn Tool) -> Option<RemoteCall> {
+    if let Activity::Remote(remote) = tool.activity(&serde_json::Value::Null) { Some(remote) } else { None }
+}
+
+fn means(name: &ToolName, tool: &dyn Tool) -> bool {
+    let ToolName::Remote { server, name } = name else { return false };
+    identity(tool).is_some_and(|own| own.server == *server && name.as_ref().is_none_or(|name| own.name == *name))
+}
+
+/// A caller names its MCP tools, so they share one label.
+pub(super) fn metric_name(tool: &str) -> &str {
+    [web::SEARCH_TOOL, web::FETCH_TOOL].iter().chain(knowledge::TOOL_NAMES).find(|own| **own == tool).unwrap_or(&"mcp")
 }
 
 pub fn payer(caller: &Caller) -> Payer {
@@ -91,8 +143,13 @@ pub fn payer(caller: &Caller) -> Payer {
     }
 }
 
-fn choose(choice: &ToolChoice, offered: &[&str]) -> Result<agent::ToolChoice, Failure> {
-    let name = match choice {
+fn choose(request: &RunRequest, tools: &[Arc<dyn Tool>]) -> Result<agent::ToolChoice, Failure> {
+    let offered: Vec<_> = tools
+        .iter()
+        .map(|tool| tool.spec().name())
+        .chain(request.client_tools.iter().map(|tool| tool.name.as_str()))
+        .collect();
+    let name = match &request.tool_choice {
         ToolChoice::Auto => return Ok(agent::ToolChoice::Auto),
         ToolChoice::None => return Ok(agent::ToolChoice::None),
         ToolChoice::Required if offered.is_empty() => {
@@ -102,6 +159,8 @@ fn choose(choice: &ToolChoice, offered: &[&str]) -> Result<agent::ToolChoice, Fa
         ToolChoice::Named(ToolName::Web) => web::SEARCH_TOOL,
         ToolChoice::Named(ToolName::Knowledge) => knowledge::SEARCH_TOOL,
         ToolChoice::Named(ToolName::Client(name)) => name,
+        ToolChoice::Named(ToolName::Remote { name: None, .. }) => return Ok(agent::ToolChoice::Required),
+        ToolChoice::Named(ToolName::Remote { server, name: Some(name) }) => &mcp::tool_name(server, name),
     };
     if !offered.contains(&name) {
         return Err(Failure::invalid(
@@ -110,24 +169,4 @@ fn choose(choice: &ToolChoice, offered: &[&str]) -> Result<agent::ToolChoice, Fa
         ));
     }
     Ok(agent::ToolChoice::Named(name.to_owned()))
-}
-
-/// Entries for a call of ours that a client replays without its result.
-///
-/// It stays a call: a model that is shown its searches as prose starts to write them as prose.
-pub fn recall(activity: &Activity, position: usize) -> Vec<Entry> {
-    let (name, arguments) = match activity {
-        Activity::Search { query } => (web::SEARCH_TOOL, json!({"query": query})),
-        Activity::PassageSearch { query } => (knowledge::SEARCH_TOOL, json!({"query": query})),
-        Activity::OpenPage { url } => (web::FETCH_TOOL, json!({"url": url})),
-        Activity::FindInPage { url, pattern } => (web::FETCH_TOOL, json!({"url": url, "find": pattern})),
-    };
-    // The same on every turn, so that the upstream's prompt cache still hits.
-    let id = ids::digest(format!("{position} {arguments}"))[..9].to_owned();
-    let call = ToolCall { id, name: name.into(), arguments: arguments.to_string(), extra_content: None };
-    let result = ToolResult::new(
-        &call.id,
-        vec![Part::Note("(The result is no longer kept. Call again if you need it.)".into())],
-    );
-    vec![Entry::Assistant(Assistant { calls: vec![call], ..Assistant::default() }), Entry::ToolResult(result)]
 }

@@ -15,8 +15,18 @@ use crate::extractive;
 use crate::failure::Failure;
 use crate::responses::{AGENT, RUNTIME};
 
-const ENDPOINTS: &[&str] =
-    &["/v1/responses", "/v1/conversations", "/v1/vector_stores", "/v1/models", "/health", "/ready", "/metrics"];
+const ENDPOINTS: &[&str] = &[
+    "/v1/responses",
+    "/v1/chat/completions",
+    "/v1/conversations",
+    "/v1/vector_stores",
+    "/v1/models",
+    "/mcp",
+    "/playground",
+    "/health",
+    "/ready",
+    "/metrics",
+];
 
 /// It touches neither the upstream nor the store, so it always answers.
 pub async fn health(Shared(state): Shared<Arc<State>>) -> Json<Value> {
@@ -28,6 +38,7 @@ pub async fn health(Shared(state): Shared<Arc<State>>) -> Json<Value> {
         "runtime": RUNTIME,
         "model": state.runs.settings.default_model,
         "search_provider": state.runs.services.web.search.names(),
+        "needs_key": state.access.has_keys() || state.runs.services.upstream.needs_key(),
         "endpoints": ENDPOINTS,
     }))
 }

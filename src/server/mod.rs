@@ -3,7 +3,9 @@
 mod about;
 mod connections;
 mod conversations;
+mod doors;
 mod extract;
+mod playground;
 mod reply;
 mod responses;
 mod routes;
@@ -111,6 +113,7 @@ pub(crate) fn refuse_to_expose(config: &Config, services: &Services) -> Result<(
     let operators = [
         ("a private upstream", services.upstream_is_private),
         ("a paid search key", services.web.search.has_paid_keys()),
+        ("an MCP server", !config.runs.mcp_servers.is_empty()),
         ("a private knowledge base", services.library.has_private_bases()),
     ];
     let is_guarded = config.listen.ip().is_loopback() || !config.access.keys.is_empty() || config.access.allow_open;

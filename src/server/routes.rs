@@ -14,7 +14,7 @@ use tower_http::cors::{AllowHeaders, AllowMethods, Any, CorsLayer};
 
 use super::extract::RequestId;
 use super::reply::SHOULD_RETRY;
-use super::{State, about, conversations, responses, vector_stores};
+use super::{State, about, conversations, doors, playground, responses, vector_stores};
 use crate::failure::Failure;
 use crate::{ids, text};
 
@@ -33,12 +33,14 @@ pub fn router(state: Arc<State>) -> Router {
         ("/vector_stores", get(vector_stores::list)),
         ("/vector_stores/{name}", get(vector_stores::read)),
         ("/vector_stores/{name}/search", post(vector_stores::search)),
+        ("/chat/completions", post(doors::chat)),
+        ("/mcp", post(doors::mcp)),
         ("/models", get(about::models)),
         ("/health", get(about::health)),
         ("/ready", get(about::ready)),
         ("/metrics", get(about::metrics)),
     ];
-    let mut router = Router::new().route("/", get(about::health));
+    let mut router = Router::new().route("/", get(about::health)).merge(playground::routes());
     // A base URL comes with or without `/v1`, and a path with or without its last slash.
     for (path, handlers) in api {
         for spelling in [format!("/v1{path}"), format!("/v1{path}/"), path.to_owned(), format!("{path}/")] {

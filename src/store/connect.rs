@@ -12,7 +12,7 @@ use super::{Error, Result, Store};
 use crate::files;
 
 /// Format N is reached by running the Nth of these. A released one is never edited.
-const MIGRATIONS: &[&str] = &[include_str!("format-1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("format-1.sql"), include_str!("format-2.sql")];
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
 /// With `NORMAL`, a killed process loses nothing, and a power cut only the last commits.
 const SQLITE_SETUP: &str =

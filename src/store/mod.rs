@@ -3,6 +3,7 @@
 //! A conversation is a chain of turns, each holding only what it added. A turn that is deleted or
 //! has expired stays as long as a later turn or a conversation points to it.
 
+mod approvals;
 mod background;
 mod connect;
 mod conversations;

@@ -126,6 +126,7 @@ impl Store {
             .execute(&self.writer)
             .await?;
         self.forget_old_usage().await?;
+        self.forget_old_approvals().await?;
         let leaves = "SELECT id FROM fx_turns t WHERE expires_at <= $1
             AND NOT EXISTS (SELECT 1 FROM fx_turns child WHERE child.parent = t.id)
             AND NOT EXISTS (SELECT 1 FROM fx_conversations WHERE head = t.id) LIMIT $2";

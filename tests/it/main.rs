@@ -5,12 +5,15 @@
 
 mod access;
 mod answers;
+mod chat;
 mod citations;
 mod client_tools;
 mod command_line;
 mod knowledge;
+mod mcp;
 mod operations;
 mod reading;
+mod real_clients;
 mod requests;
 mod search;
 mod settings;

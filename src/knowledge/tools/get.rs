@@ -19,7 +19,7 @@ static SPEC: LazyLock<Spec> = LazyLock::new(|| {
         "path",
         json!({"type": "string", "minLength": 1, "maxLength": 2048, "description": "Such as /docs/faq"}),
     );
-    Spec::reading("knowledgebase_get", "Read a page of the knowledge base as Markdown.", schema)
+    Spec::reading(super::GET_TOOL, "Read a page of the knowledge base as Markdown.", schema)
 });
 
 #[derive(Deserialize)]

@@ -25,7 +25,7 @@ static SPEC: LazyLock<Spec> = LazyLock::new(|| {
         "limit": {"type": "integer", "minimum": 1, "maximum": 500, "description": "1 to 500, default 200"},
     });
     Spec::reading(
-        "knowledgebase_list",
+        super::LIST_TOOL,
         "List the knowledge base's pages by path and title.",
         json!({"type": "object", "properties": properties}),
     )

@@ -10,6 +10,9 @@ use super::Base;
 use crate::agent::{Tool, ToolError};
 
 pub const SEARCH_TOOL: &str = "knowledgebase_search";
+const GET_TOOL: &str = "knowledgebase_get";
+const LIST_TOOL: &str = "knowledgebase_list";
+pub const TOOL_NAMES: &[&str] = &[SEARCH_TOOL, GET_TOOL, LIST_TOOL];
 
 /// `max_results` is the caller's limit on the hits of one search.
 pub fn tools(base: &Arc<Base>, max_results: Option<usize>) -> [Arc<dyn Tool>; 3] {

@@ -116,6 +116,8 @@ impl Writer<'_> {
             ("presence_penalty", asked.presence_penalty.map(Value::from)),
             ("frequency_penalty", asked.frequency_penalty.map(Value::from)),
             effort,
+            ("stop", (!asked.stop.is_empty()).then(|| asked.stop.clone().into())),
+            ("seed", asked.seed.map(Value::from)),
             ("tool_choice", self.tool_choice(request.tool_choice).filter(|_| has_tools && !given_up.no_tool_choice)),
             (
                 "parallel_tool_calls",

@@ -3,9 +3,10 @@
 use base64::Engine;
 use serde_json::{Value, json};
 
-use super::tools::{CUSTOM_ARGUMENT, flat_name};
-use crate::agent::Activity;
+use super::tools::CUSTOM_ARGUMENT;
+use crate::agent::{Activity, RemoteCall};
 use crate::failure::Failure;
+use crate::model::Declaration;
 use crate::net::parse_web_url;
 use crate::responses::Field;
 use crate::runs::{File, FileSource};
@@ -33,6 +34,14 @@ pub enum Input {
     },
     /// One of our own tool calls, replayed without its result.
     Hosted(Activity),
+    /// An MCP call, whose item holds its result.
+    Recalled(Activity),
+    ApprovalRequest,
+    ApprovalAnswer {
+        request_id: String,
+        approve: bool,
+        reason: Option<String>,
+    },
     /// An `encrypted_content`, which may be ours.
     Sealed(String),
     Reference,
@@ -88,7 +97,22 @@ impl InputItem {
             }
             "reasoning" => text_at("/encrypted_content").map_or(Input::Nothing, Input::Sealed),
             "item_reference" => id.map(|_| Input::Reference).ok_or_else(|| item.missing("id"))?,
-            "additional_tools" | "tool_search_call" | "tool_search_output" => Input::Nothing,
+            "mcp_call" => Input::Recalled(Activity::Remote(RemoteCall {
+                server: item.required_text("server_label")?.to_owned(),
+                name: item.required_text("name")?.to_owned(),
+                arguments: item.required_text("arguments")?.to_owned(),
+                ..RemoteCall::default()
+            })),
+            "mcp_approval_request" => Input::ApprovalRequest,
+            "mcp_approval_response" => Input::ApprovalAnswer {
+                request_id: item
+                    .name("approval_request_id")?
+                    .ok_or_else(|| item.missing("approval_request_id"))?
+                    .to_owned(),
+                approve: item.flag("approve")?.ok_or_else(|| item.missing("approve"))?,
+                reason: item.text("reason")?.map(str::to_owned),
+            },
+            "additional_tools" | "mcp_list_tools" | "tool_search_call" | "tool_search_output" => Input::Nothing,
             _ => return Err(item.unsupported(&format!("the item type '{kind}'"))),
         };
         if matches!(meaning, Input::Entry(_) | Input::User(_) | Input::Call(_) | Input::Output { .. })
@@ -144,7 +168,7 @@ pub fn only_text(message: &Field, pieces: Vec<Piece>) -> Result<String, Failure>
 
 fn call(item: &Field, arguments: String) -> Result<Input, Failure> {
     let id = item.name("call_id")?.ok_or_else(|| item.missing("call_id"))?.to_owned();
-    let name = flat_name(item.name("namespace")?, item.name("name")?.ok_or_else(|| item.missing("name"))?);
+    let name = Declaration::flat_name(item.name("namespace")?, item.name("name")?.ok_or_else(|| item.missing("name"))?);
     Ok(Input::Call(ToolCall { id, name, arguments, extra_content: None }))
 }
 

@@ -2,7 +2,15 @@
 
 mod echo;
 mod input;
+mod mcp;
 mod tools;
+
+/// The parts of a request that Chat Completions has too.
+pub mod shared {
+    pub use super::input::{only_text, pieces};
+    pub use super::tools::{function_parameters, web_options};
+    pub use super::{EFFORTS, json_format, options};
+}
 
 use serde_json::Value;
 
@@ -16,7 +24,7 @@ use crate::knowledge::Binding;
 use crate::model::{JsonFormat, Options};
 use crate::runs::RunRequest;
 
-const EFFORTS: &[&str] = &["none", "minimal", "low", "medium", "high", "xhigh", "max"];
+pub const EFFORTS: &[&str] = &["none", "minimal", "low", "medium", "high", "xhigh", "max"];
 
 pub struct Request {
     pub run: RunRequest,
@@ -107,10 +115,10 @@ pub fn options(body: &Field) -> Result<Options, Failure> {
         top_p: body.number("top_p", 0.0..=1.0)?,
         presence_penalty: body.number("presence_penalty", -2.0..=2.0)?,
         frequency_penalty: body.number("frequency_penalty", -2.0..=2.0)?,
-        effort: None,
         parallel_tool_calls: body.flag("parallel_tool_calls")?,
         provider_options: body.object("providerOptions")?.map(|field| field.value.clone()),
         provider: body.get("provider").map(|field| field.value.clone()),
+        ..Options::default()
     })
 }
 

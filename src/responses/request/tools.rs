@@ -9,10 +9,11 @@ use crate::knowledge::Binding;
 use crate::model::Declaration;
 use crate::responses::Field;
 use crate::runs::{RunRequest, ToolChoice, ToolName};
+use crate::text;
 use crate::web::{self, ContextSize, DomainFilter};
-use crate::{ids, text};
 
 const MAX_TOOLS: usize = 2000;
+const MAX_MCP_SERVERS: usize = 16;
 const MAX_DOMAINS: usize = 100;
 /// The one argument of the function that stands for a custom tool.
 pub const CUSTOM_ARGUMENT: &str = "input";
@@ -31,16 +32,6 @@ pub struct Tools {
     pub client: ClientTools,
     pub echo: Vec<Value>,
     pub has_file_search: bool,
-}
-
-/// A name that every upstream accepts, and that is the same on every turn.
-pub fn flat_name(namespace: Option<&str>, name: &str) -> String {
-    let joined = namespace.map_or_else(|| name.to_owned(), |namespace| format!("{namespace}__{name}"));
-    let plain = joined.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '-', "_");
-    if plain == joined && plain.len() <= 64 {
-        return plain;
-    }
-    format!("{}_{}", &plain[plain.len().saturating_sub(55)..], &ids::digest(&joined)[..8])
 }
 
 pub fn read(body: &Field, run: &mut RunRequest) -> Result<Tools, Failure> {
@@ -79,6 +70,18 @@ impl Tools {
                     self.add(&inner, Some(tool), run)?;
                 }
                 echo["description"] = tool.text("description")?.unwrap_or_default().into();
+            }
+            "mcp" => {
+                let server = super::mcp::server(tool)?;
+                if run.mcp_servers.len() == MAX_MCP_SERVERS
+                    || run.mcp_servers.iter().any(|other| other.label == server.label)
+                {
+                    return Err(tool.refuse(format_args!(
+                        "must have a server_label of its own, among at most {MAX_MCP_SERVERS} servers"
+                    )));
+                }
+                echo = super::mcp::echo(echo, &server);
+                run.mcp_servers.push(server);
             }
             "file_search" => {
                 self.has_file_search = true;
@@ -124,7 +127,7 @@ impl Tools {
         } else {
             function_parameters(tool)?
         };
-        let name = flat_name(own.namespace.as_deref(), &own.name);
+        let name = Declaration::flat_name(own.namespace.as_deref(), &own.name);
         if self.client.insert(name.clone(), own).is_some() {
             run.client_tools.retain(|earlier| earlier.name != name);
         }
@@ -136,13 +139,8 @@ impl Tools {
     }
 
     fn read_choice(&self, body: &Field, run: &mut RunRequest) -> Result<(), Failure> {
-        let by_word = |word| match word {
-            Some("none") => ToolChoice::None,
-            Some("required") => ToolChoice::Required,
-            _ => ToolChoice::Auto,
-        };
         run.tool_choice = match body.get("tool_choice").filter(|choice| choice.value.is_object()) {
-            None => by_word(body.word("tool_choice", &["auto", "none", "required"])?),
+            None => ToolChoice::from_word(body.word("tool_choice", ToolChoice::WORDS)?),
             Some(choice) if choice.value["type"] == "allowed_tools" => {
                 let listed = choice
                     .list("tools", MAX_TOOLS)?
@@ -150,7 +148,7 @@ impl Tools {
                     .map(|tool| self.names(tool))
                     .collect::<Result<Vec<_>, _>>()?;
                 run.only_tools = Some(listed.concat());
-                by_word(choice.word("mode", &["auto", "required"])?)
+                ToolChoice::from_word(choice.word("mode", &["auto", "required"])?)
             }
             Some(choice) => self.names(&choice)?.pop().map_or(ToolChoice::Required, ToolChoice::Named),
         };
@@ -162,12 +160,17 @@ impl Tools {
         let kind = reference.required_text("type")?;
         match kind {
             "file_search" => return Ok(vec![ToolName::Knowledge]),
+            "mcp" => {
+                let (server, name) =
+                    (reference.required_text("server_label")?.to_owned(), reference.name("name")?.map(str::to_owned));
+                return Ok(vec![ToolName::Remote { server, name }]);
+            }
             "function" | "custom" | "namespace" => {}
             _ if kind.starts_with("web_search") => return Ok(vec![ToolName::Web]),
             _ => return Err(reference.unsupported(&format!("the tool type '{kind}'"))),
         }
         let (name, namespace) = (reference.required_text("name")?, reference.name("namespace")?);
-        let flat = flat_name(namespace, name);
+        let flat = Declaration::flat_name(namespace, name);
         let is_meant = |(given, tool): &(&String, &ClientTool)| match kind {
             "namespace" => tool.namespace.as_deref() == Some(name),
             _ if self.client.contains_key(&flat) => **given == flat,

@@ -18,6 +18,20 @@ use crate::failure::Failure;
 use crate::store::Record;
 use crate::transcript::{Assistant, Entry, Replay, ToolCall};
 
+/// A wire's reader of run events.
+pub trait Fold {
+    fn push(&mut self, event: Event);
+
+    /// Writes something that changes nothing, for a stream that has been silent.
+    fn heartbeat(&mut self);
+
+    /// `None` until the run has finished.
+    fn outcome(&self) -> Option<&Outcome>;
+
+    /// What has been written to the stream and not taken yet.
+    fn frames(&mut self) -> &mut Vec<u8>;
+}
+
 pub struct Writer {
     shape: Shape,
     /// The fields that never change, from the opening brace on.
@@ -25,7 +39,7 @@ pub struct Writer {
     output: Output,
     facts: Facts,
     /// The output's entries, by the position of their item. Commentary that is left out has none.
-    entries: Vec<(Option<usize>, Vec<Entry>)>,
+    records: Vec<(Option<usize>, Record)>,
     /// The reply whose calls are being run.
     step: Option<u64>,
     replay: Replay,
@@ -50,7 +64,7 @@ impl Writer {
             head,
             output,
             facts: Facts::new(),
-            entries: Vec::new(),
+            records: Vec::new(),
             step: None,
             replay: Replay::default(),
             replay_is_kept: false,
@@ -59,26 +73,6 @@ impl Writer {
         writer.snapshot("response.created");
         writer.snapshot("response.in_progress");
         writer
-    }
-
-    /// After `Finished`, the caller adds `hand_over` and `end`, with its commit between them.
-    pub fn push(&mut self, event: Event) {
-        match event {
-            Event::Accepted => {}
-            Event::Reasoning(delta) => self.output.reasoning(&delta),
-            Event::Text(delta) => self.output.text(&delta),
-            Event::Citation(citation) => self.output.cite(*citation),
-            Event::Replied(replied) => self.replied(*replied),
-            Event::ToolStarted(activity) => {
-                self.output.start_tool(Body::of_activity(*activity, self.shape.has_file_search))
-            }
-            Event::ToolFinished(report) => self.tool_finished(*report),
-            Event::Finished(summary) => {
-                self.output.abandon();
-                self.facts.conclude(&summary);
-                self.summary = Some((*summary, jiff::Timestamp::now().as_second()));
-            }
-        }
     }
 
     fn replied(&mut self, Replied { mut reply, phase, evidence }: Replied) {
@@ -94,7 +88,7 @@ impl Writer {
             (self.step, self.replay, self.replay_is_kept) = (reply.step, std::mem::take(&mut reply.replay), false);
         }
         if !reply.text.is_empty() && (index.is_some() || phase == Phase::Commentary) {
-            self.entries.push((index, vec![Entry::Assistant(reply)]));
+            self.records.push((index, Record { entries: vec![Entry::Assistant(reply)], ..Record::default() }));
         }
     }
 
@@ -108,41 +102,53 @@ impl Writer {
     fn tool_finished(&mut self, report: ToolReport) {
         self.facts.add_tool(&report);
         let index = self.output.finish_tool(&report, &self.shape);
-        let entries = vec![self.call_entry(report.call), Entry::ToolResult(report.result)];
-        self.entries.push((index, entries));
+        let call = (!report.was_approved).then(|| self.call_entry(report.call));
+        self.records.push((
+            index,
+            Record {
+                entries: call.into_iter().chain([Entry::ToolResult(report.result)]).collect(),
+                ..Record::default()
+            },
+        ));
     }
 
-    /// Adds the calls that the client is to run. `seal` may make an `encrypted_content` of what a
-    /// client that replays the items would otherwise lose.
+    /// Adds the calls that the client is to run or approve. `seal` may make an `encrypted_content` of
+    /// what a client that replays the items would otherwise lose.
     pub fn hand_over(&mut self, seal: impl FnOnce(Vec<Record>) -> Option<String>) {
         let Some(Outcome::Deferred(calls)) = self.outcome() else { return };
-        let calls = calls.clone();
         // Some clients drop our own calls, so the client's first call has the reasoning too.
+        let (calls, mut coming) = (calls.clone(), Vec::new());
         self.replay_is_kept = false;
-        let entries: Vec<_> = calls.iter().map(|call| vec![self.call_entry(call.clone())]).collect();
-        let hosted = self
-            .entries
-            .iter()
-            .filter(|(_, entries)| entries.len() > 1)
-            .filter_map(|(index, entries)| Some((self.output.items[(*index)?].id.clone(), entries)));
-        let carried = hosted
-            .chain(calls.iter().map(|call| call.id.clone()).zip(&entries))
-            .map(|(id, entries)| Record { id, item: None, entries: entries.clone() });
-        if let Some(sealed) = seal(carried.collect()) {
+        for (position, deferred) in calls.into_iter().enumerate() {
+            let (body, payload) = Body::of_deferred(&deferred, self.shape.client_tools.get(&deferred.call.name));
+            // A replayed call is known by its call id, and an approval by its item's, after the sealed one.
+            let id = if deferred.needs_approval.is_some() {
+                self.output.coming_id(&body, 1 + position)
+            } else {
+                deferred.call.id.clone()
+            };
+            let record = Record {
+                id,
+                item: None,
+                binding: deferred.needs_approval.map(|remote| remote.binding),
+                entries: vec![self.call_entry(deferred.call)],
+            };
+            coming.push((body, payload, record));
+        }
+        let hosted =
+            self.records.iter().filter(|(_, record)| record.entries.len() > 1).filter_map(|(index, record)| {
+                Some(Record { id: self.output.items[(*index)?].id.clone(), ..record.clone() })
+            });
+        if let Some(sealed) = seal(hosted.chain(coming.iter().map(|(.., record)| record.clone())).collect()) {
             let index = self.output.add(Body::Reasoning { summary: Vec::new(), encrypted_content: Some(sealed) });
             self.output.done(index, Status::Completed);
         }
-        for (call, entries) in calls.iter().zip(entries) {
-            let (body, payload) = Body::of_client_call(call, self.shape.client_tools.get(&call.name));
-            self.entries.push((Some(self.output.client_call(body, payload)), entries));
+        for (body, payload, record) in coming {
+            self.records.push((Some(self.output.client_call(body, payload)), record));
         }
     }
 
-    pub fn outcome(&self) -> Option<&Outcome> {
-        self.summary.as_ref().map(|(summary, _)| &summary.outcome)
-    }
-
-    pub fn failure(&self) -> Option<&Failure> {
+    fn failure(&self) -> Option<&Failure> {
         if let Some(Outcome::Failed(failure)) = self.outcome() { Some(failure) } else { None }
     }
 
@@ -159,15 +165,15 @@ impl Writer {
         let record = |item: &super::item::Item| Record {
             id: item.id.clone(),
             item: serde_json::value::to_raw_value(item).ok(),
-            entries: Vec::new(),
+            ..Record::default()
         };
         let (mut items, mut records) = (self.output.items.iter().enumerate().peekable(), Vec::new());
-        for (index, entries) in std::mem::take(&mut self.entries) {
+        for (index, Record { entries, binding, .. }) in std::mem::take(&mut self.records) {
             while let Some((_, item)) = items.next_if(|(at, _)| Some(*at) < index) {
                 records.push(record(item));
             }
             let own = items.next_if(|(at, _)| Some(*at) == index).map(|(_, item)| record(item));
-            records.push(Record { entries, ..own.unwrap_or_default() });
+            records.push(Record { entries, binding, ..own.unwrap_or_default() });
         }
         records.extend(items.map(|(_, item)| record(item)));
         records
@@ -222,27 +228,50 @@ impl Writer {
         }
     }
 
-    /// An event that every client accepts and that resets Codex's idle timer, as a comment would not.
-    pub fn heartbeat(&mut self) {
-        self.snapshot("response.in_progress");
-    }
-
     /// Writes the terminal event around `json`, the Response that was committed.
     pub fn end(&mut self, json: &[u8]) {
         let (failure, (status, _)) = (self.failure().cloned(), self.status());
         end(&mut self.output.frames, status, failure.as_ref(), json);
     }
 
-    pub fn has_frames(&self) -> bool {
-        !self.output.frames.buffer.is_empty()
-    }
-
-    pub fn take_frames(&mut self) -> Vec<u8> {
-        std::mem::take(&mut self.output.frames.buffer)
-    }
-
     pub fn frames_written(&self) -> u64 {
         self.output.frames.next_number
+    }
+}
+
+impl Fold for Writer {
+    /// After `Finished`, the caller adds `hand_over` and `end`, with its commit between them.
+    fn push(&mut self, event: Event) {
+        match event {
+            Event::Accepted => {}
+            Event::Listed(listing) => self.output.listing(*listing),
+            Event::Reasoning(delta) => self.output.reasoning(&delta),
+            Event::Text(delta) => self.output.text(&delta),
+            Event::Citation(citation) => self.output.cite(*citation),
+            Event::Replied(replied) => self.replied(*replied),
+            Event::ToolStarted(activity) => {
+                self.output.start_tool(Body::of_activity(*activity, self.shape.has_file_search))
+            }
+            Event::ToolFinished(report) => self.tool_finished(*report),
+            Event::Finished(summary) => {
+                self.output.abandon();
+                self.facts.conclude(&summary);
+                self.summary = Some((*summary, jiff::Timestamp::now().as_second()));
+            }
+        }
+    }
+
+    /// An event that every client accepts and that resets Codex's idle timer, as a comment would not.
+    fn heartbeat(&mut self) {
+        self.snapshot("response.in_progress");
+    }
+
+    fn outcome(&self) -> Option<&Outcome> {
+        self.summary.as_ref().map(|(summary, _)| &summary.outcome)
+    }
+
+    fn frames(&mut self) -> &mut Vec<u8> {
+        &mut self.output.frames.buffer
     }
 }
 

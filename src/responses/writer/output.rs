@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::frames::{Fields, Frames};
-use crate::agent::{Phase, ToolReport};
+use crate::agent::{Listing, Phase, ToolReport};
 use crate::citations::Citation;
 use crate::responses::item::{self, Action, Body, Item, Status, SummaryPart, TextPart};
 use crate::responses::request::Shape;
@@ -41,9 +41,13 @@ impl Output {
         }
     }
 
+    /// The id of the item that will be added after `ahead` others.
+    pub fn coming_id(&self, body: &Body, ahead: usize) -> String {
+        item_id(body.id_prefix(), &self.response_id, self.ids_given + ahead)
+    }
+
     pub fn add(&mut self, body: Body) -> usize {
-        let item =
-            Item { id: item_id(body.id_prefix(), &self.response_id, self.ids_given), body, status: Status::InProgress };
+        let item = Item { id: self.coming_id(&body, 0), body, status: Status::InProgress };
         let index = self.items.len();
         self.frames
             .event("response.output_item.added", |event| _ = event.add("output_index", &index).add("item", &item));
@@ -166,10 +170,11 @@ impl Output {
     }
 
     fn progress(&mut self, index: usize, stage: &str) {
-        let kind = if matches!(self.items[index].body, Body::FileSearchCall { .. }) {
-            "file_search_call"
-        } else {
-            "web_search_call"
+        let kind = match self.items[index].body {
+            Body::FileSearchCall { .. } => "file_search_call",
+            Body::McpListTools { .. } => "mcp_list_tools",
+            Body::McpCall { .. } => "mcp_call",
+            _ => "web_search_call",
         };
         let place = self.place(index, "");
         self.frames.event(&format!("response.{kind}.{stage}"), |event| _ = event.add_raw(&place));
@@ -178,19 +183,42 @@ impl Output {
     pub fn start_tool(&mut self, body: Body) {
         let index = self.add(body);
         self.progress(index, "in_progress");
-        self.progress(index, "searching");
+        if let Body::McpCall { arguments, .. } = &self.items[index].body {
+            let place = self.place(index, "");
+            self.frames.event("response.mcp_call_arguments.done", |event| {
+                _ = event.add_raw(&place).add("arguments", arguments)
+            });
+        } else {
+            self.progress(index, "searching");
+        }
         self.running.push_back(index);
+    }
+
+    pub fn listing(&mut self, Listing { server, tools, error }: Listing) {
+        let index = self.add(Body::McpListTools { server_label: server.clone(), tools: Vec::new(), error: None });
+        self.progress(index, "in_progress");
+        self.progress(index, if error.is_some() { "failed" } else { "completed" });
+        let status = if error.is_some() { Status::Failed } else { Status::Completed };
+        self.items[index].body = Body::McpListTools { server_label: server, tools, error };
+        self.done(index, status);
     }
 
     pub fn finish_tool(&mut self, report: &ToolReport, shape: &Shape) -> Option<usize> {
         let index = self.running.pop_front()?;
-        if report.error.is_some() {
+        if let Some(message) = &report.error {
+            if let Body::McpCall { error, .. } = &mut self.items[index].body {
+                *error = Some(serde_json::json!({"type": "mcp_tool_execution_error", "content": message}));
+                self.progress(index, "failed");
+            }
             self.done(index, Status::Failed);
             return Some(index);
         }
         match &mut self.items[index].body {
             Body::WebSearchCall { action: Action::Search { sources, .. } } if shape.lists_sources => {
                 *sources = Some(item::source_urls(&report.result))
+            }
+            Body::McpCall { output, .. } => {
+                *output = Some(report.result.parts.iter().map(|part| part.text()).collect::<Vec<_>>().join("\n"))
             }
             Body::FileSearchCall { results, .. } if shape.lists_passages => {
                 *results = Some(item::passages(&report.result))

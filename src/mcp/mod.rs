@@ -1,0 +1,11 @@
+//! The Model Context Protocol, both ways: other servers' tools for our runs, and our tools for other clients.
+
+mod client;
+mod service;
+mod settings;
+mod tool;
+
+pub use client::Session;
+pub use service::Service;
+pub use settings::{Filter, ServerSettings};
+pub use tool::tool_name;

@@ -1,0 +1,79 @@
+use std::collections::HashMap;
+
+use http::{HeaderName, HeaderValue};
+use url::Url;
+
+/// They would let a caller bend the request itself, rather than add to it.
+const RESERVED_HEADERS: &[&str] = &[
+    "host",
+    "connection",
+    "content-length",
+    "content-type",
+    "transfer-encoding",
+    "upgrade",
+    "accept",
+    "proxy-authorization",
+];
+
+#[derive(Clone)]
+pub struct ServerSettings {
+    pub label: String,
+    /// Its path may be a secret, like the headers.
+    pub url: Url,
+    pub headers: HashMap<HeaderName, HeaderValue>,
+    pub allowed: Filter,
+    /// The tools that run without asking, unless `ask` has them too.
+    pub trusted: Filter,
+    pub ask: Filter,
+}
+
+impl std::fmt::Debug for ServerSettings {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{} at {}", self.label, self.url.origin().ascii_serialization())
+    }
+}
+
+impl ServerSettings {
+    /// Every tool is allowed, and every call needs approval.
+    pub fn new(label: &str, url: Url) -> Self {
+        Self {
+            label: label.to_owned(),
+            url,
+            headers: HashMap::new(),
+            allowed: Filter::default(),
+            trusted: Filter::none(),
+            ask: Filter::none(),
+        }
+    }
+
+    pub fn add_header(&mut self, name: &str, value: &str) -> Result<(), &'static str> {
+        let name = HeaderName::try_from(name.trim())
+            .ok()
+            .filter(|name| !RESERVED_HEADERS.contains(&name.as_str()))
+            .ok_or("is not a header that can be set")?;
+        let mut value = HeaderValue::try_from(value.trim()).map_err(|_| "holds a character that a header cannot")?;
+        value.set_sensitive(true);
+        self.headers.insert(name, value);
+        Ok(())
+    }
+}
+
+/// A choice among a server's tools. The default is all of them.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub names: Option<Vec<String>>,
+    /// What the server must say of the tool.
+    pub read_only: Option<bool>,
+}
+
+impl Filter {
+    pub fn none() -> Self {
+        Self { names: Some(Vec::new()), read_only: None }
+    }
+
+    pub(super) fn has(&self, tool: &rmcp::model::Tool) -> bool {
+        let is_read_only = tool.annotations.as_ref().and_then(|hints| hints.read_only_hint).unwrap_or(false);
+        self.names.as_ref().is_none_or(|names| names.iter().any(|name| *name == tool.name))
+            && self.read_only.is_none_or(|wanted| wanted == is_read_only)
+    }
+}

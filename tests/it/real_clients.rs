@@ -1,0 +1,79 @@
+//! The official SDKs and a real browser, driven by the programs in `tests/clients`.
+
+use crate::support::*;
+
+async fn run(program: &str, script: &str, proxy: &Proxy, more: &[&str]) {
+    let path = format!("{}/tests/clients/{script}", env!("CARGO_MANIFEST_DIR"));
+    let output = tokio::process::Command::new(program)
+        .args([&path, &proxy.url])
+        .args(more)
+        .env("NO_PROXY", "*")
+        .output()
+        .await
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "{}{}",
+        String::from_utf8_lossy(&output.stdout),
+        String::from_utf8_lossy(&output.stderr)
+    );
+}
+
+/// It searches and asks for the weather, and answers once it has seen both results.
+fn two_turn_model() -> [Step; 1] {
+    [Step::Decide(|request| match request["messages"].to_string() {
+        seen if seen.contains("tide table") && seen.contains("drizzle") => say("Wet 🌊 [S1]."),
+        _ => Step::Stream(vec![
+            tool_call("web_search", json!({"query": "tides"})),
+            tool_call("weather", json!({"city": "Oban"})),
+            finish("stop"),
+        ]),
+    })]
+}
+
+#[tokio::test]
+#[ignore = "needs Python's SDKs: .ci/run installs them"]
+async fn the_python_sdks_do_a_two_turn_job_and_use_our_tools_over_mcp() {
+    let (_world, proxy) = start(two_turn_model()).await;
+    run("python3", "openai_sdk.py", &proxy, &[]).await;
+    run(
+        "python3",
+        "mcp_sdk.py",
+        &proxy,
+        &[env!("CARGO_BIN_EXE_fx-proxy"), concat!(env!("CARGO_MANIFEST_DIR"), "/docs")],
+    )
+    .await;
+}
+
+#[tokio::test]
+#[ignore = "needs the JavaScript SDK: .ci/run installs it"]
+async fn the_javascript_sdk_does_a_two_turn_job() {
+    let (_world, proxy) = start(two_turn_model()).await;
+    run("node", "openai_sdk.js", &proxy, &[]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium: .ci/run installs it"]
+async fn the_playground_works_in_a_browser_and_keeps_hostile_text_as_text() {
+    let (world, proxy) = start([]).await;
+    let pixel = world.at("/pixel");
+    let answer = "High water at **Oban** is at 06:42 on Friday [S1].\n\n- The ferry carries 450 cars [S1].\n- Book with `OBAN-1`.\n\n\
+        | Tide | Time |\n| --- | --- |\n| High | 06:42 |\n\n```sh\ntides --port oban\n```";
+    let hostile = format!(
+        "<img src={pixel} onerror=alert(1)> ![a]({pixel}) [b](javascript:alert(1)) <script>alert(1)</script> [S2]"
+    );
+    let forged = world.serve("/forged", Page::html(format!("<title>&lt;img src={pixel}></title><p>Text")));
+    world.script([
+        search("high water Oban"),
+        fetch(&world.at("/tides")),
+        say(answer),
+        fetch(&forged),
+        say(&hostile),
+        hang(),
+        refuse(404, "No such model"),
+    ]);
+    run("node", "playground.js", &proxy, &[]).await;
+    assert!(world.hits("/pixel").is_empty());
+    assert!(world.model_requests()[3].to_string().contains("450 cars"), "a follow-up sees the first answer");
+    eventually(async || world.open_streams() == 0).await;
+}
