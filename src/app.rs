@@ -28,7 +28,9 @@ fn store_error(location: &Location, error: &store::Error) -> ConfigError {
             "FX_DATABASE_URL: {} cannot be used: {cause}. Set FX_DATA_DIR to another folder, or FX_DATABASE_URL=none",
             path.display()
         ),
-        Location::Postgres(_) => format!("FX_DATABASE_URL: PostgreSQL cannot be used: {cause}"),
+        Location::Postgres(_) => format!(
+            "FX_DATABASE_URL: PostgreSQL cannot be used: {cause}. Check that it is running, and the URL's host, user and database"
+        ),
     })
 }
 

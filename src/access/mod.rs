@@ -115,7 +115,9 @@ impl Access {
             .rev()
             .filter_map(|value| value.to_str().ok())
             .flat_map(|value| value.rsplit(','));
-        let mut hops = forwarded.map_while(|hop| hop.trim().parse::<IpAddr>().ok());
+        let mut hops = forwarded.map_while(|hop| {
+            hop.trim().parse().ok().or_else(|| Some(hop.trim().parse::<std::net::SocketAddr>().ok()?.ip()))
+        });
         let mut address = visitor.peer.to_canonical();
         while is_trusted(&address)
             && let Some(next) = hops.next()

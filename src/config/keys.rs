@@ -111,6 +111,28 @@ fn check_public(table: &Section, key: &mut KeySettings) -> Result<(), ConfigErro
 }
 
 pub fn check_bases(access: &Settings, knowledge: &knowledge::Settings) -> Result<(), ConfigError> {
+    // A pattern, an AEM site's URL and an MCP tool cannot be checked yet.
+    let is_plain = |name: &&String| !name.contains(['*', '/']) && !name.starts_with("mcp__");
+    for key in &access.keys {
+        let base = key
+            .knowledge
+            .iter()
+            .flatten()
+            .filter(is_plain)
+            .find(|name| !knowledge.named.iter().any(|base| base.name.eq_ignore_ascii_case(name)));
+        let tool = key
+            .tools
+            .iter()
+            .flatten()
+            .filter(is_plain)
+            .find(|name| crate::runs::own_tool(&name.to_lowercase()).is_none());
+        if let Some(name) = base.or(tool) {
+            return Err(ConfigError(format!(
+                "the key '{}' allows '{name}', which is no knowledge base or tool of this server",
+                key.name
+            )));
+        }
+    }
     let lacks_base = |key: &&KeySettings| {
         key.public
             .as_ref()

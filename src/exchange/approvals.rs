@@ -1,6 +1,6 @@
 //! A client's answers to requests for approval.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use crate::agent::Approved;
 use crate::failure::Failure;
@@ -9,32 +9,32 @@ use crate::store::Record;
 use crate::text;
 use crate::transcript::{Entry, Part, ToolResult};
 
-pub(super) struct Approvals<'k> {
-    known: &'k HashMap<String, Record>,
+pub(super) struct Approvals {
     /// Requests whose call the input also shows as made: a client is replaying them.
     settled: HashSet<String>,
     pub granted: Vec<Approved>,
 }
 
-impl<'k> Approvals<'k> {
-    pub fn new(known: &'k HashMap<String, Record>, items: &[InputItem]) -> Self {
+impl Approvals {
+    pub fn new(items: &[InputItem]) -> Self {
         let settled = items
             .iter()
             .filter(|item| matches!(item.meaning, Input::Recalled(_)))
             .filter_map(|item| Some(item.wire["approval_request_id"].as_str()?.to_owned()));
-        Self { known, settled: settled.collect(), granted: Vec::new() }
+        Self { settled: settled.collect(), granted: Vec::new() }
     }
 
     /// The entries of a request that is replayed. What the client sent with it is not believed.
-    pub fn request(&self, id: Option<&String>) -> Vec<Entry> {
-        id.filter(|id| !self.settled.contains(*id))
-            .and_then(|id| self.known.get(id))
+    pub fn request(&self, known: Option<&Record>) -> Vec<Entry> {
+        known
+            .filter(|record| !self.settled.contains(&record.id))
             .map(|record| record.entries.clone())
             .unwrap_or_default()
     }
 
     pub fn answer(
         &mut self,
+        known: Option<&Record>,
         id: String,
         approve: bool,
         reason: Option<String>,
@@ -43,10 +43,9 @@ impl<'k> Approvals<'k> {
         if self.settled.contains(&id) {
             return Ok(Vec::new());
         }
-        let asked = self.known.get(&id).and_then(|record| match (&record.entries[..], &record.binding) {
-            ([Entry::Assistant(reply)], Some(binding)) => Some((reply.calls.first()?.clone(), binding.clone())),
-            _ => None,
-        });
+        let asked = known
+            .filter(|record| record.id == id)
+            .and_then(|record| Some((super::known::clients_call(record)?.clone(), record.binding.clone()?)));
         match (asked, approve) {
             (Some((call, binding)), true) => self.granted.push(Approved { id, call, binding }),
             (Some((call, _)), false) => {

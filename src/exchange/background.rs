@@ -4,9 +4,6 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use bytes::Bytes;
-use futures_util::StreamExt;
-use futures_util::stream::BoxStream;
 use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 
@@ -15,14 +12,12 @@ use super::{Exchanges, Reply};
 use crate::access::Caller;
 use crate::agent::Outcome;
 use crate::failure::Failure;
-use crate::responses::frames_from;
 use crate::store::{LEASE, Progress, Renewal, Store};
 
 /// A run learns of a cancel on another replica when it renews its lease.
-const RENEWAL_INTERVAL: Duration = Duration::from_millis(500);
+pub(super) const RENEWAL_INTERVAL: Duration = Duration::from_millis(500);
 const WRITE_INTERVAL: Duration = Duration::from_millis(25);
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
-const BATCHES_AT_ONCE: i64 = 200;
 
 /// The background runs of this process, so that its own readers need not poll.
 #[derive(Default)]
@@ -74,45 +69,7 @@ impl Exchanges {
             worker.run().await;
             exchanges.local_runs.all().remove(&id);
         });
-        Ok(if streams { Reply::Stream(self.follow(caller.clone(), id, 0)) } else { Reply::Json(json) })
-    }
-
-    /// The stored frames from number `from`, then new ones until the run has ended.
-    pub(super) fn follow(self: &Arc<Self>, caller: Caller, id: String, from: u64) -> BoxStream<'static, Bytes> {
-        let next = async |(exchanges, caller, id, mut from): (Arc<Self>, Caller, String, u64)| {
-            let mut last_read = Instant::now();
-            loop {
-                match exchanges.read_frames(&caller, &id, &mut from).await {
-                    Ok((frames, _)) if !frames.is_empty() => {
-                        return Some((frames.into(), (exchanges, caller, id, from)));
-                    }
-                    Ok((_, true)) => last_read = Instant::now(),
-                    // The database may only be restarting.
-                    Err(_) if last_read.elapsed() < LEASE => tokio::time::sleep(RENEWAL_INTERVAL).await,
-                    Ok((_, false)) | Err(_) => return None,
-                }
-                exchanges.local_runs.news(&id).await;
-            }
-        };
-        futures_util::stream::unfold((self.clone(), caller, id, from), next).boxed()
-    }
-
-    /// New frames, and whether more may come.
-    async fn read_frames(&self, caller: &Caller, id: &str, from: &mut u64) -> Result<(Vec<u8>, bool), Failure> {
-        let store = self.store_for(caller, "stream")?;
-        let mut batches = store.events(id, *from, BATCHES_AT_ONCE).await?;
-        let is_running =
-            !batches.is_empty() || self.find(caller, id).await?.is_some_and(|response| response.is_running);
-        if !is_running {
-            // It may have ended between the two reads.
-            batches = store.events(id, *from, BATCHES_AT_ONCE).await?;
-        }
-        let mut frames = Vec::new();
-        for (until, batch) in batches {
-            frames.extend_from_slice(frames_from(&batch, until.unsigned_abs(), *from));
-            *from = until.unsigned_abs();
-        }
-        Ok((frames, is_running))
+        Ok(if streams { Reply::Stream(self.follow(caller.clone(), id, 0, json)) } else { Reply::Json(json) })
     }
 }
 
@@ -156,6 +113,7 @@ impl Worker {
         unwritten.append(&mut self.live.reader.take_frames());
         let last = Progress { frames: &unwritten, until_number: self.live.reader.writer.frames_written() };
         let Some(turn) = &self.live.turn else { return };
+        let _ = turn.index_calls().await;
         // If this never succeeds the lease lapses, and readers are told that the run failed.
         while let Err(error) = self.store.complete(&turn.as_new(&json, false), &last).await {
             if renewed.elapsed() > LEASE {

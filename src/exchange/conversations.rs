@@ -41,7 +41,9 @@ impl Exchanges {
     }
 
     pub async fn update_conversation(&self, caller: &Caller, id: &str, body: &Value) -> Result<Value, Failure> {
-        let metadata = responses::metadata(&Field::root(body))?;
+        let body = Field::root(body);
+        body.value.get("metadata").ok_or_else(|| body.missing("metadata"))?;
+        let metadata = responses::metadata(&body)?;
         self.store_for(caller, "conversation")?.set_metadata(&caller.owner, id, metadata.to_string().into()).await?;
         self.describe_conversation(caller, id).await
     }

@@ -1,7 +1,5 @@
 //! From a request's items and the turns before it to a transcript.
 
-use std::collections::HashMap;
-
 use http::StatusCode;
 
 use super::Exchanges;
@@ -14,11 +12,9 @@ use crate::responses::{Input, InputItem, Piece};
 use crate::runs::{self, Ticket};
 use crate::store::{self, Record, Records};
 use crate::text;
-use crate::transcript::{self, Assistant, Content, Entry, Part, ToolResult};
+use crate::transcript::{self, Content, Entry, Part, ToolResult};
 
 const MAX_FILES: usize = 50;
-/// Earlier responses that one request may draw items from.
-const MAX_LOOKUPS: usize = 2000;
 /// Input items are numbered apart from the output's.
 const FIRST_INPUT_POSITION: usize = 0x10000;
 
@@ -112,36 +108,29 @@ impl Exchanges {
         items: Vec<InputItem>,
         may_look_up: bool,
     ) -> Result<Resolved, Failure> {
-        let known = self.known_records(caller, &items, may_look_up).await?;
+        let (mut known, mut question) = (self.known(caller, &items, may_look_up).await?, Vec::new());
         let (mut records, mut files) = (Vec::with_capacity(items.len()), 0);
-        let mut approvals = Approvals::new(&known, &items);
+        let mut approvals = Approvals::new(&items);
         for (position, item) in items.into_iter().enumerate() {
             let id = store::item_id(item.id_prefix(), turn, FIRST_INPUT_POSITION + position);
             let InputItem { mut wire, id: given_id, meaning, param } = item;
-            let kept = given_id.as_ref().and_then(|id| known.get(id));
+            let kept = given_id.as_ref().and_then(|id| known.records.get(id));
             let entries = match meaning {
                 Input::Entry(entry) => vec![entry],
                 Input::User(pieces) => vec![Entry::User(self.read_pieces(caller, ticket, pieces, &mut files).await?)],
                 Input::Output { call_id, pieces } => {
                     vec![tool_result(call_id, self.read_pieces(caller, ticket, pieces, &mut files).await?)]
                 }
-                Input::Call(call) => {
-                    // Ours has the signatures, but the client may have changed the call.
-                    let is_same = |record: &&Record| matches!(&record.entries[..], [Entry::Assistant(reply)] if reply.calls.iter().any(|own| own.id == call.id && same_json(&own.arguments, &call.arguments)));
-                    let signed = known.get(&call.id).or(kept).filter(is_same).map(|record| record.entries.clone());
-                    signed.unwrap_or_else(|| {
-                        vec![Entry::Assistant(Assistant { calls: vec![call], ..Assistant::default() })]
-                    })
-                }
+                Input::Call(call) => known.call(call, &question).await?,
                 Input::Hosted(activity) => {
                     kept.map_or_else(|| runs::recall(&activity, None, position), |record| record.entries.clone())
                 }
                 Input::Recalled(activity) => {
                     runs::recall(&activity, wire["output"].as_str().or(wire["error"]["content"].as_str()), position)
                 }
-                Input::ApprovalRequest => approvals.request(given_id.as_ref()),
+                Input::ApprovalRequest => approvals.request(kept),
                 Input::ApprovalAnswer { request_id, approve, reason } => {
-                    approvals.answer(request_id, approve, reason, &param)?
+                    approvals.answer(known.records.get(&request_id), request_id, approve, reason, &param)?
                 }
                 Input::Reference => {
                     self.store_for(caller, "item_reference")?;
@@ -158,6 +147,9 @@ impl Exchanges {
                 }
                 Input::Sealed(_) | Input::Nothing => Vec::new(),
             };
+            if let [Entry::User(content)] = &entries[..] {
+                question.clone_from(content);
+            }
             wire["id"] = id.as_str().into();
             let is_listed =
                 !entries.is_empty() || wire["type"] == "reasoning" || wire["type"] == "mcp_approval_response";
@@ -170,39 +162,6 @@ impl Exchanges {
         }
         ticket.map_or(Ok(()), |ticket| ticket.check_input(records.iter().flat_map(|record| &record.entries)))?;
         Ok(Resolved { records, approved: approvals.granted })
-    }
-
-    /// What we can know of the items, by item id or call id: from the store, and from sealed state.
-    async fn known_records(
-        &self,
-        caller: &Caller,
-        items: &[InputItem],
-        may_look_up: bool,
-    ) -> Result<HashMap<String, Record>, Failure> {
-        let mut known = Vec::new();
-        if let Ok(store) = self.store_for(caller, "item_reference") {
-            let mut asked = std::collections::HashSet::new();
-            for turn in items.iter().filter_map(|item| store::turn_of(id_to_look_up(item, may_look_up)?)) {
-                if asked.len() == MAX_LOOKUPS {
-                    return Err(Failure::invalid(
-                        "input",
-                        format!("'input' draws on more than {MAX_LOOKUPS} earlier responses."),
-                    ));
-                }
-                if asked.insert(turn.clone()) {
-                    known.extend(store.records(&caller.owner, &turn).await?.into_iter().flat_map(Records::all));
-                }
-            }
-        }
-        let mut known: HashMap<_, _> = known.into_iter().map(|record| (record.id.clone(), record)).collect();
-        // Content that is not ours is dropped: it may be from another provider earlier in the conversation.
-        let sealed = items.iter().filter_map(|item| {
-            if let Input::Sealed(sealed) = &item.meaning { self.sealer.open(&caller.owner, sealed) } else { None }
-        });
-        for record in sealed.flatten() {
-            known.entry(record.id.clone()).or_insert(record);
-        }
-        Ok(known)
     }
 
     async fn read_pieces(
@@ -232,15 +191,6 @@ impl Exchanges {
     }
 }
 
-fn id_to_look_up(item: &InputItem, may_look_up: bool) -> Option<&String> {
-    match &item.meaning {
-        Input::Reference | Input::ApprovalRequest => item.id.as_ref(),
-        Input::ApprovalAnswer { request_id, .. } => Some(request_id),
-        Input::Hosted(_) | Input::Call(_) => item.id.as_ref().filter(|_| may_look_up),
-        _ => None,
-    }
-}
-
 fn tool_result(call_id: String, content: Vec<Content>) -> Entry {
     let mut result = ToolResult::new(call_id, Vec::new());
     for piece in content {
@@ -250,10 +200,4 @@ fn tool_result(call_id: String, content: Vec<Content>) -> Entry {
         }
     }
     Entry::ToolResult(result)
-}
-
-/// Clients parse arguments and write them out again.
-fn same_json(one: &str, other: &str) -> bool {
-    let parse = |text| serde_json::from_str::<serde_json::Value>(text).ok();
-    one == other || parse(one).is_some_and(|one| Some(one) == parse(other))
 }

@@ -4,7 +4,9 @@ mod approvals;
 mod background;
 mod completions;
 mod conversations;
+mod follower;
 mod history;
+mod known;
 mod live;
 mod reader;
 mod sealer;
@@ -33,6 +35,7 @@ pub struct Exchanges {
     sealer: Arc<Sealer>,
     retention: Duration,
     local_runs: background::LocalRuns,
+    followers: tokio_util::task::TaskTracker,
 }
 
 pub enum Reply {
@@ -42,7 +45,13 @@ pub enum Reply {
 
 impl Exchanges {
     pub fn new(runs: Arc<Runs>, sealer: Sealer, retention: Duration) -> Self {
-        Self { runs, sealer: Arc::new(sealer), retention, local_runs: Default::default() }
+        Self {
+            runs,
+            sealer: Arc::new(sealer),
+            retention,
+            local_runs: Default::default(),
+            followers: Default::default(),
+        }
     }
 
     pub async fn create(

@@ -36,14 +36,14 @@ impl Exchanges {
     }
 
     pub async fn resume(self: &Arc<Self>, caller: &Caller, id: &str, from: u64) -> Result<Reply, Failure> {
-        self.response(caller, id).await?;
+        let response = self.response(caller, id).await?;
         if self.store_for(caller, "stream")?.events(id, 0, 1).await?.is_empty() {
             return Err(Failure::invalid(
                 "stream",
                 "Only a response that was created with both 'background' and 'stream' can be streamed again.",
             ));
         }
-        Ok(Reply::Stream(self.follow(caller.clone(), id.to_owned(), from)))
+        Ok(Reply::Stream(self.follow(caller.clone(), id.to_owned(), from, response)))
     }
 
     /// Waits for the run to stop, so that the Response that is given is the final one.

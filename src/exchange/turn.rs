@@ -7,9 +7,11 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::Exchanges;
 use super::history::Past;
+use super::known::{call_digest, clients_call};
 use crate::access::Caller;
 use crate::failure::Failure;
 use crate::store::{LEASE, NewTurn, Record, Records, Saved, Store};
+use crate::transcript::Entry;
 
 pub(super) struct Turn {
     pub store: Store,
@@ -92,7 +94,20 @@ impl Turn {
                 .insert(0, Record { entries: std::mem::take(&mut self.past.entries), ..Record::default() });
             saved = self.store.save(&self.as_new(response, is_running)).await?;
         }
-        if saved == Saved::Yes { Ok(()) } else { Err(busy()) }
+        if saved == Saved::Yes { self.index_calls().await } else { Err(busy()) }
+    }
+
+    /// Lets a client that replays only its own calls find our results and signatures again.
+    pub async fn index_calls(&self) -> Result<(), Failure> {
+        let calls: Vec<_> = self.records.output.iter().filter_map(clients_call).filter(|_| self.is_response).collect();
+        let mut said = self.records.input.iter().flat_map(|record| &record.entries).rev();
+        let question = said
+            .find_map(|entry| if let Entry::User(content) = entry { Some(&content[..]) } else { None })
+            .unwrap_or_default();
+        for call in calls {
+            self.store.index_call(&call_digest(&self.owner, question, call), &self.id).await?;
+        }
+        Ok(())
     }
 
     /// Leaves the conversation as it was, and free for the next request.

@@ -12,6 +12,6 @@ pub use error::envelope;
 pub use field::{Field, parse_json};
 pub use item::{attributes, file_id};
 pub use list::{List, Paging, list};
-pub use replay::{frames_from, give_up};
+pub use replay::{break_off, frames_from, give_up, has_terminal_event};
 pub use request::{Input, InputItem, Piece, Request, metadata, shared};
 pub use writer::{AGENT, Facts, Fold, RUNTIME, Writer};

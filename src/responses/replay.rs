@@ -30,14 +30,33 @@ pub fn give_up(response: &[u8], sent: &[u8], failure: &Failure) -> GivenUp {
         item["status"] = if item["type"] == "web_search_call" { "failed" } else { "incomplete" }.into();
         frames.event("response.output_item.done", |event| _ = event.add("output_index", &index).add("item", item));
     }
+    let response = fail(response, output, failure, &mut frames);
+    GivenUp { response, frames: frames.buffer, until_number: frames.next_number }
+}
+
+/// The last events for a reader whose run can no longer be read.
+pub fn break_off(response: &[u8], next_number: u64, failure: &Failure) -> Vec<u8> {
+    let mut frames = Frames { enabled: true, next_number, ..Frames::default() };
+    fail(response, Vec::new(), failure, &mut frames);
+    frames.buffer
+}
+
+pub fn has_terminal_event(frames: &[u8]) -> bool {
+    let last = frames_from(frames, 1, 0);
+    ["completed", "incomplete", "failed"]
+        .iter()
+        .any(|status| last.starts_with(format!("event: response.{status}\n").as_bytes()))
+}
+
+fn fail(response: &[u8], output: Vec<Value>, failure: &Failure, frames: &mut Frames) -> Vec<u8> {
     let mut response: serde_json::Map<String, Value> = serde_json::from_slice(response).unwrap_or_default();
     response.extend(
         [("status", json!("failed")), ("error", error::in_response(failure)), ("output", output.into())]
             .map(|(name, value)| (name.to_owned(), value)),
     );
     let response = Value::Object(response).to_string().into_bytes();
-    writer::end(&mut frames, "failed", Some(failure), &response);
-    GivenUp { response, frames: frames.buffer, until_number: frames.next_number }
+    writer::end(frames, "failed", Some(failure), &response);
+    response
 }
 
 fn apply(output: &mut Vec<Value>, event: &Value) -> Option<()> {

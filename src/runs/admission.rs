@@ -43,6 +43,21 @@ impl Runs {
             pin(&mut request, pinned)?;
         }
         let model_name = self.choose_model(caller, request.model.take()).await?;
+        // The gateway falls back on these, at the operator's cost.
+        let mut fallbacks = request
+            .options
+            .provider_options
+            .iter()
+            .filter_map(|options| options["gateway"]["models"].as_array())
+            .flatten();
+        if caller
+            .rules()
+            .is_some_and(|rules| fallbacks.any(|name| !rules.allows_model(name.as_str().unwrap_or_default())))
+        {
+            return Err(Failure::forbidden("This key may not use every model in 'providerOptions.gateway.models'.")
+                .param("providerOptions")
+                .code("model_not_allowed"));
+        }
         let toolbox = self.toolbox(caller, &mut request)?;
         Ok(Ticket { model_name, caller: caller.clone(), request, toolbox, permits })
     }
@@ -141,9 +156,13 @@ impl Runs {
             key: caller.upstream_key.clone(),
         };
         match (caller.rules().and_then(|rules| Some((&rules.name, rules.tokens_per_day?))), &self.services.store) {
-            (Some((key_name, quota)), Some(store)) => {
-                Box::new(Metered { model, store: store.clone(), key_name: key_name.clone(), quota })
-            }
+            (Some((key_name, quota)), Some(store)) => Box::new(Metered {
+                model,
+                store: store.clone(),
+                key_name: key_name.clone(),
+                quota,
+                is_public: caller.pinned().is_some(),
+            }),
             _ => Box::new(model),
         }
     }

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use http::StatusCode;
 
 use crate::agent::estimate_tokens;
-use crate::failure::Failure;
+use crate::failure::{CONTEXT_FULL, Failure};
 use crate::model::chat::ChatModel;
 use crate::model::{Delta, Model, Reply, Request, Sink};
 use crate::store::Store;
@@ -16,6 +16,8 @@ pub struct Metered {
     pub store: Store,
     pub key_name: String,
     pub quota: u64,
+    /// The upstream's errors are about the operator's account, which a visitor must not see.
+    pub is_public: bool,
 }
 
 pub async fn check(store: &Store, key_name: &str, quota: u64) -> Result<(), Failure> {
@@ -50,7 +52,17 @@ impl Model for Metered {
         if let Some(payment) = bill.pay() {
             let _ = payment.await;
         }
-        reply
+        reply.map_err(|failure| {
+            if !self.is_public || failure.has_code(CONTEXT_FULL) {
+                return failure;
+            }
+            tracing::warn!(
+                status = failure.status.as_u16(),
+                code = failure.code,
+                "the upstream failed a public key's run. Run fx-proxy doctor"
+            );
+            Failure::bad_gateway("The model is not available. Try again later.").settled()
+        })
     }
 
     async fn context_window(&self) -> Option<u64> {

@@ -18,7 +18,7 @@ pub use admission::Ticket;
 pub use attachment::{File, FileSource};
 pub use recall::recall;
 pub use run::Run;
-pub use toolbox::payer;
+pub use toolbox::{own_tool, payer};
 
 use crate::isolate::Workers;
 use crate::knowledge::{Binding, Library};

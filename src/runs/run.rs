@@ -74,7 +74,8 @@ impl Run {
                 self.metrics.first_token(self.started.elapsed())
             }
             Event::ToolFinished(report) => self.metrics.tool_called(
-                super::toolbox::metric_name(&report.call.name),
+                // A caller names its MCP tools, so they share one label.
+                super::own_tool(&report.call.name).unwrap_or("mcp"),
                 report.provider.unwrap_or_default(),
                 report.error.is_none(),
                 report.cached,

@@ -130,9 +130,9 @@ fn means(name: &ToolName, tool: &dyn Tool) -> bool {
     identity(tool).is_some_and(|own| own.server == *server && name.as_ref().is_none_or(|name| own.name == *name))
 }
 
-/// A caller names its MCP tools, so they share one label.
-pub(super) fn metric_name(tool: &str) -> &str {
-    [web::SEARCH_TOOL, web::FETCH_TOOL].iter().chain(knowledge::TOOL_NAMES).find(|own| **own == tool).unwrap_or(&"mcp")
+/// The name, if it is that of one of our own tools.
+pub fn own_tool(name: &str) -> Option<&'static str> {
+    [web::SEARCH_TOOL, web::FETCH_TOOL].iter().chain(knowledge::TOOL_NAMES).find(|own| **own == name).copied()
 }
 
 pub fn payer(caller: &Caller) -> Payer {

@@ -27,6 +27,9 @@ const SMALL_BODY_BYTES: usize = 256 << 10;
 #[derive(Clone)]
 pub struct RequestId(pub String);
 
+#[derive(Clone, Copy)]
+struct BodyLimit(usize);
+
 /// Any caller, one with a public key too.
 pub struct Anyone(pub Caller);
 
@@ -43,6 +46,10 @@ impl FromRequestParts<Arc<State>> for Anyone {
             .ok_or_else(|| Failure::internal("The connection has no address."))?;
         let caller =
             state.access.identify(&Visitor { headers: &parts.headers, version: parts.version, peer: peer.ip() })?;
+        if let Some(pinned) = caller.pinned() {
+            // Fields that never reach the model are still stored. An escaped character takes up to 12 bytes.
+            parts.extensions.insert(BodyLimit(4096 + 12 * pinned.max_input_chars));
+        }
         // Polling a background run is free.
         if let Some(key) =
             caller.key.as_ref().filter(|_| parts.method == http::Method::POST && !parts.uri.path().contains("/cancel"))
@@ -132,13 +139,17 @@ impl FromRequest<Arc<State>> for Json {
     type Rejection = Failure;
 
     async fn from_request(request: Request, state: &Arc<State>) -> Result<Self, Failure> {
+        let (max, setting) = match request.extensions().get().filter(|BodyLimit(own)| *own < state.max_body_bytes) {
+            Some(BodyLimit(own)) => (*own, "this key's limit"),
+            None => (state.max_body_bytes, "FX_MAX_BODY_BYTES"),
+        };
         let (mut chunks, mut bytes, mut received) = (request.into_body().into_data_stream(), Vec::new(), 0);
-        let (began, max) = (Instant::now(), state.max_body_bytes);
+        let began = Instant::now();
         let too_slow = |_| Failure::new(StatusCode::REQUEST_TIMEOUT, "The request body arrived too slowly.");
         let too_large = || {
             Failure::new(
                 StatusCode::PAYLOAD_TOO_LARGE,
-                format!("The request body is larger than {max} bytes (FX_MAX_BODY_BYTES)."),
+                format!("The request body is larger than {max} bytes ({setting})."),
             )
             .code("request_too_large")
         };

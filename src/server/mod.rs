@@ -97,7 +97,7 @@ impl Server {
             shutdown.await;
             state.draining.cancel();
             runs.close();
-            let _ = tokio::time::timeout(self.drain_time, runs.idle()).await;
+            let _ = tokio::time::timeout(self.drain_time, state.exchanges.idle()).await;
             runs.halt();
         };
         let open = connections::serve(listener, routes::router(state.clone()), drain).await;

@@ -93,9 +93,9 @@ fn named(state: &State, caller: &Caller, name: String) -> Result<Arc<Base>, Fail
 fn describe(base: &Base) -> Value {
     let status = base.status();
     let word = match (&status.fault, status.crawled_at()) {
+        (Some(_), at) if at.is_none() || status.pages() == 0 => "failed",
         (_, Some(_)) => "completed",
-        (Some(_), None) => "failed",
-        (None, None) => "in_progress",
+        (_, None) => "in_progress",
     };
     let waiting = if word == "in_progress" { status.pages_found.saturating_sub(status.pages()) } else { 0 };
     let (done, failed) = (status.pages(), status.failed_pages());

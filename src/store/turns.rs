@@ -74,6 +74,21 @@ impl Store {
         Ok(row.map(|json| serde_json::from_slice(&json)).transpose()?)
     }
 
+    pub async fn index_call(&self, digest: &str, turn: &str) -> Result<()> {
+        let sql =
+            "INSERT INTO fx_calls (digest, turn) SELECT $1, id FROM fx_turns WHERE id = $2 ON CONFLICT DO NOTHING";
+        sqlx::query(sql).bind(digest).bind(turn).execute(&self.writer).await?;
+        Ok(())
+    }
+
+    /// The records of the latest response that made a call. The digest covers its owner.
+    pub async fn records_with_call(&self, digest: &str) -> Result<Option<Records>> {
+        let sql = "SELECT records FROM fx_calls JOIN fx_turns ON id = turn WHERE digest = $1 AND expires_at > $2 ORDER BY expires_at DESC LIMIT 1";
+        let row: Option<Vec<u8>> =
+            sqlx::query_scalar(sql).bind(digest).bind(now()).fetch_optional(&self.readers).await?;
+        Ok(row.map(|json| serde_json::from_slice(&json)).transpose()?)
+    }
+
     /// The records of a turn and all before it, oldest first. The caller has checked who owns it.
     pub async fn chain(&self, last: &str) -> Result<Vec<Records>> {
         let sql = "WITH RECURSIVE chain (id, parent, depth) AS (

@@ -76,6 +76,10 @@ async fn a_proxy_key_spends_the_operators_within_its_lists() {
         (vec![json!("web_search")], &"Bearer operators".parse().unwrap())
     );
     proxy.create(json!({"model": "dear/one"})).await.error(403);
+    proxy
+        .create(json!({"model": "cheap/one", "providerOptions": {"gateway": {"models": ["dear/one"]}}}))
+        .await
+        .error(403);
     for (header, value, status) in
         [("x-kb", "docs", 403), ("origin", "https://b.test", 403), ("origin", "https://www.a.test", 200)]
     {
@@ -137,6 +141,9 @@ async fn a_public_key_can_only_ask_about_its_base() {
         proxy.create(body).await.error(403);
     }
     proxy.create(json!({"input": "x".repeat(51)})).await.error(400);
+    proxy.create(json!({"user": "x".repeat(9000)})).await.error(413);
+    world.script([refuse(402, "Acme has no credit"), say(".")]);
+    assert_lacks!(proxy.create(json!({})).await.error(502), "Acme");
     for path in [
         format!("/v1/responses/{}", first["id"].as_str().unwrap()),
         "/v1/vector_stores".into(),
@@ -146,6 +153,6 @@ async fn a_public_key_can_only_ask_about_its_base() {
         proxy.get(&path).await.error(403);
     }
     eventually(async || proxy.create(json!({"background": true})).await.status == 429).await;
-    proxy.headers.push(("x-forwarded-for", "127.0.0.1, 203.0.113.7".into()));
+    proxy.headers.push(("x-forwarded-for", "127.0.0.1, 203.0.113.7:5000".into()));
     proxy.ask(json!({})).await;
 }

@@ -21,7 +21,7 @@ fn signed_step() -> Step {
 #[tokio::test]
 async fn the_next_turn_sees_both_results_however_it_is_sent() {
     let (world, proxy) = start([]).await;
-    for way in ["chained", "replayed", "stateless", "referenced"] {
+    for way in ["chained", "replayed", "stateless", "referenced", "stripped"] {
         world.script([signed_step(), say("Wet [S1].")]);
         let store = way != "stateless";
         let first = proxy.stream(json!({"tools": tools(), "store": store})).await;
@@ -36,6 +36,11 @@ async fn the_next_turn_sees_both_results_however_it_is_sent() {
             .chain([result.clone()])
             .collect();
         let second = match way {
+            "stripped" => {
+                let mut call = items(&first, "function_call")[0].clone();
+                call["id"].take();
+                json!({"tools": tools(), "input": [{"role": "user", "content": "When is high water?"}, first["output"][0], call, result]})
+            }
             "chained" => json!({"tools": tools(), "previous_response_id": first["id"], "input": [result]}),
             _ => json!({"tools": tools(), "store": store, "input": history}),
         };

@@ -68,6 +68,7 @@ on_each_database!(
     a_background_stream_is_resumed_on_another_replica,
     a_background_run_is_cancelled_from_another_replica,
     the_run_of_a_dead_process_fails_with_what_it_had,
+    deleting_a_running_response_fails_its_stream,
     a_failed_write_is_told_to_the_caller,
     a_newer_database_is_refused
 );
@@ -218,6 +219,14 @@ async fn the_run_of_a_dead_process_fails_with_what_it_had(database: Database) {
     database.execute("UPDATE fx_turns SET lease_until = 1").await;
     let response = resume(&other, head).await;
     assert_eq!([&response["status"], &response["output"][0]["content"][0]["text"]], ["failed", "half"]);
+}
+
+async fn deleting_a_running_response_fails_its_stream(database: Database) {
+    let (world, proxy) = start_with([hang()], &database.settings()).await;
+    let mut events = proxy.open(json!({"background": true})).await;
+    proxy.delete(&path(&events.until("response.created").await["response"])).await.ok();
+    assert_has!(events.until("response.failed").await["response"]["error"], "deleted");
+    eventually(async || world.open_streams() == 0).await;
 }
 
 async fn a_failed_write_is_told_to_the_caller(database: Database) {
