@@ -27,6 +27,8 @@ pub(super) struct Run {
     pub calls: Calls,
     /// Why our tools are off, once they are.
     closing: Option<StopReason>,
+    /// The model called a tool that was off, so it is no longer told of any.
+    pub ignores_choice: bool,
     asked_again: bool,
     json_retries: u32,
 }
@@ -48,6 +50,7 @@ impl Run {
             started: Instant::now(),
             progress: Progress::default(),
             closing: None,
+            ignores_choice: false,
             asked_again: false,
             json_retries: 0,
         }
@@ -118,7 +121,9 @@ impl Run {
             }
         };
         let is_allowed = |call: &ToolCall| offer == Offer::All || offer == Offer::ClientsOnly && self.is_clients(call);
+        let made = calls.len();
         said.calls = calls.into_iter().filter(is_allowed).collect();
+        self.ignores_choice |= said.calls.len() < made;
         if said.calls.is_empty() {
             return self.conclude(said, evidence).await;
         }
@@ -194,7 +199,9 @@ impl Run {
             // After a client's tool has done the job, there may be nothing left to say.
             if self.plan.client_tools.is_empty() {
                 return Some(Outcome::Failed(
-                    Failure::bad_gateway("The model gave an empty reply twice.").code("empty_reply").settled(),
+                    Failure::bad_gateway("The model wrote no answer, though it was asked twice.")
+                        .code("empty_reply")
+                        .settled(),
                 ));
             }
         }

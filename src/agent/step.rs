@@ -158,6 +158,7 @@ impl Run {
         match offer {
             Offer::All => (ours.chain(&plan.client_tools).collect(), choice),
             Offer::ClientsOnly if !plan.client_tools.is_empty() => (plan.client_tools.iter().collect(), choice),
+            _ if self.ignores_choice => (Vec::new(), Choice::None),
             // Some upstreams refuse a history of calls that comes without tools.
             _ => (ours.chain(&plan.client_tools).collect(), Choice::None),
         }

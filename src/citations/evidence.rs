@@ -195,12 +195,13 @@ fn numbers(text: &str) -> impl Iterator<Item = &str> {
     NUMBER.iter().flat_map(move |number| number.find_iter(text)).map(|found| found.as_str())
 }
 
-/// One spelling for `1,200` and `1200`, `06:42` and `6:42`, `3.00` and `3`.
+/// One spelling for `1,200` and `1200`, `06:42` and `6:42`, `3.50` and `3.5`.
 fn canonical(number: &str) -> String {
     let whole_part = number.split('.').next().unwrap_or(number);
     let is_grouped = whole_part.split(',').skip(1).all(|group| group.len() == 3);
     let plain = if is_grouped { number.replace(',', "") } else { number.to_owned() };
-    let plain = plain.strip_suffix(".00").or(plain.strip_suffix(".0")).unwrap_or(&plain);
+    let is_decimal = plain.split_once('.').is_some_and(|(_, fraction)| fraction.len() < 3);
+    let plain = if is_decimal { plain.trim_end_matches('0').trim_end_matches('.') } else { &plain };
     plain.trim_start_matches('0').to_owned()
 }
 

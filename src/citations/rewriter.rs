@@ -91,19 +91,21 @@ impl<'a> Rewriter<'a> {
         let in_prose = !self.code.is_open() && !self.code.is_escaped();
         // The space before a marker waits with it, so that a dropped marker leaves no gap.
         let space = usize::from(first == ' ');
-        if in_prose && !self.by_number.is_empty() {
+        if (in_prose || self.code.in_span()) && !self.by_number.is_empty() {
             match marker::scan(&rest[space..]) {
                 Scan::No if rest == " " && !at_end => return None,
                 Scan::Maybe if !at_end => return None,
-                Scan::Marker { numbers, length } if !self.is_in_label(&rest[space + length..], at_end)? => {
+                Scan::Marker { numbers, length }
+                    if !self.is_in_code(rest, at_end)? && !self.is_in_label(&rest[space + length..], at_end)? =>
+                {
                     self.cite(&numbers);
                     return Some(space + length);
                 }
                 _ => {}
             }
         }
-        if let Some(defused) = self.defuse_image(rest, at_end)? {
-            self.write(defused);
+        if self.starts_unseen_image(rest, at_end)? {
+            self.write(" ");
         }
         let is_special = |c: char| OPENERS.contains(&c) || matches!(c, ']' | '(' | ')' | '<' | '\n' | '`');
         let length = match rest.find(is_special) {
@@ -134,45 +136,33 @@ impl<'a> Rewriter<'a> {
         (at_end || !after.is_empty()).then(|| after.starts_with('('))
     }
 
-    /// What to write first so that `rest` does not make an image of an unseen URL.
-    fn defuse_image(&self, rest: &str, at_end: bool) -> Ahead<Option<&'static str>> {
-        let Some(seen) = self.image_urls.filter(|_| !self.code.in_fence()) else { return Some(None) };
-        let is_tag = |tag: &str| rest.get(..tag.len()).is_some_and(|start| start.eq_ignore_ascii_case(tag));
-        if !at_end && rest.len() < 3 && "<im".starts_with(&rest.to_ascii_lowercase()) {
-            return None;
+    /// Whether `rest` would make an image of an unseen URL. Code is no exception: renderers differ
+    /// on where it ends.
+    fn starts_unseen_image(&self, rest: &str, at_end: bool) -> Ahead<bool> {
+        let Some(seen) = self.image_urls else { return Some(false) };
+        if self.out.ends_with('<') && rest.starts_with(['i', 'I']) {
+            return (at_end || rest.len() > 1).then(|| rest[1..].starts_with(['m', 'M']));
         }
-        let defuser = match rest.as_bytes().first() {
-            Some(b'[') if self.out.ends_with('!') => " ",
-            Some(b'<') if is_tag("<im") => "\\",
-            _ => return Some(None),
-        };
-        let window = &rest[..rest.floor_char_boundary(MAX_LINK_BYTES)];
-        let line = window.split('\n').next().unwrap_or(window);
-        let verdict = if self.code.is_open() {
-            // A backtick that is never closed opens no code.
-            let mut code = self.code;
-            line.split_inclusive('`')
-                .any(|piece| {
-                    code.read(piece);
-                    !code.is_open()
-                })
-                .then_some(true)
-        } else if defuser == " " {
-            line.split_once(']').and_then(|(label, rest)| match rest.strip_prefix('(') {
-                Some(rest) if !label[1..].contains(['[', '\\', '`', '<']) => {
-                    rest.split_once(')').map(|(url, _)| seen.contains(url))
-                }
-                _ => (!rest.is_empty()).then_some(false),
-            })
-        } else {
-            Some(self.code.is_escaped())
-        };
-        let may_change = !at_end && line.len() == rest.len();
-        match verdict {
-            None if may_change => None,
-            Some(true) => Some(None),
-            _ => Some(Some(defuser)),
+        if !(self.out.ends_with('!') && rest.starts_with('[')) {
+            return Some(false);
         }
+        let line = first_line(rest);
+        let is_seen = line.split_once(']').and_then(|(label, rest)| match rest.strip_prefix('(') {
+            Some(rest) if !label[1..].contains(['[', '\\', '`', '<']) => {
+                rest.split_once(')').map(|(url, _)| seen.contains(url))
+            }
+            _ => (!rest.is_empty()).then_some(false),
+        });
+        is_seen.or((at_end || line.len() < rest.len()).then_some(false)).map(|is_seen| !is_seen)
+    }
+
+    /// A backtick that is not closed on its line opens no code.
+    fn is_in_code(&self, rest: &str, at_end: bool) -> Ahead<bool> {
+        if !self.code.in_span() {
+            return Some(self.code.is_open());
+        }
+        let line = first_line(rest);
+        if line.contains('`') { Some(true) } else { (at_end || line.len() < rest.len()).then_some(false) }
     }
 
     /// Notes a link that the model writes, once its first character `c` is in `out`.
@@ -214,7 +204,8 @@ impl<'a> Rewriter<'a> {
             if self.has_just_cited(source.number) {
                 continue;
             }
-            if self.out.ends_with(|c: char| !c.is_whitespace()) {
+            // Right after an opening parenthesis or `**`, a space would look wrong or break the bold.
+            if self.out.trim_end_matches(['*', '_', '(']).ends_with(|c: char| !c.is_whitespace()) {
                 self.write(" ");
             }
             let start = self.out.len();
@@ -247,6 +238,10 @@ impl<'a> Rewriter<'a> {
         self.out.push_str(text);
         self.out_chars += text.chars().count();
     }
+}
+
+fn first_line(text: &str) -> &str {
+    text[..text.floor_char_boundary(MAX_LINK_BYTES)].split('\n').next().unwrap_or_default()
 }
 
 fn link(source: &Source) -> String {
@@ -304,12 +299,17 @@ mod tests {
     }
 
     #[test]
+    fn a_marker_is_found_after_a_stray_backtick_in_bold_and_in_a_nested_list() {
+        assert_eq!(rewrite("it`s **[S1]**\n- a\n\n    b [S1]", 1).0, format!("it`s **{A}**\n- a\n\n    b {A}"));
+    }
+
+    #[test]
     fn code_labels_and_ordinary_brackets_stay() {
         for text in [
             "`a[S1]` b[1] [See] \\[S1]",
             "~~~\n[S1]\n~~~ ",
             "[S1](https://c.test) [a [S1] b](https://c.test)",
-            "`vec![1]` [S",
+            "a\n\n    b[S1]\n[S",
         ] {
             assert_eq!(rewrite(text, 1), (text.to_owned(), vec![]));
         }
@@ -327,7 +327,8 @@ mod tests {
             ("![a](https://seen.test/i.png)", "![a](https://seen.test/i.png)"),
             ("![a](https://seen.test/i.png?secret)", "! [a](https://seen.test/i.png?secret)"),
             ("![a][ref] `![b](https://c.test)", "! [a][ref] `! [b](https://c.test)"),
-            ("![S9][a](https://c.test) <IMG src=x>", "! [a](https://c.test) \\<IMG src=x>"),
+            ("![S9][a](https://c.test) <IMG src=x>", "! [a](https://c.test) < IMG src=x>"),
+            ("> ```\n\n![a](https://c.test)", "> ```\n\n! [a](https://c.test)"),
         ];
         for (text, expected) in cases {
             assert_eq!(rewrite(text, 1).0, expected);

@@ -24,6 +24,8 @@ pub struct Window {
 #[derive(Debug, PartialEq)]
 pub struct Excerpt {
     pub text: String,
+    /// Where the text starts, if it is one stretch.
+    pub offset: Option<usize>,
     /// What was left out, and how to get it.
     pub note: Option<String>,
 }
@@ -69,7 +71,7 @@ impl Document {
         } else {
             text.is_empty().then(|| format!("The offset is past the end: the page has {total} characters."))
         };
-        Excerpt { text: text.to_owned(), note }
+        Excerpt { text: text.to_owned(), offset: Some(offset), note }
     }
 
     fn find(&self, phrase: &str, max_chars: usize) -> Excerpt {
@@ -97,7 +99,7 @@ impl Document {
             }
             false => format!("The best matches, from offset {} of {total} characters.", offsets.join(", ")),
         };
-        Excerpt { text: pieces.join(GAP), note: Some(note) }
+        Excerpt { text: pieces.join(GAP), offset: None, note: Some(note) }
     }
 }
 

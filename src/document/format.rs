@@ -53,7 +53,13 @@ impl Format {
         let says_html = media_type.contains("html") || media_type.is_empty() && ends_in(&[".html", ".htm", ".xhtml"]);
         let has_tags = !start.starts_with(['{', '[', '#']) && raw.bytes.contains(&b'<');
         let is_unlabelled = matches!(media_type, "" | "application/octet-stream");
-        if is_page || says_html && has_tags {
+        let is_xhtml = start.contains("<!doctype html") || start.contains("<html xmlns");
+        let is_feed = ["<rss", "<feed", "<urlset"]
+            .iter()
+            .any(|root| start.starts_with(root) || start.starts_with("<?xml") && start.contains(root));
+        if is_feed || start.starts_with("<?xml") && !is_xhtml && !says_html {
+            Self::Text
+        } else if is_page || says_html && has_tags {
             Self::Html
         } else if media_type.contains("markdown") || ends_in(&[".md", ".mdx", ".markdown"]) || start.starts_with("# ") {
             Self::Markdown
@@ -73,7 +79,8 @@ mod tests {
 
     #[test]
     fn content_wins_over_a_wrong_label() {
-        let cases: [(&[u8], &str, Format); 6] = [
+        let cases: [(&[u8], &str, Format); 7] = [
+            (b"<?xml?><rss><![CDATA[<html>", "text/html", Format::Text),
             (b"%PDF-1.4", "text/html", Format::Pdf),
             (b"\n<!DOCTYPE html><p>Not found", "application/pdf", Format::Html),
             (br#"{"a": "<b>"}"#, "text/html", Format::Text),

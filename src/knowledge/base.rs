@@ -205,7 +205,10 @@ impl Base {
 
     /// How many pages are known without a crawl.
     pub async fn listed_pages(&self) -> Result<usize, String> {
-        Ok(self.catalog(Duration::ZERO).await?.pages.len())
+        let catalog = self.catalog(Duration::ZERO).await?;
+        Some(catalog.pages.len())
+            .filter(|pages| *pages > 0 || catalog.entrance.is_some())
+            .ok_or_else(|| "it has no pages".into())
     }
 
     pub fn watch(&self) -> watch::Receiver<Status> {
@@ -249,6 +252,8 @@ impl Base {
         let inner = path::below(&path, &catalog.root_path).filter(|inner| *inner != path);
         let mut spellings: Vec<_> =
             inner.into_iter().chain([path.as_str()]).flat_map(|path| self.source.spellings(path)).collect();
+        // A file's name can hold `#`, `?` and `%`.
+        spellings.extend(path::clean(written.trim()).filter(|literal| catalog.pages.contains_key(literal)));
         spellings.sort_by_key(|path| !catalog.pages.contains_key(path) && !manifest.pages.contains_key(path));
         let mut tried = std::collections::HashSet::new();
         for mut path in spellings {

@@ -119,6 +119,12 @@ impl<'c> Crawl<'c> {
         let (base, catalog) = (self.base, self.catalog);
         let is_first = self.manifest.crawled_at.is_none();
         let mut paths: Vec<_> = catalog.pages.keys().cloned().collect();
+        if let Some(entrance) = catalog.entrance.as_ref().filter(|path| !catalog.pages.contains_key(*path))
+            && let Read::Page(page) = base.source.read(entrance, catalog, None).await?
+        {
+            paths.extend(page.links);
+            paths.extend(base.settings.include.iter().map(|prefix| format!("{prefix}/")));
+        }
         if base.source.is_found_by_links() || catalog.incomplete {
             paths.extend(self.manifest.pages.keys().cloned());
         }
@@ -155,7 +161,7 @@ impl<'c> Crawl<'c> {
             });
         }
         // A site that is down, or was deployed empty, keeps its last good index.
-        if self.reached == 0 {
+        if self.reached == 0 && !self.queued.is_empty() {
             return Err(self.last_fault.unwrap_or_else(|| "none of its pages has any text to index".into()));
         }
         let gone: Vec<_> =
@@ -171,7 +177,12 @@ impl<'c> Crawl<'c> {
             blocking(remove).await?;
         }
         self.manifest.crawled_at = Some(jiff::Timestamp::now().as_millisecond());
-        self.commit(true).await
+        self.commit(true).await?;
+        if self.manifest.pages.is_empty() {
+            Err("it has no Markdown, text, HTML or PDF pages, or include and exclude leave none".into())
+        } else {
+            Ok(())
+        }
     }
 
     fn enqueue(&mut self, paths: Vec<String>) {

@@ -41,3 +41,8 @@ pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
         .and_then(|value| seconds(value, 0.001))
         .or_else(|| header("retry-after").and_then(|value| seconds(value, 1.0).or_else(|| until(value))))
 }
+
+pub fn forbids_storing(headers: &HeaderMap) -> bool {
+    let mut rules = headers.get_all(http::header::CACHE_CONTROL).iter().filter_map(|rules| rules.to_str().ok());
+    rules.any(|rules| rules.to_ascii_lowercase().contains("no-store"))
+}

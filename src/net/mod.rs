@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use url::Url;
 
-pub use body::{read_body, release, retry_after};
+pub use body::{forbids_storing, read_body, release, retry_after};
 pub use download::{Download, Get, Trust};
 pub use guard::{Allowance, is_private};
 pub use service::Service;

@@ -10,6 +10,23 @@ pub struct Code {
     line_has_text: bool,
     opened_on_this_line: bool,
     escaped: bool,
+    line: Line,
+    /// What an indented line would continue. After nothing, it is code.
+    flow: Flow,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Line {
+    indent: usize,
+    first: Option<u8>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Flow {
+    #[default]
+    Nothing,
+    Paragraph,
+    List,
 }
 
 impl Code {
@@ -22,10 +39,16 @@ impl Code {
                 }
                 self.end_run();
             }
+            match (self.line.first, byte) {
+                (None, b' ') => self.line.indent += 1,
+                (None, b'\t') => self.line.indent += 4,
+                (None, b'\n') | (Some(_), _) => {}
+                (None, first) => self.line.first = Some(first),
+            }
             let escaped = std::mem::take(&mut self.escaped);
             match byte {
                 b'`' | b'~' if !escaped => self.run = Some((byte, 1, !self.line_has_text)),
-                b'\n' => *self = Self { fence: self.fence, ..Self::default() },
+                b'\n' => *self = Self { fence: self.fence, flow: self.flow_after_line(), ..Self::default() },
                 // A fence can follow the marks of a list or a quote.
                 b' ' | b'\t' | b'>' => {}
                 b'-' | b'*' | b'.' | b'0'..=b'9' if self.fence.is_none() => {}
@@ -35,6 +58,20 @@ impl Code {
                 }
             }
         }
+    }
+
+    fn flow_after_line(&self) -> Flow {
+        match (self.line.first, self.flow) {
+            _ if self.is_indented_code() => Flow::Nothing,
+            (Some(b'-' | b'*' | b'+' | b'0'..=b'9'), _) | (None, Flow::List) => Flow::List,
+            (Some(_), Flow::List) if self.line.indent > 0 => Flow::List,
+            (Some(_), _) => Flow::Paragraph,
+            (None, _) => Flow::Nothing,
+        }
+    }
+
+    fn is_indented_code(&self) -> bool {
+        self.line.indent >= 4 && self.flow == Flow::Nothing
     }
 
     fn end_run(&mut self) {
@@ -59,7 +96,11 @@ impl Code {
     }
 
     pub fn is_open(&self) -> bool {
-        self.in_fence() || self.settled().span > 0
+        self.in_fence() || self.is_indented_code() || self.in_span()
+    }
+
+    pub fn in_span(&self) -> bool {
+        self.settled().span > 0
     }
 
     pub fn in_fence(&self) -> bool {

@@ -86,7 +86,10 @@ impl Tool for FetchTool {
 pub fn page_result(source: Source, document: &Document, window: &Window) -> Vec<Part> {
     let heading = source.url.len() + source.title.len() + source.path.as_ref().map_or(0, String::len);
     let excerpt = document.excerpt(window, MAX_RESULT_CHARS.saturating_sub(FRAME_CHARS + heading));
-    [Part::Source(Source { text: excerpt.text, ..source })].into_iter().chain(excerpt.note.map(Part::Note)).collect()
+    [Part::Source(Source { text: excerpt.text, offset: excerpt.offset, ..source })]
+        .into_iter()
+        .chain(excerpt.note.map(Part::Note))
+        .collect()
 }
 
 /// Keeps a hostile page from making the model send private text out in a URL.

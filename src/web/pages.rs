@@ -86,8 +86,7 @@ impl Pages {
         if !download.status.is_success() {
             return Err(format!("the site answered {}", download.status));
         }
-        let rules = download.headers.get_all(header::CACHE_CONTROL).iter().filter_map(|rules| rules.to_str().ok());
-        let may_store = !rules.map(str::to_ascii_lowercase).any(|rules| rules.contains("no-store"));
+        let may_store = !crate::net::forbids_storing(&download.headers);
         let url = download.url.clone();
         let document = Document::read(raw(download), &self.workers).await.map_err(|error| error.to_string())?;
         Ok(Page { url, document, may_store })

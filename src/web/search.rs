@@ -137,6 +137,7 @@ impl Search {
             key,
             gateway_model: &self.gateway_model,
             pace: &configured.pace,
+            forbids_storing: false.into(),
         };
         let load = async {
             let too_slow = || {
@@ -167,6 +168,9 @@ impl Search {
             .or_try_insert_with(load)
             .await
             .map_err(Arc::unwrap_or_clone)?;
+        if endpoint.forbids_storing.into_inner() {
+            self.cache.invalidate(entry.key()).await;
+        }
         Ok((entry.value().clone(), !entry.is_fresh()))
     }
 }

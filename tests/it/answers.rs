@@ -71,6 +71,16 @@ async fn every_limit_still_ends_in_an_answer() {
 }
 
 #[tokio::test]
+async fn a_model_that_ignores_the_last_steps_choice_loses_its_tools() {
+    let (_world, proxy) = start_with(
+        [Step::Decide(|request| if request["tools"].is_array() { search("a") } else { say("Six.") })],
+        &[("MAX_AGENT_STEPS", "2")],
+    )
+    .await;
+    assert_eq!(proxy.ask(json!({})).await["output_text"], "Six.");
+}
+
+#[tokio::test]
 async fn the_output_limit_spans_the_run() {
     let (world, proxy) = start([search("a"), Step::Stream(vec![text("cut"), finish("length")])]).await;
     let response = proxy.stream(json!({"max_output_tokens": 50})).await;
@@ -117,7 +127,11 @@ async fn tool_results_are_fitted_to_the_window() {
     let long = world.serve("/long", Page::html(article("Long", &"<p>A line about harbours and tides.".repeat(400))));
     world.serve("/api/ps", Page::json(json!({"models": [{"name": "scripted:latest", "context_length": 2048}]})));
     let result = proxy.tool_result(&world, "web_fetch", json!({"url": long})).await;
-    assert!((1000..5000).contains(&result.len()) && result.contains("was cut"), "{}", result.len());
+    assert!(
+        (1000..5000).contains(&result.len()) && result.contains("was cut") && result.contains("offset="),
+        "{}",
+        result.len()
+    );
     assert_has!(proxy.log(), "OLLAMA_CONTEXT_LENGTH");
 }
 

@@ -53,7 +53,7 @@ async fn an_aem_site_is_listed_read_searched_and_cited() {
     world.serve(&format!("{ROOT}/moved.md"), Page::redirect("/docs/billing"));
     assert_has!(
         proxy.tool_result(&world, "knowledgebase_list", json!({})).await,
-        "1 pages:\n/docs/billing | Paying us"
+        "Pages (1):\n/docs/billing | Paying us"
     );
     for path in ["docs/billing.html", "https://www.acme.test/docs/Billing/?a#b", "/moved"] {
         assert_has!(proxy.tool_result(&world, "knowledgebase_get", json!({"path": path})).await, "nine days");
@@ -179,6 +179,18 @@ async fn a_docs_site_is_the_union_of_its_lists_and_links_within_its_bounds() {
             .iter()
             .all(|path| world.hits(path).is_empty())
     );
+}
+
+#[tokio::test]
+async fn an_included_section_is_reached_through_a_start_page_that_is_not() {
+    let world = World::start().await;
+    let start = world.serve("/docs", Page::html(article("Home", "<p>A walrus: <a href=/docs/guide/keys>keys</a>")));
+    world.serve("/docs/guide/keys", Page::html(article("Keys", "<p>Another walrus.")));
+    let proxy =
+        Proxy::start(&world, &[("FX_CONFIG", &format!("[knowledge.default]\nurl = '{start}'\ninclude = ['guide']"))])
+            .await;
+    let found = proxy.post("/v1/vector_stores/default/search", json!({"query": "walrus"})).await.ok();
+    assert_eq!(pluck(all(&found["data"]), "/filename"), ["/guide/keys"]);
 }
 
 #[cfg(unix)]

@@ -13,7 +13,7 @@ static MARKUP: LazyLock<Option<Regex>> = LazyLock::new(|| {
         r"(?<code>`[^`]+`)",
         r"!\[(?<alt>(?:\\.|[^\]\\])*)\](?:\[[^\]]*\]|\([^)]*\))",
         r"(?<url><https?://[^\s>]+>|https?://[^\s)\]]+)",
-        r"(?<kept>urn:\S+|\w*::\w+(?:::\w+)*|\w+(?::[\w-]+){3,})",
+        r"(?<kept>urn:\S+|\w*::\w+(?:::\w+)*|\w+:[\w-]+:[\w:][\w:-]*)",
         r"(?<icon>:#?[a-z][a-z0-9_-]*:)",
         r"\\(?<escaped>[[:punct:]])",
         r"(?<entity>&#x20;|&#xA0;|&#xa0;|&nbsp;|<br>)",

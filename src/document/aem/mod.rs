@@ -15,7 +15,10 @@ const MAX_NESTING: usize = 6;
 
 pub fn read(source: &str, url: Option<&Url>) -> Document {
     let mut page = Page::default();
-    let flat = page.flatten(&markdown::clean(source), 0);
+    let mut flat = page.flatten(&markdown::clean(source), 0);
+    if let Some(description) = page.metadata.get("description").filter(|text| !flat.contains(*text)) {
+        flat.extend(["\n\n", description]);
+    }
     let mut document = markdown::outline(flat, url, anchor);
     if let Some(title) = page.metadata.get("title").filter(|title| !title.is_empty()) {
         document.title = text::one_line(title, 200);
@@ -160,8 +163,16 @@ fn join_row(row: &[table::Cell]) -> String {
 
 /// A table that will not parse keeps its words, less its rules and padding.
 fn unruled(lines: &[&str]) -> String {
-    let words =
-        |line: &&str| inline::tidy(&line.trim_matches(['|', ' ']).split_whitespace().collect::<Vec<_>>().join(" "));
+    let words = |line: &&str| {
+        inline::tidy(
+            &line
+                .trim_matches(['|', ' '])
+                .split_whitespace()
+                .filter(|word| !grid::is_rule(word))
+                .collect::<Vec<_>>()
+                .join(" "),
+        )
+    };
     lines
         .iter()
         .filter(|line| !grid::is_rule(line))

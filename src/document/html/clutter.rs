@@ -108,7 +108,10 @@ pub fn mark(parent: &mut Element, in_text: bool) {
             child.children.retain(|inner| !matches!(inner, Node::Element(inner) if is_line_number(inner)));
             return !is_line_number(child);
         }
-        let is_words = in_text && child.is_inline();
+        let is_question = child.is("button")
+            && child.attr("aria-expanded").is_some()
+            && child.text().trim_end().ends_with(['?', '？']);
+        let is_words = in_text && child.is_inline() || is_question;
         child.clutter =
             classify(child).filter(|clutter| !is_words || matches!(clutter, Clutter::Certain | Clutter::Hidden));
         mark(child, in_text);
@@ -176,7 +179,10 @@ fn is_hidden(element: &Element) -> bool {
         .attr("style")
         .map(|style| style.replace(' ', ""))
         .is_some_and(|style| style.contains("display:none") || style.contains("visibility:hidden"));
-    let is_tab = element.attr("role") == Some("tabpanel");
+    // A tab or an answer in an accordion is one click away.
+    let is_folded = |class: &str| ["accordion", "answer", "faq", "tab-pane"].iter().any(|word| class.contains(word));
+    let is_tab =
+        matches!(element.attr("role"), Some("tabpanel" | "region")) || element.attr("class").is_some_and(is_folded);
     let by_class = element
         .attr("class")
         .is_some_and(|class| !class.contains(':') && class.split(' ').any(|name| name == "hidden"));

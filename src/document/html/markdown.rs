@@ -57,6 +57,8 @@ impl Writer<'_> {
             "br" if self.one_line => self.space = true,
             "br" => self.newlines = (self.newlines + 1).min(2),
             "img" => self.image(element),
+            // In a table, an icon is often the cell's whole answer.
+            "svg" if self.one_line && !self.in_link => self.text(element.attr("aria-label").unwrap_or_default()),
             "a" => self.link(element),
             "strong" | "b" => self.styled(element, "**"),
             "em" | "i" => self.styled(element, "*"),

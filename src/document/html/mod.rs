@@ -123,6 +123,10 @@ mod tests {
                 "<p title='<script>'>a<script>'</p>'</SCRIPT>b<!--<style>-->c<svg><style/></svg>d<script><!--<script></script>--></script>e",
                 "abcde",
             ),
+            (
+                "<h3><button aria-expanded>Why</button></h3><p>Click <button>Save</button>.<div role=region hidden>So.</div>",
+                "### Why\n\nClick Save.\n\nSo.",
+            ),
             ("<blockquote><p>a<p>b</blockquote>c<sup>2</sup>", "> a\n>\n> b\n\nc^2"),
         ];
         for (html, expected) in cases {

@@ -60,6 +60,7 @@ impl Element {
                 | "bdo"
                 | "big"
                 | "br"
+                | "button"
                 | "cite"
                 | "code"
                 | "data"

@@ -93,11 +93,7 @@ impl Source for Folder {
         let root = self.root.clone();
         let catalog =
             self.workers.in_thread(move || list(&root, max_pages)).await.map_err(|error| error.to_string())?;
-        let catalog = catalog.map_err(|error| format!("its folder cannot be opened ({})", error.kind()))?;
-        if catalog.pages.is_empty() {
-            return Err("its folder has no Markdown, text, HTML or PDF files".into());
-        }
-        Ok(catalog)
+        catalog.map_err(|error| format!("its folder cannot be opened ({})", error.kind()))
     }
 
     async fn read(&self, path: &str, _: &Catalog, known: Option<&Version>) -> Result<Read, String> {

@@ -49,6 +49,8 @@ pub trait Source: Send + Sync {
 #[derive(Debug, Default)]
 pub struct Catalog {
     pub pages: BTreeMap<String, Listed>,
+    /// The page that leads to the others. Its links are followed even if it is not to be indexed.
+    pub entrance: Option<String>,
     /// Some of it could not be read, so a page that it lacks may still exist.
     pub incomplete: bool,
     /// What the site's URLs have in front of a page's path.

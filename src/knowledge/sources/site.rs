@@ -32,10 +32,16 @@ pub struct Site {
 
 struct Bounds {
     root: Url,
+    /// The root's own page, which may have no slash at its end.
+    home: Option<Url>,
     robots: Option<Robot>,
 }
 
 impl Bounds {
+    fn url(&self, path: &str) -> Url {
+        self.home.clone().filter(|_| path == "/").unwrap_or_else(|| path::url(&self.root, path))
+    }
+
     /// The path of a URL that the crawl may visit.
     fn path_of(&self, url: &Url) -> Option<String> {
         let whole = path::decode(url.path()).filter(|_| url.origin() == self.root.origin())?;
@@ -53,7 +59,7 @@ impl Bounds {
 
 impl Site {
     pub fn new(start: Url, remote: Remote) -> Self {
-        let bounds = Bounds { root: root_of(&start, &start), robots: None };
+        let bounds = Bounds { root: root_of(&start, &start, &[]), home: None, robots: None };
         Self { start, remote, bounds: RwLock::new(Arc::new(bounds)) }
     }
 
@@ -61,12 +67,14 @@ impl Site {
         self.bounds.read().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    /// Where the start URL leads, if to a page.
-    async fn landing(&self) -> Result<Option<Url>, String> {
-        let Some(download) = self.remote.get(page_request(self.start.clone()), None).await? else { return Ok(None) };
+    /// Where the start URL leads, if to a page, and that page's links.
+    async fn landing(&self) -> Result<(Option<Url>, Vec<Url>), String> {
+        let Some(download) = self.remote.get(page_request(self.start.clone()), None).await? else {
+            return Ok(Default::default());
+        };
         let url = download.url.clone();
-        let refresh = Document::read(raw(download), &self.remote.workers).await.ok().and_then(|page| page.refresh);
-        Ok(Some(refresh.filter(|next| next.origin() == url.origin()).unwrap_or(url)))
+        let page = Document::read(raw(download), &self.remote.workers).await.unwrap_or_default();
+        Ok((Some(page.refresh.filter(|next| next.origin() == url.origin()).unwrap_or(url)), page.links))
     }
 
     async fn robots(&self, root: &Url) -> Result<Option<Robot>, String> {
@@ -87,7 +95,7 @@ impl Site {
 
     async fn read_one(&self, path: &str, known: Option<&Version>) -> Result<Read, String> {
         let bounds = self.bounds();
-        let url = path::url(&bounds.root, path);
+        let url = bounds.url(path);
         if bounds.path_of(&url).is_none() {
             return Ok(Read::Missing);
         }
@@ -121,13 +129,21 @@ fn page_request(url: Url) -> Get<'static> {
 }
 
 /// The folder that the crawl stays in: where `start` landed, less a final name.
-fn root_of(start: &Url, landing: &Url) -> Url {
-    let was_sent_deeper = path::below(landing.path(), start.path()).is_some_and(|rest| rest != "/");
+fn root_of(start: &Url, landing: &Url, links: &[Url]) -> Url {
+    let is_below = |url: &Url, folder: &Url| {
+        url.origin() == folder.origin() && path::below(url.path(), folder.path()).is_some_and(|rest| rest != "/")
+    };
+    let parent = landing.join("./").unwrap_or_else(|_| landing.clone());
     let is_file = path::extension(landing.path()).is_some_and(|ending| PAGE_ENDINGS.contains(&ending.as_str()));
-    let mut root = if is_file || was_sent_deeper {
-        landing.join("./").unwrap_or_else(|_| landing.clone())
-    } else {
-        path::url(landing, "/")
+    // `/docs/intro` is a page, not a folder, if it links to its neighbours and to nothing below itself.
+    let has_neighbours = parent.path() != "/"
+        && links.iter().any(|link| is_below(link, &parent) && path::below(link.path(), landing.path()).is_none());
+    let is_page = is_below(landing, start) || has_neighbours && !links.iter().any(|link| is_below(link, landing));
+    let mut root = match is_file || landing.path().ends_with('/') {
+        true => parent,
+        false if is_below(landing, start) && start.path() != "/" => path::url(start, "/"),
+        false if is_page => parent,
+        false => path::url(landing, "/"),
     };
     root.set_query(None);
     root.set_fragment(None);
@@ -138,18 +154,22 @@ fn root_of(start: &Url, landing: &Url) -> Url {
 impl Source for Site {
     async fn catalog(&self, max_pages: usize) -> Result<Catalog, String> {
         // A host with no page at its root may still have an llms.txt or a sitemap.
-        let (landing, fault) = match self.landing().await {
-            Err(cause) if cause.contains("403") => (None, Some(cause)),
+        let ((landing, links), fault) = match self.landing().await {
+            Err(cause) if cause.contains("403") => (Default::default(), Some(cause)),
             landing => (landing?, None),
         };
-        let root = root_of(&self.start, landing.as_ref().unwrap_or(&self.start));
+        let root = root_of(&self.start, landing.as_ref().unwrap_or(&self.start), &links);
         let robots = self.robots(&root).await?;
         let delay = robots
             .as_ref()
             .and_then(|robots| robots.delay)
             .and_then(|delay| Duration::try_from_secs_f32(delay.min(MAX_CRAWL_DELAY)).ok());
         self.remote.set_interval(delay.unwrap_or_default());
-        let bounds = Arc::new(Bounds { root, robots });
+        let bounds = Arc::new(Bounds {
+            home: landing.clone().filter(|url| path::below(url.path(), root.path()) == Some("/")),
+            root,
+            robots,
+        });
         *self.bounds.write().unwrap_or_else(PoisonError::into_inner) = bounds.clone();
 
         let root = &bounds.root;
@@ -179,7 +199,11 @@ impl Source for Site {
             );
         }
 
-        let mut catalog = Catalog { root_path: path::decode(root.path()).unwrap_or_default(), ..Catalog::default() };
+        let mut catalog = Catalog {
+            entrance: landing.as_ref().and_then(|url| bounds.page_path(url)),
+            root_path: path::decode(root.path()).unwrap_or_default(),
+            ..Catalog::default()
+        };
         let mut first_spelling: HashMap<&str, &String> = HashMap::new();
         for path in &paths {
             let first = *first_spelling.entry(path::bare(path)).or_insert(path);
@@ -226,7 +250,7 @@ impl Source for Site {
     }
 
     fn public_url(&self, path: &str, _: &Catalog) -> String {
-        path::url(&self.bounds().root, path).into()
+        self.bounds().url(path).into()
     }
 
     fn is_found_by_links(&self) -> bool {
@@ -252,7 +276,11 @@ mod tests {
             ("/a/index.html", "/a/index.html?x", "/a/"),
         ];
         for (start, landing, root) in cases {
-            assert_eq!(root_of(&url(start), &url(landing)), url(root));
+            assert_eq!(root_of(&url(start), &url(landing), &[]), url(root));
         }
+        let pasted = url("/docs/intro");
+        assert_eq!(root_of(&pasted, &pasted, &[url("/docs/keys")]), url("/docs/"));
+        assert_eq!(root_of(&pasted, &pasted, &[url("/docs/keys"), url("/docs/intro/a")]), url("/docs/intro/"));
+        assert_eq!(root_of(&url("/docs"), &url("/docs/start/intro"), &[]), url("/docs/"));
     }
 }

@@ -47,7 +47,7 @@ impl Tool for GetTool {
     async fn call(&self, arguments: Value) -> Result<Output, ToolError> {
         let Arguments { path: written, window } = parse_arguments(arguments)?;
         let base = self.base.in_use();
-        let key = (base.id.clone(), written.split('#').next().unwrap_or_default().to_owned());
+        let key = (base.id.clone(), written.clone());
         let load = Box::pin(async { base.page(&written).await.map(|page| page.map(Arc::new)) });
         let entry = base
             .shared

@@ -111,7 +111,7 @@ fn list(catalog: &Catalog, manifest: &Manifest, catalog_is_whole: bool, argument
     let mut lines: Vec<_> = found.iter().take(arguments.limit.unwrap_or(200)).map(line).take_while(fits).collect();
     lines.sort();
     let summary = match lines.len() {
-        all if all == found.len() => format!("{all} pages:"),
+        all if all == found.len() => format!("Pages ({all}):"),
         shown => format!(
             "{shown} of {} pages. Narrow the list with query or prefix.{}",
             found.len(),

@@ -85,6 +85,9 @@ fn message(error: &Value, status: StatusCode) -> String {
     if message.trim().is_empty() || message.trim_start().starts_with('<') {
         return format!("The upstream answered {status} with no API error. Check FX_GATEWAY_BASE_URL.");
     }
+    if status == StatusCode::NOT_FOUND && error["message"].is_null() {
+        message = format!("The upstream answered 404 ({message}). Check FX_GATEWAY_BASE_URL.");
+    }
     text::one_line(&message, 2000)
 }
 

@@ -9,6 +9,8 @@ use crate::transcript::ToolCall;
 
 const THINK: (&str, &str) = ("<think>", "</think>");
 const CALL: (&str, &str) = ("<tool_call>", "</tool_call>");
+/// Qwen often leaves out the `<tool_call>` before it.
+const FUNCTION: (&str, &str) = ("<function=", "</function>");
 
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
@@ -71,11 +73,17 @@ impl<'a> Splitter<'a> {
                     self.place = Place::Thinking;
                     return Some(rest.len() - text.len() + THINK.0.len());
                 }
-                if THINK.0.starts_with(text) || CALL.0.starts_with(text) {
+                if !self.calls.is_empty() && text.starts_with(CALL.1) {
+                    return Some(rest.len() - text.len() + CALL.1.len());
+                }
+                if [THINK.0, CALL.0, CALL.1, FUNCTION.0]
+                    .iter()
+                    .any(|tag| tag.len() > text.len() && tag.starts_with(text))
+                {
                     return None;
                 }
                 self.place = Place::Text;
-                if text.starts_with(CALL.0) {
+                if opens_call(text) {
                     return Some(rest.len() - text.len());
                 }
                 // Blank lines go; the indent of the first line stays.
@@ -86,34 +94,35 @@ impl<'a> Splitter<'a> {
                     self.place = Place::Start;
                     return Some(THINK.1.len());
                 }
-                let thought = before_tag(rest, THINK.1)?;
+                let thought = before_tag(rest, &[THINK.1])?;
                 sink(Delta::Reasoning(thought));
                 Some(thought.len())
             }
             Place::Text => {
                 let may_call = !self.tools.is_empty() && !self.code.is_open();
-                if may_call && rest.starts_with(CALL.0) {
+                if may_call && opens_call(rest) {
                     (self.place, self.searched) = (Place::Call, 0);
                     return Some(0);
                 }
                 let text = match rest.strip_prefix('<') {
                     Some(_) if !may_call => "<",
-                    _ => before_tag(rest, CALL.0)?,
+                    _ => before_tag(rest, &[CALL.0, FUNCTION.0])?,
                 };
                 self.show(text, sink);
                 Some(text.len())
             }
             Place::Call => {
-                let from = self.searched.saturating_sub(CALL.1.len());
+                let closer = if rest.starts_with(CALL.0) { CALL.1 } else { FUNCTION.1 };
+                let from = self.searched.saturating_sub(closer.len());
                 self.searched = rest.len();
-                let body = rest.get(CALL.0.len()..).unwrap_or_default().trim_start();
-                if !body.is_empty() && !body.starts_with(['{', '<']) {
+                let body = rest.strip_prefix(CALL.0).unwrap_or(rest).trim_start();
+                if !body.is_empty() && !body.starts_with(['{', '<', '[', '`']) {
                     // The model is talking about the tag.
                     self.place = Place::Text;
                     self.show(CALL.0, sink);
                     return Some(CALL.0.len());
                 }
-                let end = from + memchr::memmem::find(&rest.as_bytes()[from..], CALL.1.as_bytes())? + CALL.1.len();
+                let end = from + memchr::memmem::find(&rest.as_bytes()[from..], closer.as_bytes())? + closer.len();
                 self.place = Place::Text;
                 self.call_or_text(&rest[..end], sink);
                 Some(end)
@@ -128,13 +137,21 @@ impl<'a> Splitter<'a> {
 
     fn call_or_text(&mut self, tagged: &str, sink: &mut Sink) {
         let body = tagged.trim_start_matches(CALL.0).trim_end_matches(CALL.1).trim();
-        match json_call(body).or_else(|| self.xml_call(body)) {
-            Some((name, arguments)) => {
-                self.calls.push(ToolCall { id: ids::tool_call(), name, arguments, extra_content: None });
-                self.place = Place::Start;
-            }
-            None => self.show(tagged, sink),
+        let body = body.trim_matches('`').trim_start_matches("json").trim();
+        let found: Vec<_> = match serde_json::from_str::<Vec<Value>>(body) {
+            Ok(several) => several.iter().filter_map(|call| json_call(&call.to_string())).collect(),
+            Err(_) => json_call(body).or_else(|| self.xml_call(body)).into_iter().collect(),
+        };
+        if found.is_empty() {
+            return self.show(tagged, sink);
         }
+        self.calls.extend(found.into_iter().map(|(name, arguments)| ToolCall {
+            id: ids::tool_call(),
+            name,
+            arguments,
+            extra_content: None,
+        }));
+        self.place = Place::Start;
     }
 
     /// Qwen's form: `<function=name><parameter=key>value</parameter></function>`.
@@ -156,9 +173,13 @@ impl<'a> Splitter<'a> {
     }
 }
 
-/// The text before the next place where `tag` may start; `None` if that is the start.
-fn before_tag<'t>(text: &'t str, tag: &str) -> Option<&'t str> {
-    let may_start = |at: &usize| text[*at..].starts_with(tag) || tag.starts_with(&text[*at..]);
+fn opens_call(text: &str) -> bool {
+    text.starts_with(CALL.0) || text.starts_with(FUNCTION.0)
+}
+
+/// The text before the next place where one of `tags` may start; `None` if that is the start.
+fn before_tag<'t>(text: &'t str, tags: &[&str]) -> Option<&'t str> {
+    let may_start = |at: &usize| tags.iter().any(|tag| text[*at..].starts_with(tag) || tag.starts_with(&text[*at..]));
     let end = text.match_indices('<').map(|(at, _)| at).find(may_start).unwrap_or(text.len());
     (end > 0).then(|| &text[..end])
 }
@@ -209,6 +230,17 @@ mod tests {
     }
 
     #[test]
+    fn sloppy_calls_are_read_too() {
+        for call in [
+            "<function=f></function>\n</tool_call>",
+            r#"<tool_call>[{"name":"f"}]</tool_call>"#,
+            "<tool_call>```json\n{\"name\":\"f\"}\n```</tool_call>",
+        ] {
+            assert_eq!(split(call, 1), (String::new(), String::new(), vec!["f {}".into()]));
+        }
+    }
+
+    #[test]
     fn tags_that_are_talked_about_stay_text() {
         let call = r#"<tool_call>{"name": "f"}</tool_call>"#;
         for text in
@@ -222,7 +254,7 @@ mod tests {
         #![proptest_config(crate::testing::seeded())]
         #[test]
         fn any_split_gives_the_same_reply(
-            reply in r#"(<think>|</think>|<tool_call>|</tool_call>|\{"name":"f"\}|```|`|<|é| |\n){0,14}"#,
+            reply in r#"(<think>|</think>|<function=f>|</function>|<tool_call>|</tool_call>|\{"name":"f"\}|```|`|<|é| |\n){0,14}"#,
             size in 1..7usize,
         ) {
             prop_assert_eq!(split(&reply, size), split(&reply, 1000));

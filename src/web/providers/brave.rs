@@ -1,6 +1,6 @@
 use http::{Method, header};
 
-use super::endpoint::{Fields, Reply};
+use super::endpoint::Fields;
 use super::{Billing, Endpoint, Found, Provider, Query};
 
 pub const PROVIDER: Provider = Provider {
@@ -27,5 +27,5 @@ async fn search(endpoint: &Endpoint<'_>, query: &Query) -> Found {
     let request = endpoint.request(Method::GET, "res/v1/web/search")?.query(&fields);
     let request = request.header("x-subscription-token", endpoint.key).header(header::ACCEPT, "application/json");
     // With no results, `web` is absent.
-    Ok(FIELDS.hits(&Reply::patiently(request).await?.json()?["web"]["results"]))
+    Ok(FIELDS.hits(&endpoint.send_patiently(request).await?.json()?["web"]["results"]))
 }

@@ -7,7 +7,6 @@ use scraper::{ElementRef, Html, Selector};
 use tokio::time::Instant;
 use url::Url;
 
-use super::endpoint::Reply;
 use super::{Billing, Endpoint, Fault, Found, Provider, Query};
 use crate::web::hits::Hit;
 
@@ -42,7 +41,7 @@ async fn search(endpoint: &Endpoint<'_>, query: &Query) -> Found {
         ("kl", region),
         ("df", query.freshness.map_or("", |freshness| freshness.letter())),
     ];
-    let reply = Reply::to(endpoint.request(Method::POST, "html/")?.form(&form)).await?;
+    let reply = endpoint.send(endpoint.request(Method::POST, "html/")?.form(&form)).await?;
     let found = match reply.status.as_u16() {
         202 | 403 | 429 => Err(Fault::new(CHALLENGED, REMEDY)),
         200 => read_page(&String::from_utf8_lossy(&reply.body)),

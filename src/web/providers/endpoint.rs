@@ -1,5 +1,6 @@
 //! What the providers share: sending a request, and reading its hits or its failure.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use http::{HeaderMap, Method, StatusCode};
@@ -24,6 +25,8 @@ pub struct Endpoint<'a> {
     /// The model that the gateway's search tools are called through.
     pub gateway_model: &'a str,
     pub pace: &'a tokio::sync::Mutex<Pace>,
+    /// Set if a reply says `no-store`.
+    pub forbids_storing: AtomicBool,
 }
 
 /// For a provider that must be asked slowly.
@@ -71,6 +74,42 @@ impl Endpoint<'_> {
         self.service.request(method, net::append_path(self.base_url, path)).map_err(|error| Fault::unreachable(&error))
     }
 
+    pub async fn send(&self, request: RequestBuilder) -> Result<Reply, Fault> {
+        let reply = Reply::read(request.send().await.map_err(|error| Fault::unreachable(&error))?).await?;
+        self.forbids_storing.store(net::forbids_storing(&reply.headers), Ordering::Relaxed);
+        Ok(reply)
+    }
+
+    /// Asks once more after a short rate limit.
+    pub async fn send_patiently(&self, request: RequestBuilder) -> Result<Reply, Fault> {
+        let again = request.try_clone();
+        let reply = self.send(request).await?;
+        let burst_reset = || {
+            reply
+                .headers
+                .get("x-ratelimit-reset")?
+                .to_str()
+                .ok()?
+                .split(',')
+                .next()?
+                .parse()
+                .ok()
+                .map(Duration::from_secs)
+        };
+        let is_passing = reply.status == StatusCode::TOO_MANY_REQUESTS && !reply.says("QUOTA_LIMITED");
+        match net::retry_after(&reply.headers)
+            .or_else(burst_reset)
+            .filter(|wait| is_passing && *wait <= LONGEST_WAIT)
+            .zip(again)
+        {
+            Some((wait, again)) => {
+                tokio::time::sleep(wait).await;
+                self.send(again).await
+            }
+            None => Ok(reply),
+        }
+    }
+
     /// A JSON request. Its null and empty fields are left out.
     pub fn post(&self, path: &str, mut body: Value) -> Result<RequestBuilder, Fault> {
         drop_unset(&mut body);
@@ -92,43 +131,9 @@ fn drop_unset(value: &mut Value) {
 }
 
 impl Reply {
-    pub async fn to(request: RequestBuilder) -> Result<Self, Fault> {
-        Self::read(request.send().await.map_err(|error| Fault::unreachable(&error))?).await
-    }
-
     pub async fn read(mut response: reqwest::Response) -> Result<Self, Fault> {
         let body = net::read_body(&mut response, MAX_REPLY_BYTES).await.map_err(|error| Fault::unreachable(&error))?;
         Ok(Self { status: response.status(), headers: std::mem::take(response.headers_mut()), body: body.bytes })
-    }
-
-    /// Asks once more after a short rate limit.
-    pub async fn patiently(request: RequestBuilder) -> Result<Self, Fault> {
-        let again = request.try_clone();
-        let reply = Self::to(request).await?;
-        let burst_reset = || {
-            reply
-                .headers
-                .get("x-ratelimit-reset")?
-                .to_str()
-                .ok()?
-                .split(',')
-                .next()?
-                .parse()
-                .ok()
-                .map(Duration::from_secs)
-        };
-        let is_passing = reply.status == StatusCode::TOO_MANY_REQUESTS && !reply.says("QUOTA_LIMITED");
-        match net::retry_after(&reply.headers)
-            .or_else(burst_reset)
-            .filter(|wait| is_passing && *wait <= LONGEST_WAIT)
-            .zip(again)
-        {
-            Some((wait, again)) => {
-                tokio::time::sleep(wait).await;
-                Self::to(again).await
-            }
-            None => Ok(reply),
-        }
     }
 
     pub fn says(&self, words: &str) -> bool {

@@ -1,6 +1,6 @@
 use http::{Method, StatusCode};
 
-use super::endpoint::{Fields, Reply};
+use super::endpoint::Fields;
 use super::{Billing, Endpoint, Fault, Found, Provider, Query};
 use crate::text;
 
@@ -22,7 +22,7 @@ async fn search(endpoint: &Endpoint<'_>, query: &Query) -> Found {
         ("categories", Some("general")),
         ("time_range", query.freshness.map(|freshness| freshness.word())),
     ];
-    let reply = Reply::to(endpoint.request(Method::GET, "search")?.query(&fields)).await?;
+    let reply = endpoint.send(endpoint.request(Method::GET, "search")?.query(&fields)).await?;
     let body = match reply.status {
         StatusCode::FORBIDDEN => Err(Fault::new(
             "answered 403, as it does while JSON is off",

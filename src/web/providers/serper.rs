@@ -36,5 +36,5 @@ async fn ask(endpoint: &Endpoint<'_>, query: &Query, text: &str) -> Result<Reply
         "tbs": query.freshness.map(|freshness| format!("qdr:{}", freshness.letter())),
         "gl": query.country_in_lower_case(),
     });
-    Reply::patiently(endpoint.post("search", body)?.header("x-api-key", endpoint.key)).await
+    endpoint.send_patiently(endpoint.post("search", body)?.header("x-api-key", endpoint.key)).await
 }

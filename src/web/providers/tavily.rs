@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::endpoint::{Fields, Reply};
+use super::endpoint::Fields;
 use super::{Billing, Endpoint, Found, Provider, Query};
 
 pub const PROVIDER: Provider = Provider {
@@ -34,6 +34,6 @@ async fn search(endpoint: &Endpoint<'_>, query: &Query) -> Found {
         "time_range": query.freshness.map(|freshness| freshness.word()),
         "country": country,
     });
-    let reply = Reply::patiently(endpoint.post("search", body)?.bearer_auth(endpoint.key)).await?;
+    let reply = endpoint.send_patiently(endpoint.post("search", body)?.bearer_auth(endpoint.key)).await?;
     FIELDS.required_hits(&reply.json()?["results"])
 }
