@@ -2,7 +2,6 @@ FROM rust:1.95-bookworm AS build
 WORKDIR /build
 COPY Cargo.toml Cargo.lock ./
 COPY src src
-COPY benches benches
 RUN cargo build --release --locked --bin fx-proxy && mkdir /data
 
 # glibc and root certificates, with no shell.
