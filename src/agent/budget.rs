@@ -1,11 +1,15 @@
 //! When a run must come to its answer.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
+
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::{Limits, StopReason};
 
 /// The third repeat of calls ends the tool phase.
 const MAX_REPEATS: u32 = 3;
+const MOST_OVERTIME: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Progress {
@@ -33,6 +37,21 @@ pub fn reason_to_close(progress: &Progress, limits: &Limits) -> Option<StopReaso
     reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason))
 }
 
+/// Returns when a reply that is under way must be given up. `deltas` counts its signs of life.
+pub async fn overtime(started: Instant, limits: &Limits, deltas: &AtomicUsize) {
+    // A JSON reply must come within 300 s, after which some clients silently send the request again.
+    let grace = limits.time.clamp(Duration::from_secs(5), Duration::from_secs(if limits.is_patient { 60 } else { 15 }));
+    let deadline = started + limits.time;
+    if !limits.is_patient {
+        return sleep_until(deadline + grace).await;
+    }
+    sleep_until(deadline).await;
+    let mut seen = None;
+    while deadline.elapsed() < MOST_OVERTIME && seen.replace(deltas.load(Ordering::Relaxed)) != seen {
+        sleep(grace).await;
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -44,7 +63,7 @@ mod tests {
             steps: 9,
             tokens: 1000,
             time: seconds(100),
-            overtime: seconds(0),
+            is_patient: false,
             output_tokens: None,
             tool_calls: None,
         };

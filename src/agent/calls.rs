@@ -1,6 +1,6 @@
 //! The tool calls of one step: checked, run side by side, and answered in order.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,64 +9,14 @@ use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use super::run::Run;
-use super::{Activity, Event, MAX_RESULT_CHARS, Output, Tool, ToolError, ToolReport};
-use crate::citations::defuse_markers;
+use super::state::{Calls, Run};
+use super::{Activity, Event, Output, Tool, ToolError, ToolReport};
 use crate::text;
-use crate::transcript::{self, Entry, Part, ToolCall, ToolResult};
+use crate::transcript::{Entry, Part, ToolCall, ToolResult};
 
 const MAX_AT_ONCE: usize = 8;
 /// What a call gets even when the run's time is up.
 const LEAST_TIME: Duration = Duration::from_secs(5);
-
-/// What a run remembers of its calls.
-pub(super) struct Calls {
-    source_numbers: HashMap<String, u32>,
-    last_number: u32,
-    /// Reading calls that succeeded, by name and arguments.
-    answered: HashSet<String>,
-}
-
-impl Calls {
-    pub fn new(history: &[Entry]) -> Self {
-        let source_numbers: HashMap<_, _> =
-            transcript::sources(history).map(|source| (source.url.clone(), source.number)).collect();
-        let last_number = transcript::sources(history).map(|source| source.number).max().unwrap_or(0);
-        Self { source_numbers, last_number, answered: HashSet::new() }
-    }
-
-    /// Earlier results are out of date or out of sight, so calls may be made again.
-    pub fn forget_results(&mut self) {
-        self.answered.clear();
-    }
-
-    /// A tool's output as the model may see it: bounded, numbered, and unable to forge a marker.
-    fn result(&mut self, call_id: &str, parts: Vec<Part>) -> ToolResult {
-        let mut result = ToolResult::new(call_id, parts);
-        result.shorten(MAX_RESULT_CHARS);
-        for part in &mut result.parts {
-            defuse_markers(part.text_mut());
-            if let Part::Source(source) = part {
-                source.number = self.number(&source.url);
-                source.title =
-                    text::one_line(if source.title.trim().is_empty() { &source.url } else { &source.title }, 200);
-                [&mut source.title]
-                    .into_iter()
-                    .chain(&mut source.path)
-                    .chain(&mut source.date)
-                    .for_each(defuse_markers);
-            }
-        }
-        result
-    }
-
-    fn number(&mut self, url: &str) -> u32 {
-        *self.source_numbers.entry(url.to_owned()).or_insert_with(|| {
-            self.last_number += 1;
-            self.last_number
-        })
-    }
-}
 
 /// One call outside any run, with the same checks.
 pub async fn call_alone(tool: &dyn Tool, mut arguments: Value) -> Result<ToolResult, ToolError> {

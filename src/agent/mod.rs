@@ -6,6 +6,7 @@ mod event;
 mod fit;
 mod prompt;
 mod run;
+mod state;
 mod step;
 mod stream;
 mod structured;
@@ -72,8 +73,8 @@ pub struct Limits {
     pub steps: u32,
     pub tokens: u64,
     pub time: Duration,
-    /// How long past `time` a reply that is under way may go on.
-    pub overtime: Duration,
+    /// Its reader can wait past `time` for a reply that is still being written.
+    pub is_patient: bool,
     pub output_tokens: Option<u64>,
     pub tool_calls: Option<u64>,
 }

@@ -1,14 +1,14 @@
 //! What follows each reply.
 
 use tokio::time::Instant;
+use tracing::Instrument;
 
-use super::budget::{self, Progress};
-use super::calls::Calls;
+use super::budget;
 use super::event::Replied;
+use super::state::Run;
 use super::step::{Offer, Said};
-use super::stream::Emitter;
 use super::structured::Verdict;
-use super::{Activity, Deferred, Event, Outcome, Phase, Plan, RemoteCall, StopReason, ToolChoice, fit, prompt};
+use super::{Activity, Deferred, Event, Outcome, Phase, RemoteCall, StopReason, ToolChoice, fit, prompt};
 use crate::citations::Evidence;
 use crate::failure::Failure;
 use crate::model::{Finish, Reply};
@@ -16,46 +16,7 @@ use crate::transcript::{self, Assistant, Entry, ToolCall};
 
 const MAX_JSON_RETRIES: u32 = 2;
 
-pub(super) struct Run {
-    pub plan: Plan,
-    pub emitter: Emitter,
-    pub system: String,
-    /// The tokens of the system message and the tool declarations.
-    pub fixed_tokens: usize,
-    pub started: Instant,
-    pub progress: Progress,
-    pub calls: Calls,
-    /// Why our tools are off, once they are.
-    closing: Option<StopReason>,
-    /// The model called a tool that was off, so it is no longer told of any.
-    pub ignores_choice: bool,
-    asked_again: bool,
-    json_retries: u32,
-}
-
 impl Run {
-    pub fn new(plan: Plan, emitter: Emitter) -> Self {
-        let system = prompt::system(&plan);
-        let declared = plan
-            .tools
-            .iter()
-            .map(|tool| tool.spec().tokens)
-            .chain(plan.client_tools.iter().map(fit::declaration_tokens));
-        Self {
-            fixed_tokens: fit::text_tokens(&system) + declared.sum::<usize>(),
-            calls: Calls::new(&plan.transcript),
-            plan,
-            emitter,
-            system,
-            started: Instant::now(),
-            progress: Progress::default(),
-            closing: None,
-            ignores_choice: false,
-            asked_again: false,
-            json_retries: 0,
-        }
-    }
-
     pub async fn run(mut self) -> Outcome {
         std::mem::take(&mut self.plan.listings)
             .into_iter()
@@ -66,7 +27,8 @@ impl Run {
         loop {
             let (began, before) = (Instant::now(), self.emitter.outbox().usage);
             let offer = self.next_offer();
-            let said = self.step(offer).await;
+            let span = tracing::debug_span!("step", number = self.progress.steps + 1);
+            let said = self.step(offer).instrument(span).await;
             let known = self.plan.transcript.len();
             if let Some(outcome) = self.follow(said, offer).await {
                 return outcome;

@@ -1,12 +1,13 @@
 //! One reply of the model, passed on as it arrives.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use http::StatusCode;
 
 use super::event::Event;
-use super::run::Run;
-use super::{ToolChoice, fit, prompt};
+use super::state::Run;
+use super::{ToolChoice, budget, fit, prompt};
 use crate::citations::{self, Evidence, Piece, Rewriter, SeenUrls};
 use crate::failure::{CONTEXT_FULL, Failure};
 use crate::model::{Choice, Declaration, Delta, Reply, Request};
@@ -108,21 +109,25 @@ impl Run {
         };
         let (mut text, mut bytes) = (String::new(), 0);
         let too_long = tokio::sync::Notify::new();
-        let mut sink = |delta: Delta| match delta {
-            Delta::Accepted if self.progress.steps == 0 => self.emitter.emit(Event::Accepted),
-            Delta::Accepted => {}
-            Delta::Usage(usage) => self.emitter.outbox().usage += usage,
-            Delta::Text(_) | Delta::Reasoning(_) if bytes > MAX_REPLY_BYTES => too_long.notify_one(),
-            Delta::Reasoning(more) => {
-                bytes += more.len();
-                self.emitter.emit(Event::Reasoning(more.to_owned()));
-            }
-            Delta::Text(more) => {
-                bytes += more.len();
-                text.push_str(more);
-                // JSON is held back until it is known to be valid.
-                if plan.format.is_none() {
-                    rewriter.push(more, &mut show);
+        let deltas = AtomicUsize::new(0);
+        let mut sink = |delta: Delta| {
+            deltas.fetch_add(1, Ordering::Relaxed);
+            match delta {
+                Delta::Accepted if self.progress.steps == 0 => self.emitter.emit(Event::Accepted),
+                Delta::Accepted | Delta::Calling => {}
+                Delta::Usage(usage) => self.emitter.outbox().usage += usage,
+                Delta::Text(_) | Delta::Reasoning(_) if bytes > MAX_REPLY_BYTES => too_long.notify_one(),
+                Delta::Reasoning(more) => {
+                    bytes += more.len();
+                    self.emitter.emit(Event::Reasoning(more.to_owned()));
+                }
+                Delta::Text(more) => {
+                    bytes += more.len();
+                    text.push_str(more);
+                    // JSON is held back until it is known to be valid.
+                    if plan.format.is_none() {
+                        rewriter.push(more, &mut show);
+                    }
                 }
             }
         };
@@ -133,7 +138,7 @@ impl Run {
             biased;
             reply = plan.model.reply(&request, &mut sink) => reply,
             () = too_long.notified() => Err(oversize()),
-            () = tokio::time::sleep_until(self.started + plan.limits.time + plan.limits.overtime) => Err(out_of_time(self.started.elapsed())),
+            () = budget::overtime(self.started, &plan.limits, &deltas) => Err(out_of_time(self.started.elapsed())),
         };
         let reply = if bytes > MAX_REPLY_BYTES { Err(oversize()) } else { reply };
 
@@ -167,7 +172,7 @@ impl Run {
 
 fn out_of_time(elapsed: Duration) -> Failure {
     let message = format!(
-        "The model had not finished after {} s (FX_MAX_RUN_SECONDS). A stream or a background run gets longer.",
+        "The model had not finished after {} s (FX_MAX_RUN_SECONDS). A stream that is still producing gets longer.",
         elapsed.as_secs()
     );
     Failure::new(StatusCode::GATEWAY_TIMEOUT, message).settled()

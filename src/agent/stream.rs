@@ -3,39 +3,15 @@
 //! The reader drives the run: no task and no channel lie between the upstream's bytes and the
 //! client's. A reader that stops reading stops the run, and dropping the stream ends it.
 
-use std::collections::VecDeque;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll};
 
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, Stream};
 
-use super::run::Run;
+use super::state::{Emitter, Run};
 use super::{Event, Outcome, Plan, Summary};
 use crate::failure::Failure;
-use crate::transcript::Usage;
-
-#[derive(Default)]
-pub(super) struct Outbox {
-    pub events: VecDeque<Event>,
-    pub usage: Usage,
-    pub model_requests: u32,
-    pub tool_calls: u64,
-}
-
-#[derive(Clone, Default)]
-pub(super) struct Emitter(Arc<Mutex<Outbox>>);
-
-impl Emitter {
-    pub fn outbox(&self) -> MutexGuard<'_, Outbox> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn emit(&self, event: Event) {
-        self.outbox().events.push_back(event);
-    }
-}
 
 pub struct Events {
     run: Option<BoxFuture<'static, Outcome>>,

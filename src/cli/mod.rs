@@ -13,6 +13,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt::format::FmtSpan;
 use tracing_subscriber::prelude::*;
 
 use self::output::{note, say};
@@ -142,8 +143,12 @@ fn block_on(mut builder: tokio::runtime::Builder, command: impl Future<Output = 
 
 /// Only our own events are logged: those of libraries can hold URLs and SQL.
 fn start_logging(level: tracing::Level, as_json: bool) {
-    let layer =
-        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    let spans = if level >= tracing::Level::DEBUG { FmtSpan::CLOSE } else { FmtSpan::NONE };
+    let layer = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .with_span_events(spans)
+        .log_internal_errors(false);
     let layer = if as_json { layer.json().flatten_event(true).with_span_list(false).boxed() } else { layer.boxed() };
     let _ = tracing_subscriber::registry().with(layer).with(Targets::new().with_target("fx_proxy", level)).try_init();
 }

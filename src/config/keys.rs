@@ -3,6 +3,7 @@ use std::num::NonZeroU32;
 
 use ipnet::IpNet;
 use secrecy::ExposeSecret;
+use unicode_normalization::UnicodeNormalization;
 
 use super::ConfigError;
 use super::section::Section;
@@ -71,7 +72,8 @@ fn key(table: &Section) -> Result<KeySettings, ConfigError> {
     // A misspelt key is the likelier cause of whatever else is missing.
     table.finish()?;
 
-    key.name = name.filter(|name| is_key_name(name)).ok_or_else(|| {
+    // Stored responses follow the name, so it must not depend on how an editor wrote its accents.
+    key.name = name.map(|name| name.nfc().collect::<String>()).filter(|name| is_key_name(name)).ok_or_else(|| {
         table.error("name", "every key needs a name, of letters, digits, spaces, '-', '_', '.' and '@'")
     })?;
     key.digest = match (secret, digest) {

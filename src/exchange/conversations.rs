@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Exchanges;
-use super::history::Past;
+use super::turn::Past;
 use crate::access::Caller;
 use crate::failure::Failure;
 use crate::responses::{self, Field, InputItem, List, Paging};

@@ -4,7 +4,7 @@ use http::StatusCode;
 
 use super::Exchanges;
 use super::approvals::Approvals;
-use super::turn::Claim;
+use super::turn::Past;
 use crate::access::Caller;
 use crate::agent::Approved;
 use crate::failure::Failure;
@@ -17,13 +17,6 @@ use crate::transcript::{self, Content, Entry, Part, ToolResult};
 const MAX_FILES: usize = 50;
 /// Input items are numbered apart from the output's.
 const FIRST_INPUT_POSITION: usize = 0x10000;
-
-#[derive(Default)]
-pub(super) struct Past {
-    pub parent: Option<String>,
-    pub entries: Vec<Entry>,
-    pub claim: Option<Claim>,
-}
 
 pub(super) struct Resolved {
     pub records: Vec<Record>,
@@ -160,7 +153,7 @@ impl Exchanges {
                 binding: None,
             });
         }
-        ticket.map_or(Ok(()), |ticket| ticket.check_input(records.iter().flat_map(|record| &record.entries)))?;
+        runs::check_input(caller, records.iter().flat_map(|record| &record.entries))?;
         Ok(Resolved { records, approved: approvals.granted })
     }
 

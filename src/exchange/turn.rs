@@ -6,12 +6,19 @@ use http::StatusCode;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Exchanges;
-use super::history::Past;
 use super::known::{call_digest, clients_call};
 use crate::access::Caller;
 use crate::failure::Failure;
 use crate::store::{LEASE, NewTurn, Record, Records, Saved, Store};
 use crate::transcript::Entry;
+
+/// What a turn follows.
+#[derive(Default)]
+pub(super) struct Past {
+    pub parent: Option<String>,
+    pub entries: Vec<Entry>,
+    pub claim: Option<Claim>,
+}
 
 pub(super) struct Turn {
     pub store: Store,

@@ -2,6 +2,7 @@
 
 mod base;
 mod crawl;
+mod freshness;
 mod index;
 mod library;
 mod manifest;

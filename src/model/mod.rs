@@ -27,6 +27,8 @@ pub enum Delta<'a> {
     Accepted,
     Text(&'a str),
     Reasoning(&'a str),
+    /// More of a tool call has come. It is given with the reply, once it is whole.
+    Calling,
     /// What one attempt cost, whether or not it succeeded.
     Usage(Usage),
 }

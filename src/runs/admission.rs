@@ -1,46 +1,37 @@
 //! Whether a caller may have a run, and the plan that it then gets.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use http::StatusCode;
-use tokio::sync::OwnedSemaphorePermit;
 
 use super::metered::Metered;
+use super::permits::Permits;
 use super::toolbox::Toolbox;
 use super::{Run, RunRequest, Runs};
-use crate::access::{Caller, Pinned, not_public};
+use crate::access::Caller;
 use crate::agent::{Approved, Format, Limits, Plan};
 use crate::extractive::{self, Extractive};
 use crate::failure::Failure;
-use crate::knowledge::Binding;
 use crate::model::chat::ChatModel;
 use crate::model::{self, Model};
 use crate::text;
-use crate::transcript::{Content, Entry};
-
-/// A JSON reply must come within 300 s, after which some clients silently send the request again.
-const OVERTIME: Duration = Duration::from_secs(15);
-const PATIENT_OVERTIME: Duration = Duration::from_secs(3600);
+use crate::transcript::Entry;
 
 /// A run that has been let in. It holds its place until it is dropped.
 pub struct Ticket {
     pub model_name: String,
-    pub(super) caller: Caller,
+    caller: Caller,
     request: RunRequest,
     toolbox: Toolbox,
-    pub(super) permits: Permits,
+    permits: Permits,
 }
-
-/// A place among the server's runs, and among the key's.
-pub type Permits = (OwnedSemaphorePermit, Option<OwnedSemaphorePermit>);
 
 impl Runs {
     /// Refuses what can be refused without doing any work.
     pub async fn admit(&self, caller: &Caller, mut request: RunRequest) -> Result<Ticket, Failure> {
         let permits = self.permits(caller)?;
         if let Some(pinned) = caller.pinned() {
-            pin(&mut request, pinned)?;
+            super::public::pin(&mut request, pinned)?;
         }
         let model_name = self.choose_model(caller, request.model.take()).await?;
         // The gateway falls back on these, at the operator's cost.
@@ -60,23 +51,6 @@ impl Runs {
         }
         let toolbox = self.toolbox(caller, &mut request)?;
         Ok(Ticket { model_name, caller: caller.clone(), request, toolbox, permits })
-    }
-
-    pub(super) fn permits(&self, caller: &Caller) -> Result<Permits, Failure> {
-        if self.closed.is_cancelled() {
-            return Err(super::run::shutting_down());
-        }
-        let overloaded = |_| {
-            Failure::new(
-                StatusCode::SERVICE_UNAVAILABLE,
-                "The server has all the runs that it takes (FX_MAX_CONCURRENT_RUNS).",
-            )
-            .code("server_overloaded")
-            .retry_after(Duration::from_secs(2))
-        };
-        let slot = self.slots.clone().try_acquire_owned().map_err(overloaded)?;
-        let own_slot = caller.key.as_ref().map(|key| key.start_run()).transpose()?.flatten();
-        Ok((slot, own_slot))
     }
 
     async fn choose_model(&self, caller: &Caller, asked: Option<String>) -> Result<String, Failure> {
@@ -215,7 +189,7 @@ impl Runs {
                 steps: ticket.caller.pinned().map_or(settings.max_steps, |pinned| pinned.steps),
                 tokens: settings.max_tokens,
                 time: settings.max_time,
-                overtime: if request.is_patient { PATIENT_OVERTIME } else { OVERTIME },
+                is_patient: request.is_patient,
                 output_tokens: request.max_output_tokens,
                 tool_calls: request.max_tool_calls,
             },
@@ -223,56 +197,6 @@ impl Runs {
             only_seen_images: toolbox.only_seen,
             debug: request.debug,
         };
-        Ok(Run::new(plan, ticket, request_id, self))
-    }
-}
-
-fn pin(request: &mut RunRequest, pinned: &Pinned) -> Result<(), Failure> {
-    let options = &request.options;
-    let refused = [
-        ("tools", request.declares_tools),
-        ("x-kb", request.base != Binding::Default),
-        ("instructions", request.instructions.is_some()),
-        ("text.format", request.format.is_some()),
-        ("reasoning.effort", options.effort.is_some()),
-        ("providerOptions", options.provider_options.is_some()),
-        ("provider", options.provider.is_some()),
-        ("fx.debug", request.debug),
-    ];
-    refused.into_iter().find(|(_, is_used)| *is_used).map_or(Ok(()), |(param, _)| Err(not_public(param)))?;
-    // SDKs insist on a model, so the one that is sent gives way rather than being refused.
-    request.model = pinned.model.clone();
-    request.base = Binding::Named(pinned.base.clone());
-    request.instructions = pinned.instructions.clone();
-    request.max_output_tokens = Some(request.max_output_tokens.unwrap_or(u64::MAX).min(pinned.max_output_tokens));
-    request.may_drop_turns = true;
-    Ok(())
-}
-
-impl Ticket {
-    /// Checks what the caller adds to the conversation.
-    pub fn check_input<'e>(&self, entries: impl Iterator<Item = &'e Entry>) -> Result<(), Failure> {
-        let Some(pinned) = self.caller.pinned() else { return Ok(()) };
-        let mut chars = 0;
-        for entry in entries {
-            match entry {
-                Entry::User(content) => {
-                    for piece in content {
-                        let Content::Text(text) = piece else { return Err(not_public("input_image")) };
-                        chars += text.chars().count() + 1;
-                    }
-                }
-                Entry::Assistant(reply) if reply.calls.is_empty() => chars += reply.text.chars().count() + 1,
-                Entry::Instruction(_) => return Err(not_public("system or developer messages").param("input")),
-                Entry::Assistant(_) | Entry::ToolResult(_) => return Err(not_public("tool calls").param("input")),
-            }
-        }
-        if chars > pinned.max_input_chars + 1 {
-            return Err(Failure::invalid(
-                "input",
-                format!("The input is longer than this key's {} characters.", pinned.max_input_chars),
-            ));
-        }
-        Ok(())
+        Ok(Run::new(plan, &ticket.caller, &ticket.model_name, ticket.permits, request_id, self))
     }
 }

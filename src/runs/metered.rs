@@ -41,6 +41,7 @@ impl Model for Metered {
             match delta {
                 Delta::Accepted => bill.prompt_tokens += estimate_tokens(request),
                 Delta::Text(text) | Delta::Reasoning(text) => bill.written_bytes += text.len(),
+                Delta::Calling => bill.written_bytes += 4,
                 Delta::Usage(usage) => {
                     (bill.reported, bill.prompt_tokens, bill.written_bytes) = (bill.reported + usage.total(), 0, 0)
                 }

@@ -3,6 +3,8 @@
 mod admission;
 mod attachment;
 mod metered;
+mod permits;
+mod public;
 mod recall;
 mod remote;
 mod run;
@@ -16,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use admission::Ticket;
 pub use attachment::{File, FileSource};
+pub use public::check_input;
 pub use recall::recall;
 pub use run::Run;
 pub use toolbox::{own_tool, payer};

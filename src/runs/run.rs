@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use futures_util::{FutureExt, Stream, StreamExt};
-use http::StatusCode;
 use tokio::time::Instant;
 use tokio_util::sync::WaitForCancellationFutureOwned;
 
-use super::{Runs, Ticket};
+use super::Runs;
+use super::permits::{Permits, shutting_down};
+use crate::access::Caller;
 use crate::agent::{Event, Events, Outcome, Plan};
-use crate::failure::Failure;
 use crate::metrics::Metrics;
 use crate::text;
 use crate::transcript::Usage;
@@ -25,7 +25,7 @@ pub struct Run {
     started: Instant,
     has_text: bool,
     ending: Option<Ending>,
-    _permits: super::admission::Permits,
+    _permits: Permits,
 }
 
 struct Ending {
@@ -37,24 +37,26 @@ struct Ending {
 }
 
 impl Run {
-    pub(super) fn new(plan: Plan, ticket: Ticket, request_id: &str, runs: &Runs) -> Self {
-        let key_name = ticket.caller.rules().map_or("", |rules| &rules.name).to_owned();
+    pub(super) fn new(
+        plan: Plan,
+        caller: &Caller,
+        model: &str,
+        permits: Permits,
+        request_id: &str,
+        runs: &Runs,
+    ) -> Self {
+        let key_name = caller.rules().map_or("", |rules| &rules.name).to_owned();
         runs.services.metrics.open_runs.inc();
         Self {
             events: Events::new(plan),
             halt: Box::pin(runs.halt.child_token().cancelled_owned()),
-            span: tracing::info_span!(
-                "run",
-                request_id,
-                key = key_name,
-                model = text::one_line(&ticket.model_name, 100)
-            ),
+            span: tracing::info_span!("run", request_id, key = key_name, model = text::one_line(model, 100)),
             key_name,
             metrics: runs.services.metrics.clone(),
             started: Instant::now(),
             has_text: false,
             ending: None,
-            _permits: ticket.permits,
+            _permits: permits,
         }
     }
 
@@ -94,11 +96,6 @@ impl Run {
             _ => {}
         }
     }
-}
-
-pub(super) fn shutting_down() -> Failure {
-    Failure::new(StatusCode::SERVICE_UNAVAILABLE, "The server is shutting down. Send the request again.")
-        .retry_after(std::time::Duration::from_secs(1))
 }
 
 impl Stream for Run {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::admission::Permits;
+use super::permits::Permits;
 use super::{FetchPolicy, HostedTools, RunRequest, Runs, ToolChoice, ToolName};
 use crate::access::Caller;
 use crate::agent::{self, Activity, Approved, Gate, Listing, RemoteCall, Tool};

@@ -9,6 +9,7 @@ mod chat;
 mod citations;
 mod client_tools;
 mod command_line;
+mod faults;
 mod knowledge;
 mod mcp;
 mod operations;

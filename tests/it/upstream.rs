@@ -49,6 +49,20 @@ async fn a_stream_that_breaks_or_stalls_fails_with_what_it_had() {
 }
 
 #[tokio::test]
+async fn past_its_time_a_stream_goes_on_only_while_it_is_producing() {
+    let go_on = std::sync::Arc::new(tokio::sync::Notify::new());
+    let slow =
+        Step::Stream((0..16).flat_map(|_| [text("a"), Frame::Wait(go_on.clone())]).chain([finish("stop")]).collect());
+    let (_world, proxy) = start_with([slow, hang()], &[("FX_MAX_RUN_SECONDS", "1")]).await;
+    let (producing, silent) = (proxy.open(json!({})).await, proxy.open(json!({})).await);
+    for _ in 0..16 {
+        tokio::time::sleep(std::time::Duration::from_millis(500)).await;
+        go_on.notify_one();
+    }
+    assert_eq!([&producing.finish().await["status"], &silent.finish().await["status"]], ["completed", "failed"]);
+}
+
+#[tokio::test]
 async fn an_unreachable_upstream_names_itself_and_its_setting() {
     let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
     let (_world, proxy) = start_with([], &[("FX_GATEWAY_BASE_URL", &format!("http://user:secret@{closed}"))]).await;

@@ -1,18 +1,6 @@
 //! Telling a page's furniture from its content, by what the markup says of itself.
 
-use super::tree::{Element, Node};
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Clutter {
-    /// Never content.
-    Certain,
-    /// Not shown, unless it is all that there is: a script will then reveal it.
-    Hidden,
-    /// Not content, unless it holds most of the page: sites misuse these marks.
-    Likely,
-    /// Readers' comments: the content of a forum, but not of an article.
-    Discussion,
-}
+use super::tree::{Clutter, Element, Node};
 
 const ROLES: &[&str] = &[
     "navigation",

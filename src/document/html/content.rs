@@ -1,8 +1,8 @@
 //! Finding a page's main content. Every pass is linear in the size of the page.
 
-use super::clutter::{self, Clutter};
+use super::clutter;
 use super::measure::{Measure, measured_children, share};
-use super::tree::{Element, Node};
+use super::tree::{Clutter, Element, Node};
 
 /// With this much prose of its own, a page is not just the thread of its comments.
 const LEAST_ARTICLE: usize = 600;

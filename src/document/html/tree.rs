@@ -5,8 +5,6 @@ use std::time::{Duration, Instant};
 use dom_query::{LocalName, NodeData, NodeRef};
 use html5ever::tendril::{StrTendril, TendrilSink};
 
-use super::clutter::Clutter;
-
 /// Parsing is quadratic in depth. Browsers stop nesting here too.
 const MAX_PARSE_DEPTH: usize = 512;
 /// Deeper elements give only their text, which bounds every recursion over the tree.
@@ -33,6 +31,18 @@ pub struct Element {
     pub children: Vec<Node>,
     /// Set by `clutter::mark`.
     pub clutter: Option<Clutter>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Clutter {
+    /// Never content.
+    Certain,
+    /// Not shown, unless it is all that there is: a script will then reveal it.
+    Hidden,
+    /// Not content, unless it holds most of the page: sites misuse these marks.
+    Likely,
+    /// Readers' comments: the content of a forum, but not of an article.
+    Discussion,
 }
 
 impl Element {

@@ -98,7 +98,10 @@ impl Assembler {
                 None => content_parts(&serde_json::from_str(content.get()).unwrap_or_default(), sink),
             }
         }
-        piece.tool_calls.into_iter().flatten().for_each(|call| self.call(call));
+        for call in piece.tool_calls.into_iter().flatten() {
+            self.call(call);
+            sink(Delta::Calling);
+        }
     }
 
     /// Neighbouring pieces of one block are joined; its signature comes in a late piece.

@@ -1,0 +1,123 @@
+//! What a run holds while it goes on.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio::time::Instant;
+
+use super::budget::Progress;
+use super::{Event, MAX_RESULT_CHARS, Plan, StopReason, fit, prompt};
+use crate::citations::defuse_markers;
+use crate::text;
+use crate::transcript::{self, Entry, Part, ToolResult, Usage};
+
+pub(super) struct Run {
+    pub plan: Plan,
+    pub emitter: Emitter,
+    pub system: String,
+    /// The tokens of the system message and the tool declarations.
+    pub fixed_tokens: usize,
+    pub started: Instant,
+    pub progress: Progress,
+    pub calls: Calls,
+    /// Why our tools are off, once they are.
+    pub closing: Option<StopReason>,
+    /// The model called a tool that was off, so it is no longer told of any.
+    pub ignores_choice: bool,
+    pub asked_again: bool,
+    pub json_retries: u32,
+}
+
+impl Run {
+    pub fn new(plan: Plan, emitter: Emitter) -> Self {
+        let system = prompt::system(&plan);
+        let declared = plan
+            .tools
+            .iter()
+            .map(|tool| tool.spec().tokens)
+            .chain(plan.client_tools.iter().map(fit::declaration_tokens));
+        Self {
+            fixed_tokens: fit::text_tokens(&system) + declared.sum::<usize>(),
+            calls: Calls::new(&plan.transcript),
+            plan,
+            emitter,
+            system,
+            started: Instant::now(),
+            progress: Progress::default(),
+            closing: None,
+            ignores_choice: false,
+            asked_again: false,
+            json_retries: 0,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Outbox {
+    pub events: VecDeque<Event>,
+    pub usage: Usage,
+    pub model_requests: u32,
+    pub tool_calls: u64,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Emitter(Arc<Mutex<Outbox>>);
+
+impl Emitter {
+    pub fn outbox(&self) -> MutexGuard<'_, Outbox> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn emit(&self, event: Event) {
+        self.outbox().events.push_back(event);
+    }
+}
+
+/// What a run remembers of its calls.
+pub(super) struct Calls {
+    source_numbers: HashMap<String, u32>,
+    last_number: u32,
+    /// Reading calls that succeeded, by name and arguments.
+    pub answered: HashSet<String>,
+}
+
+impl Calls {
+    pub fn new(history: &[Entry]) -> Self {
+        let source_numbers: HashMap<_, _> =
+            transcript::sources(history).map(|source| (source.url.clone(), source.number)).collect();
+        let last_number = transcript::sources(history).map(|source| source.number).max().unwrap_or(0);
+        Self { source_numbers, last_number, answered: HashSet::new() }
+    }
+
+    /// Earlier results are out of date or out of sight, so calls may be made again.
+    pub fn forget_results(&mut self) {
+        self.answered.clear();
+    }
+
+    /// A tool's output as the model may see it: bounded, numbered, and unable to forge a marker.
+    pub fn result(&mut self, call_id: &str, parts: Vec<Part>) -> ToolResult {
+        let mut result = ToolResult::new(call_id, parts);
+        result.shorten(MAX_RESULT_CHARS);
+        for part in &mut result.parts {
+            defuse_markers(part.text_mut());
+            if let Part::Source(source) = part {
+                source.number = self.number(&source.url);
+                source.title =
+                    text::one_line(if source.title.trim().is_empty() { &source.url } else { &source.title }, 200);
+                [&mut source.title]
+                    .into_iter()
+                    .chain(&mut source.path)
+                    .chain(&mut source.date)
+                    .for_each(defuse_markers);
+            }
+        }
+        result
+    }
+
+    fn number(&mut self, url: &str) -> u32 {
+        *self.source_numbers.entry(url.to_owned()).or_insert_with(|| {
+            self.last_number += 1;
+            self.last_number
+        })
+    }
+}

@@ -1,0 +1,83 @@
+//! When a base is crawled, and how long a search waits for that.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+
+use super::base::{RETRY_INTERVAL, within_root};
+use super::storage::Storage;
+use super::{Base, Hit, Status, crawl};
+
+/// How long a search waits for a first crawl.
+const FIRST_CRAWL_WAIT: Duration = Duration::from_secs(5);
+/// How long it waits for a refresh, which for a small site is over by then.
+const REFRESH_WAIT: Duration = Duration::from_millis(300);
+
+impl Base {
+    /// Starts a crawl, unless one is under way or the index is younger than `max_age`.
+    pub async fn refresh(self: &Arc<Self>, max_age: Duration) -> Result<(), String> {
+        // In a task of its own, so that a caller who leaves cannot drop a half-opened index.
+        let base = self.clone();
+        let opened = match self.opened.get() {
+            Some(opened) => opened.clone(),
+            None => tokio::spawn(async move { base.opened().await }).await.map_err(|error| error.to_string())??,
+        };
+        opened.storage.iter().for_each(Storage::mark_used);
+        let starts = self.status.send_if_modified(|status| {
+            let age = status
+                .manifest
+                .crawled_at
+                .map(|at| Duration::from_millis(jiff::Timestamp::now().as_millisecond().abs_diff(at)));
+            let just_failed =
+                status.fault.is_some() && status.ended_at.is_some_and(|at| at.elapsed() < max_age.min(RETRY_INTERVAL));
+            let is_due = !status.crawling && !just_failed && age.is_none_or(|age| age >= max_age);
+            if is_due {
+                (status.crawling, status.pages_read, status.pages_found) = (true, 0, 0);
+            }
+            is_due
+        });
+        if starts {
+            tokio::spawn(crawl::run(self.clone(), opened));
+        }
+        Ok(())
+    }
+
+    pub async fn keep_fresh(self: &Arc<Self>) {
+        if let Err(fault) = self.refresh(self.shared.settings.refresh).await {
+            self.status.send_modify(|status| status.fault = Some(fault));
+        }
+    }
+
+    pub fn watch(&self) -> watch::Receiver<Status> {
+        self.status.subscribe()
+    }
+
+    /// Brings the index up to date if that is quick, and says what it then holds.
+    pub(super) async fn settle(self: &Arc<Self>) -> Result<Status, String> {
+        self.refresh(self.shared.settings.refresh).await?;
+        let (mut watched, status) = (self.watch(), self.status());
+        if status.crawling {
+            let wait = if status.crawled_at().is_none() { FIRST_CRAWL_WAIT } else { REFRESH_WAIT };
+            let _ = tokio::time::timeout(wait, watched.wait_for(|status| !status.crawling)).await;
+        }
+        match self.status() {
+            Status { fault: Some(fault), crawling: false, manifest, .. } if manifest.pages.is_empty() => Err(fault),
+            status => Ok(status),
+        }
+    }
+
+    pub async fn search(
+        self: &Arc<Self>,
+        query: &str,
+        prefix: Option<&str>,
+        limit: usize,
+    ) -> Result<(Vec<Hit>, Status), String> {
+        let status = self.settle().await?;
+        let (opened, manifest, query) = (self.opened().await?, status.manifest.clone(), query.to_owned());
+        let prefix = prefix.map(|prefix| within_root(prefix, &manifest)).transpose()?;
+        let hits =
+            tokio::task::spawn_blocking(move || opened.index.search(&manifest, &query, prefix.as_deref(), limit)).await;
+        Ok((hits.map_err(|error| error.to_string())?.map_err(|error| error.to_string())?, status))
+    }
+}

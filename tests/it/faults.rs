@@ -1,0 +1,91 @@
+//! Seeded mixes of replies and faults.
+
+use futures_util::StreamExt;
+use http::Method;
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+
+use crate::support::*;
+
+const PIECES: &[&str] = &[
+    "Six",
+    " ",
+    "\n",
+    "😀",
+    "[S1]",
+    "[S",
+    "1]",
+    "[S9]",
+    "`",
+    "```\n",
+    "[a](",
+    "http://x)",
+    "<think>",
+    "</think>",
+    ".",
+];
+
+fn random_text(rng: &mut StdRng) -> String {
+    (0..rng.random_range(1..12)).map(|_| *PIECES.choose(rng).unwrap()).collect::<String>() + "</think>End"
+}
+
+#[tokio::test]
+async fn a_stream_folds_to_the_json_reply_however_the_text_is_split() {
+    let ((world, proxy), mut rng) = (start([]).await, StdRng::seed_from_u64(1));
+    for _ in 0..40 {
+        let answer = random_text(&mut rng);
+        world.script([search("a"), Step::Stream(vec![text(&answer), finish("stop")])]);
+        let whole = proxy.ask(json!({})).await;
+        world.script([search("a"), say(&answer)]);
+        let streamed = proxy.stream(json!({})).await;
+        for field in ["/type", "/content", "/summary", "/action", "/status"] {
+            assert_eq!(pluck(all(&whole["output"]), field), pluck(all(&streamed["output"]), field), "{answer:?}");
+        }
+    }
+}
+
+/// The question is the seed of what the model does at each step.
+fn moody(request: &Value) -> Step {
+    let messages = all(&request["messages"]);
+    let seed: u64 = messages[1]["content"].as_str().unwrap().parse().unwrap();
+    let mut rng = StdRng::seed_from_u64(seed * 100 + messages.len() as u64);
+    match rng.random_range(0..10) {
+        0 => Step::Stream(vec![text("half")]),
+        1 => hang(),
+        2 => refuse(400, "no"),
+        3..7 => search(&seed.to_string()),
+        _ => say(&random_text(&mut rng)),
+    }
+}
+
+#[tokio::test]
+async fn under_mixed_faults_every_stream_ends_once_and_nothing_is_left_open() {
+    let (world, proxy) = start_with([Step::Decide(moody)], &[("FX_UPSTREAM_IDLE_SECONDS", "1")]).await;
+    let found = Page::json(json!({"results": [{"url": "https://a.test/"}]}));
+    world.serve_in_turn(
+        "/search",
+        (0..200).map(|n| found.clone().status(if n % 3 == 0 { 500 } else { 200 })).collect::<Vec<_>>(),
+    );
+    let run = async |seed: u32| {
+        let reply = proxy
+            .request(Method::POST, "/v1/responses")
+            .json(&json!({"input": seed.to_string(), "stream": true}))
+            .send()
+            .await
+            .unwrap();
+        // Every seventh client leaves at once.
+        if reply.status() != 200 || seed.is_multiple_of(7) {
+            return None;
+        }
+        let response = Events::new(reply).finish().await;
+        assert_eq!(proxy.get(&format!("/v1/responses/{}", response["id"].as_str().unwrap())).await.ok(), response);
+        Some(response["status"].clone())
+    };
+    let statuses: Vec<_> = futures_util::stream::iter(0..150).map(&run).buffer_unordered(25).collect().await;
+    assert!(["completed", "failed"].iter().all(|status| statuses.contains(&Some(json!(status)))));
+    eventually(async || {
+        world.open_streams() == 0 && proxy.get("/metrics").await.ok().to_string().contains("fx_open_runs 0")
+    })
+    .await;
+}
