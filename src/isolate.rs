@@ -62,8 +62,6 @@ impl Workers {
             .args([COMMAND, job])
             .env_clear()
             .env("RAYON_NUM_THREADS", "1")
-            // By default the allocator's first reservation is the whole memory limit.
-            .env("MIMALLOC_ARENA_RESERVE", "32MiB")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::null())

@@ -79,7 +79,8 @@ impl Document {
         }
     }
 
-    fn from_text(raw: &Raw, format: &Format) -> Self {
+    /// Parses on the calling thread. The format is neither PDF nor binary.
+    pub fn from_text(raw: &Raw, format: &Format) -> Self {
         let text = charset::decode(raw, *format == Format::Html);
         let mut document = match format {
             Format::Html => html::read(&text, raw.url.as_ref()),

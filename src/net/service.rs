@@ -54,7 +54,7 @@ impl Service {
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(Duration::from_secs(10))
             .pool_idle_timeout(Duration::from_secs(30))
-            .pool_max_idle_per_host(256);
+            .pool_max_idle_per_host(64);
         Ok(match &self.route {
             Route::Direct => builder.no_proxy(),
             Route::Environment => builder,
