@@ -93,7 +93,7 @@ function setRunning(controller) {
   return controller;
 }
 
-part("ask").onsubmit = (/** @type {Event} */ event) => {
+part("ask").onsubmit = (event) => {
   event.preventDefault();
   const text = question.value.trim();
   if (!text || running) return;
@@ -101,7 +101,7 @@ part("ask").onsubmit = (/** @type {Event} */ event) => {
   question.placeholder = "Ask a follow-up";
   ask(text);
 };
-question.onkeydown = (event) => {
+question.onkeydown = (/** @type {KeyboardEvent} */ event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();
   byId("ask", HTMLFormElement).requestSubmit();
