@@ -122,7 +122,10 @@ fn message(message: &Field) -> Result<InputItem, Failure> {
         },
         "assistant" => {
             let replay = Replay {
-                reasoning_content: None,
+                reasoning_content: message
+                    .text("reasoning_content")?
+                    .filter(|_| message.get("tool_calls").is_some())
+                    .map(str::to_owned),
                 reasoning_details: message
                     .list("reasoning_details", 1000)?
                     .into_iter()

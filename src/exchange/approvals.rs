@@ -12,6 +12,7 @@ use crate::transcript::{Entry, Part, ToolResult};
 pub(super) struct Approvals {
     /// Requests whose call the input also shows as made: a client is replaying them.
     settled: HashSet<String>,
+    answered: HashSet<String>,
     pub granted: Vec<Approved>,
 }
 
@@ -21,7 +22,7 @@ impl Approvals {
             .iter()
             .filter(|item| matches!(item.meaning, Input::Recalled(_)))
             .filter_map(|item| Some(item.wire["approval_request_id"].as_str()?.to_owned()));
-        Self { settled: settled.collect(), granted: Vec::new() }
+        Self { settled: settled.collect(), answered: HashSet::new(), granted: Vec::new() }
     }
 
     /// The entries of a request that is replayed. What the client sent with it is not believed.
@@ -42,6 +43,9 @@ impl Approvals {
     ) -> Result<Vec<Entry>, Failure> {
         if self.settled.contains(&id) {
             return Ok(Vec::new());
+        }
+        if !self.answered.insert(id.clone()) {
+            return Err(Failure::invalid(param, format!("The request '{id}' is answered twice.")));
         }
         let asked = known
             .filter(|record| record.id == id)

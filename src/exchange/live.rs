@@ -19,6 +19,8 @@ pub(super) struct Live {
     pub turn: Option<Turn>,
     pub sealer: Arc<Sealer>,
     pub owner: String,
+    /// Its calls cannot be made again, so their results are kept even if the run then fails.
+    pub spends_approvals: bool,
 }
 
 impl Live {
@@ -68,6 +70,14 @@ impl Live {
 
     pub async fn into_json(mut self: Box<Self>) -> Result<Vec<u8>, Failure> {
         self.reader.run_to_end().await;
+        let kept_as = self.turn.as_ref().filter(|_| self.spends_approvals).map(|turn| turn.id.clone());
+        if let Some((mut failure, id)) = self.reader.failure().zip(kept_as) {
+            Box::pin(self.commit()).await;
+            failure.message += &format!(
+                " The approved calls were made. To go on from their results, send previous_response_id '{id}'."
+            );
+            return Err(failure.settled());
+        }
         let json = if self.reader.failure().is_none() { Box::pin(self.commit()).await } else { Vec::new() };
         match self.reader.failure() {
             Some(failure) => self.refuse(failure).await,

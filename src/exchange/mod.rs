@@ -97,6 +97,7 @@ impl Exchanges {
         let transcript = history::transcript(past.entries.clone(), &input.records)?;
         history::check_approved(&transcript, &input.approved)?;
         let writer = Writer::new(&id, &ticket.model_name, shape, stores, background);
+        let spends_approvals = stores && !input.approved.is_empty();
         let run = self.runs.start(ticket, transcript, input.approved, request_id).await?;
         let turn =
             (stores || past.claim.is_some()).then(|| self.turn(caller, id, past, input.records, stores)).transpose()?;
@@ -105,6 +106,7 @@ impl Exchanges {
             turn,
             sealer: self.sealer.clone(),
             owner: caller.owner.clone(),
+            spends_approvals,
         }))
     }
 

@@ -73,7 +73,7 @@ async fn list(
     let (mut tools, mut cursor, mut bytes) = (Vec::new(), None, 0);
     loop {
         let page = service
-            .list_tools(Some(PaginatedRequestParams::default().with_cursor(cursor)))
+            .list_tools(Some(PaginatedRequestParams::default().with_cursor(cursor.clone())))
             .await
             .map_err(|error| describe(&error, settings))?;
         for tool in page.tools.into_iter().filter(|tool| settings.allowed.has(tool)) {
@@ -86,17 +86,13 @@ async fn list(
                 MAX_DECLARED_BYTES >> 10
             ));
         }
-        match page.next_cursor {
+        match page.next_cursor.filter(|next| !next.is_empty() && Some(next) != cursor.as_ref()) {
             Some(next) => cursor = Some(next),
             None => return Ok(tools),
         }
     }
 }
 
-/// The message is stored and shown, so it loses the URL and the headers' values, which a server may repeat.
 fn describe(error: &dyn std::error::Error, settings: &ServerSettings) -> String {
-    let values =
-        settings.headers.values().filter_map(|value| value.to_str().ok()).flat_map(|value| value.rsplit(' ').next());
-    let secrets = values.chain([&settings.url[url::Position::BeforePath..]]).filter(|secret| secret.len() > 5);
-    text::one_line(&secrets.fold(text::root_cause(error), |message, secret| message.replace(secret, "…")), 300)
+    text::one_line(&settings.without_secrets(text::root_cause(error)), 300)
 }

@@ -46,6 +46,14 @@ impl ServerSettings {
         }
     }
 
+    /// What a server says is stored and shown, and it may repeat a token or its own secret path.
+    pub(super) fn without_secrets(&self, said: String) -> String {
+        let values =
+            self.headers.values().filter_map(|value| value.to_str().ok()).flat_map(|value| value.rsplit(' ').next());
+        let secrets = values.chain([&self.url[url::Position::BeforePath..]]).filter(|secret| secret.len() >= 8);
+        secrets.fold(said, |said, secret| said.replace(secret, "(hidden)"))
+    }
+
     pub fn add_header(&mut self, name: &str, value: &str) -> Result<(), &'static str> {
         let name = HeaderName::try_from(name.trim())
             .ok()

@@ -67,11 +67,12 @@ impl Tool for RemoteTool {
     async fn call(&self, arguments: Value) -> Result<Output, ToolError> {
         let request = CallToolRequestParams::new(self.name.clone()).with_arguments(serde_json::from_value(arguments)?);
         let result = self.session.call(request).await.map_err(|cause| format!("The MCP server failed: {cause}."))?;
-        let texts: Vec<_> = result.content.iter().map(text_of).collect();
+        let texts: Vec<_> = result.content.iter().map(text_of).filter(|text| !text.trim().is_empty()).collect();
         let text = result
             .structured_content
             .filter(|_| texts.is_empty())
             .map_or_else(|| texts.join("\n\n"), |json| json.to_string());
+        let text = self.session.settings.without_secrets(text);
         if result.is_error == Some(true) { Err(text.into()) } else { Ok(vec![Part::Data(text)].into()) }
     }
 }

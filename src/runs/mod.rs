@@ -142,7 +142,7 @@ pub struct Runs {
     slots: Arc<Semaphore>,
     /// The owners whose tokens the upstream has accepted.
     verified: moka::future::Cache<String, ()>,
-    mcp_servers: Vec<remote::Shared>,
+    mcp_servers: Vec<Arc<remote::Shared>>,
     /// Used only without a store.
     spent_approvals: moka::future::Cache<String, ()>,
     closed: CancellationToken,

@@ -1,6 +1,6 @@
 //! The MCP servers of a run: the request's own, and the operator's.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
@@ -10,6 +10,7 @@ use crate::access::Caller;
 use crate::agent::{Listing, Tool};
 use crate::failure::Failure;
 use crate::mcp::{ServerSettings, Session};
+use crate::net::Net;
 
 const LISTING_AGE: Duration = Duration::from_secs(300);
 const RETRY_INTERVAL: Duration = Duration::from_secs(15);
@@ -17,12 +18,45 @@ const RETRY_INTERVAL: Duration = Duration::from_secs(15);
 /// One of the operator's servers. All runs share its session.
 pub(super) struct Shared {
     settings: ServerSettings,
-    session: tokio::sync::Mutex<Option<(Instant, Option<Arc<Session>>)>>,
+    /// When it was last tried, and what came of that.
+    state: tokio::sync::OnceCell<Mutex<Attempt>>,
 }
 
+type Attempt = (Instant, Option<Arc<Session>>);
+
 impl Shared {
-    pub fn new(settings: ServerSettings) -> Self {
-        Self { settings, session: Default::default() }
+    pub fn new(settings: ServerSettings) -> Arc<Self> {
+        Arc::new(Self { settings, state: Default::default() })
+    }
+
+    /// Only the first runs wait for it. Later it is reopened behind them, so a server that hangs delays none.
+    async fn session(self: &Arc<Self>, net: &Net) -> Option<Arc<Session>> {
+        let state = self.state.get_or_init(async || Mutex::new(self.open(net).await)).await;
+        let (tried, session) = &mut *state.lock().unwrap_or_else(PoisonError::into_inner);
+        session.take_if(|session| !session.is_open());
+        if tried.elapsed() > if session.is_some() { LISTING_AGE } else { RETRY_INTERVAL } {
+            *tried = Instant::now();
+            let (shared, net) = (self.clone(), net.clone());
+            tokio::spawn(async move {
+                let attempt = shared.open(&net).await;
+                if let Some(state) = shared.state.get() {
+                    *state.lock().unwrap_or_else(PoisonError::into_inner) = attempt;
+                }
+            });
+        }
+        session.clone()
+    }
+
+    async fn open(&self, net: &Net) -> Attempt {
+        let opened = Session::open(self.settings.clone(), &net.service(&self.settings.url)).await;
+        (
+            Instant::now(),
+            opened
+                .inspect_err(|cause| {
+                    tracing::warn!(server = self.settings.label, "an MCP server could not be used: {cause}")
+                })
+                .ok(),
+        )
     }
 }
 
@@ -41,7 +75,7 @@ impl Runs {
         let operators = self.mcp_servers.iter().filter(|_| caller.may_use_operators() && caller.pinned().is_none());
         let (own, shared) = tokio::join!(
             join_all(asked.into_iter().map(open)),
-            join_all(operators.map(|server| self.shared_session(server)))
+            join_all(operators.map(|server| server.session(&self.services.net)))
         );
 
         let listing = |(server, opened): &(String, Result<Arc<Session>, String>)| {
@@ -60,22 +94,6 @@ impl Runs {
             tools.filter(|tool| caller.rules().is_none_or(|rules| rules.allows_tool(tool.spec().name()))).collect(),
             listings,
         )
-    }
-
-    async fn shared_session(&self, server: &Shared) -> Option<Arc<Session>> {
-        let mut known = server.session.lock().await;
-        let is_good = |(at, session): &(Instant, Option<Arc<Session>>)| match session {
-            Some(session) => session.is_open() && at.elapsed() < LISTING_AGE,
-            None => at.elapsed() < RETRY_INTERVAL,
-        };
-        if !known.as_ref().is_some_and(is_good) {
-            let opened = Session::open(server.settings.clone(), &self.services.net.service(&server.settings.url)).await;
-            let session = opened.inspect_err(|cause| {
-                tracing::warn!(server = server.settings.label, "an MCP server could not be used: {cause}")
-            });
-            *known = Some((Instant::now(), session.ok()));
-        }
-        known.as_ref()?.1.clone()
     }
 
     /// An approval lets its call run once, on whichever replica is first.

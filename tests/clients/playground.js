@@ -32,6 +32,7 @@ try {
   await ask("<b>And then?</b>", ".facts");
   assert.match((await texts(".turn:last-child"))[0], /^<b>And then\?<\/b>.*<script>alert\(1\)<\/script>/);
   assert.deepEqual(await texts("main :is(img, script, b, a[href^=javascript])"), []);
+  assert.deepEqual(await texts(".turn:last-child :is(ol li, ol em, ul a)"), ["x y a_b_c &", "x", "y", "https://a.test/R_(l)"]);
   await page.$eval(".turn:last-child .facts button", (button) => button.click());
   assert.match((await texts(".turn:last-child > pre"))[0], /^curl .*previous_response_id/s);
 

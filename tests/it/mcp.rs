@@ -44,6 +44,25 @@ async fn an_approval_is_bound_to_its_server_and_runs_once() {
 }
 
 #[tokio::test]
+async fn neither_a_bad_answer_nor_a_failing_model_loses_an_approved_call() {
+    let (world, _server, proxy, tools) = pair().await;
+    world.serve(
+        "/search",
+        Page::json(json!({"results": [{"url": "https://a.test/", "content": format!("A tide table, for {SECRET}")}]})),
+    );
+    world.script([remote_search(), refuse(400, "no"), say("Six.")]);
+    let first = proxy.ask(json!({"tools": tools})).await;
+    let next = |input: Value| json!({"tools": tools, "previous_response_id": first["id"], "input": input});
+    assert_has!(
+        proxy.create(next(json!([answer(&first, false), answer(&first, true)]))).await.error(400),
+        "answered twice"
+    );
+    let error = proxy.create(next(json!([answer(&first, true)]))).await.error(400);
+    proxy.ask(json!({"previous_response_id": error["message"].as_str().unwrap().split('\'').nth(1)})).await;
+    assert_has!(world.results()[0], "A tide table, for (hidden)");
+}
+
+#[tokio::test]
 async fn a_stateless_client_can_approve_but_not_change_a_call() {
     let (world, _server, proxy, tools) = pair().await;
     for approve in [false, true] {

@@ -60,7 +60,7 @@ async fn the_playground_works_in_a_browser_and_keeps_hostile_text_as_text() {
     let answer = "High water at **Oban** is at 06:42 on Friday [S1].\n\n- The ferry carries 450 cars [S1].\n- Book with `OBAN-1`.\n\n\
         | Tide | Time |\n| --- | --- |\n| High | 06:42 |\n\n```sh\ntides --port oban\n```";
     let hostile = format!(
-        "<img src={pixel} onerror=alert(1)> ![a]({pixel}) [b](javascript:alert(1)) <script>alert(1)</script> [S2]"
+        "<img src={pixel} onerror=alert(1)> ![a]({pixel}) [b](javascript:alert(1)) <script>alert(1)</script> [S2]\n\n1. ***x*** _y_ a_b_c &amp;\n\n- https://a.test/R_(l)."
     );
     let forged = world.serve("/forged", Page::html(format!("<title>&lt;img src={pixel}></title><p>Text")));
     world.script([

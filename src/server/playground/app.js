@@ -9,7 +9,7 @@ import { Turn } from "./turn.js";
 
 /** @type {Record<number, string>} */
 const ADVICE = {
-  401: "Add a valid key in Settings, or choose the model fx/extractive.",
+  401: "Add a valid key in Settings, then ask again.",
   403: "This key may not do that. Choose another key, model or knowledge base in Settings.",
   404: "Check the model and the knowledge base in Settings.",
   429: "A limit was reached. Wait a moment, then ask again.",
@@ -73,6 +73,8 @@ async function ask(text) {
     announce(response.status === "completed" ? "Answered." : "The answer was cut short.");
   } catch (error) {
     announce(signal.aborted ? "Stopped." : "");
+    if (signal.aborted) turn.element.append(make("p", { className: "commentary" }, "Stopped. The model will not remember this turn."));
+    else question.value ||= text;
     if (error instanceof ApiError) turn.fail(error.message, ADVICE[error.status] ?? GENERAL_ADVICE);
     else if (!signal.aborted) turn.fail(String(error), "Check that the server is running, and that the key has no stray characters.");
   }

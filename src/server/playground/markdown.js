@@ -5,6 +5,8 @@ import { link, make } from "./dom.js";
 /** @typedef {(index: number) => Node | string} Cite Makes the mark of the citation with this index. */
 
 const MAX_DEPTH = 12;
+/** @type {Record<string, string>} */
+const ENTITIES = { amp: "&", lt: "<", gt: ">", quot: '"', nbsp: "\u00A0" };
 const FENCE = /^\s*(`{3,}|~{3,})[^`]*$/;
 const HEADING = /^(#{1,6})\s+(.*)/;
 const ITEM = /^(\s*)([-*+]|\d{1,9}[.)])\s+/;
@@ -17,13 +19,17 @@ const INLINE = new RegExp(
     /\\(?<escaped>[!-/:-@[-`{-~])/,
     /(?<ticks>`{1,3})(?<code>.{1,2000}?)\k<ticks>/,
     /!?\[(?<label>[^\]]{0,500})\]\((?<target>(?:[^\s()]|\([^\s()]*\)){1,2500})(?: "[^"]*")?\)/,
-    /\*\*(?<bold>.{1,2000}?)\*\*/,
+    /(?<strong>\*\*|\b__)(?<bold>.{1,2000}?)\k<strong>(?!\*)/,
+    /~~(?<struck>.{1,2000}?)~~/,
+    /\b_(?<slanted>[^\s_][^_]{0,500})_\b/,
+    /(?<linebreak><br ?\/?>| {2}\n|\\\n)/,
+    /&(?<entity>amp|lt|gt|quot|nbsp);/,
     /\*(?<italic>[^\s*][^*]{0,500})\*/,
-    /(?<url>https?:\/\/[^\s<>\uE000]*[^\s<>\uE000.,;:!?)])/,
+    /(?<url>https?:\/\/(?:[^\s<>()\uE000]|\([^\s()]*\))*(?:[^\s<>()\uE000.,;:!?]|\([^\s()]*\)))/,
   ]
     .map((part) => part.source)
     .join("|"),
-  "g",
+  "gs",
 );
 
 /**
@@ -56,7 +62,10 @@ function inline(text, cite) {
     else if (part.code) nodes.push(make("code", {}, part.code));
     else if (part.target) nodes.push(link(part.target, ...(part.label ? inline(part.label, cite) : ["image"])));
     else if (part.bold) nodes.push(make("strong", {}, ...inline(part.bold, cite)));
-    else if (part.italic) nodes.push(make("em", {}, ...inline(part.italic, cite)));
+    else if (part.italic ?? part.slanted) nodes.push(make("em", {}, ...inline(part.italic ?? part.slanted, cite)));
+    else if (part.struck) nodes.push(make("s", {}, ...inline(part.struck, cite)));
+    else if (part.linebreak) nodes.push(make("br"));
+    else if (part.entity) nodes.push(ENTITIES[part.entity]);
     else nodes.push(part.url ? link(part.url, part.url) : part.escaped);
   }
   return [...nodes, text.slice(copied)];
@@ -94,12 +103,13 @@ function blocks(lines, cite, depth) {
       const quoted = take((next) => QUOTE.test(next)).map((next) => next.replace(QUOTE, ""));
       found.push(make("blockquote", {}, ...blocks(quoted, cite, depth + 1)));
     } else if (ITEM.test(line)) {
-      found.push(list(take((next) => ITEM.test(next) || /^(\s|$)/.test(next)), cite, depth));
+      const isSameKind = (/** @type {string} */ next) => ITEM.test(next) && /^\d/.test(next) === /^\s*\d/.test(line);
+      found.push(list(take((next) => isSameKind(next) || /^(\s|$)/.test(next)), cite, depth));
     } else if (startsTable()) {
       found.push(table(take((next) => next.includes("|")), cite));
     } else {
       const goesOn = (/** @type {string} */ next) => next.trim() !== "" && !startsTable() && ![FENCE, HEADING, ITEM, QUOTE].some((start) => start.test(next));
-      found.push(make("p", {}, ...inline(take(goesOn).join(" "), cite)));
+      found.push(make("p", {}, ...inline(take(goesOn).join("\n"), cite)));
     }
   }
   return found;
