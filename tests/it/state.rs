@@ -273,12 +273,18 @@ async fn without_a_store_state_is_refused_by_the_settings_name() {
     }
 }
 
-/// Every later version must pass this with the file unchanged.
+/// Every later version must pass this with the files unchanged.
 #[tokio::test]
-async fn a_database_of_format_1_still_opens_whole() {
+async fn a_database_of_each_format_still_opens_whole() {
+    opens_whole(include_bytes!("../fixtures/format-1.sqlite"), include_str!("../fixtures/format-1.json")).await;
+    opens_whole(include_bytes!("../fixtures/format-2.sqlite"), include_str!("../fixtures/format-2.json")).await;
+}
+
+/// `sent` is what the server that wrote the database sent to its client.
+async fn opens_whole(database: &[u8], sent: &str) {
     let (world, folder) = (World::start().await, tempfile::tempdir().unwrap());
-    std::fs::write(folder.path().join("fx.sqlite"), include_bytes!("../fixtures/format-1.sqlite")).unwrap();
-    let sent: Value = serde_json::from_str(include_str!("../fixtures/format-1.json")).unwrap();
+    std::fs::write(folder.path().join("fx.sqlite"), database).unwrap();
+    let sent: Value = serde_json::from_str(sent).unwrap();
     let proxy = Proxy::start(&world, &Database::sqlite(&folder).settings()).await;
     for name in ["first", "second", "background"] {
         assert_eq!(proxy.get(&path(&sent[name])).await.ok(), sent[name]);
