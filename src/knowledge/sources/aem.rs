@@ -5,7 +5,7 @@ use http::StatusCode;
 use url::Url;
 
 use super::aem_address::{AemSite, sanitise};
-use super::remote::{self, Remote};
+use super::remote::{self, Fault, Remote};
 use super::{Catalog, Listed, Page, Read, Source, Version, query_index, sitemap};
 use crate::document::{self, Document, Format};
 use crate::knowledge::path;
@@ -66,8 +66,8 @@ impl Source for Aem {
                 Ok(Some(download)) => return self.page(download, form.ends_with(".md")).await,
                 Ok(None) => {}
                 // A CDN may block the Markdown alone.
-                Err(cause) if cause.contains("403") => fault = Some(cause),
-                Err(cause) => return Err(cause),
+                Err(cause @ Fault::Protected(StatusCode::FORBIDDEN)) => fault = Some(cause.into()),
+                Err(cause) => return Err(cause.into()),
             }
         }
         fault.map_or(Ok(Read::Missing), Err)

@@ -16,6 +16,22 @@ const MAX_AT_ONCE: usize = 8;
 const MAX_TRIES: u32 = 3;
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    #[error("the site is protected ({0}), and needs its token in a named knowledge base")]
+    Protected(StatusCode),
+    #[error("the site answered {0}")]
+    Answered(StatusCode),
+    #[error("{0}")]
+    Unreached(String),
+}
+
+impl From<Fault> for String {
+    fn from(fault: Fault) -> Self {
+        fault.to_string()
+    }
+}
+
 pub struct Remote {
     net: Net,
     pub workers: Workers,
@@ -52,7 +68,7 @@ impl Remote {
     }
 
     /// `None` if there is no such file. A redirect that was not followed, and a 304, are results.
-    pub async fn get(&self, mut get: Get<'_>, known: Option<&Version>) -> Result<Option<Download>, String> {
+    pub async fn get(&self, mut get: Get<'_>, known: Option<&Version>) -> Result<Option<Download>, Fault> {
         let conditions = known
             .into_iter()
             .flat_map(|known| [(header::IF_NONE_MATCH, &known.tag), (header::IF_MODIFIED_SINCE, &known.modified)]);
@@ -64,7 +80,7 @@ impl Remote {
             self.wait_for_turn().await;
             tries += 1;
             let attempt = Get { url: get.url.clone(), headers: get.headers.clone(), trust: Some(&self.trust), ..get };
-            let download = self.net.download(attempt).await.map_err(|error| error.to_string())?;
+            let download = self.net.download(attempt).await.map_err(|error| Fault::Unreached(error.to_string()))?;
             let asked_wait = net::retry_after(&download.headers);
             let is_busy = download.status == StatusCode::TOO_MANY_REQUESTS
                 || download.status.is_server_error() && asked_wait.is_some();
@@ -77,11 +93,8 @@ impl Remote {
                 _ if is_busy && tries < MAX_TRIES && wait <= LONGEST_WAIT => continue,
                 200..=399 => Ok(Some(download)),
                 404 | 410 => Ok(None),
-                401 | 403 => Err(format!(
-                    "the site is protected ({}), and needs its token in a named knowledge base",
-                    download.status
-                )),
-                _ => Err(format!("the site answered {}", download.status)),
+                401 | 403 => Err(Fault::Protected(download.status)),
+                _ => Err(Fault::Answered(download.status)),
             };
         }
     }
@@ -101,7 +114,7 @@ impl Remote {
     }
 
     /// A file about the site, such as a sitemap. Some hosts answer for any path with an HTML page.
-    pub async fn get_file(&self, url: Url, max_bytes: usize) -> Result<Option<Download>, String> {
+    pub async fn get_file(&self, url: Url, max_bytes: usize) -> Result<Option<Download>, Fault> {
         let mut get = Get { max_bytes, ..Get::new(url) };
         get.headers.insert(header::ACCEPT, HeaderValue::from_static("*/*"));
         let is_page = |download: &Download| {

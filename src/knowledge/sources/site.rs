@@ -9,7 +9,7 @@ use http::{HeaderValue, StatusCode, header};
 use texting_robots::Robot;
 use url::Url;
 
-use super::remote::{self, Remote};
+use super::remote::{self, Fault, Remote};
 use super::{Catalog, Listed, Page, Read, Source, Version, sitemap};
 use crate::document::{Document, Format, Raw};
 use crate::knowledge::path;
@@ -68,7 +68,7 @@ impl Site {
     }
 
     /// Where the start URL leads, if to a page, and that page's links.
-    async fn landing(&self) -> Result<(Option<Url>, Vec<Url>), String> {
+    async fn landing(&self) -> Result<(Option<Url>, Vec<Url>), Fault> {
         let Some(download) = self.remote.get(page_request(self.start.clone()), None).await? else {
             return Ok(Default::default());
         };
@@ -82,7 +82,7 @@ impl Site {
         match self.remote.get_file(url, 500 << 10).await {
             Ok(file) => Ok(file.and_then(|file| Robot::new("fx-proxy", &file.bytes).ok())),
             // Storage hosts answer 403 for a file that is not there.
-            Err(cause) if cause.contains("protected") => Ok(None),
+            Err(Fault::Protected(_)) => Ok(None),
             Err(cause) => Err(format!("its robots.txt could not be read: {cause}")),
         }
     }
@@ -155,7 +155,7 @@ impl Source for Site {
     async fn catalog(&self, max_pages: usize) -> Result<Catalog, String> {
         // A host with no page at its root may still have an llms.txt or a sitemap.
         let ((landing, links), fault) = match self.landing().await {
-            Err(cause) if cause.contains("403") => (Default::default(), Some(cause)),
+            Err(cause @ Fault::Protected(StatusCode::FORBIDDEN)) => (Default::default(), Some(cause.to_string())),
             landing => (landing?, None),
         };
         let root = root_of(&self.start, landing.as_ref().unwrap_or(&self.start), &links);
