@@ -6,7 +6,7 @@ use super::output::say;
 use super::{Outcome, Overrides};
 use crate::access::Caller;
 use crate::config::Config;
-use crate::model::chat::ChatModel;
+use crate::model::chat::{ChatModel, SMALL_WINDOW};
 use crate::model::{Declaration, Model, Options, Request};
 use crate::runs::{self, Runs};
 use crate::transcript::Entry;
@@ -70,7 +70,7 @@ async fn upstream(runs: &Runs, caller: &Caller) -> Finding {
     let request = Request { tools: &[&tool], ..Request::probe(&entries, &options) };
     model.reply(&request, &mut |_| {}).await.map_err(remedy)?;
     let window = match model.context_window().await {
-        Some(tokens @ ..16_000) => {
+        Some(tokens @ ..SMALL_WINDOW) => {
             format!("a window of {tokens} tokens, which is small: raise it (for Ollama, with OLLAMA_CONTEXT_LENGTH)")
         }
         Some(tokens) => format!("a window of {tokens} tokens"),

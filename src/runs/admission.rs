@@ -14,6 +14,7 @@ use crate::extractive::{self, Extractive};
 use crate::failure::Failure;
 use crate::model::chat::ChatModel;
 use crate::model::{self, Model};
+use crate::store::Store;
 use crate::text;
 use crate::transcript::Entry;
 
@@ -129,23 +130,29 @@ impl Runs {
             name: name.to_owned(),
             key: caller.upstream_key.clone(),
         };
-        match (caller.rules().and_then(|rules| Some((&rules.name, rules.tokens_per_day?))), &self.services.store) {
-            (Some((key_name, quota)), Some(store)) => Box::new(Metered {
+        match self.quota(caller) {
+            Some((store, key_name, quota)) => Box::new(Metered {
                 model,
                 store: store.clone(),
-                key_name: key_name.clone(),
+                key_name: key_name.to_owned(),
                 quota,
                 is_public: caller.pinned().is_some(),
             }),
-            _ => Box::new(model),
+            None => Box::new(model),
         }
+    }
+
+    /// Where a key's tokens are counted, under which name, and how many it may use in a day.
+    fn quota<'a>(&'a self, caller: &'a Caller) -> Option<(&'a Store, &'a str, u64)> {
+        let rules = caller.rules()?;
+        Some((self.services.store.as_ref()?, &rules.name, rules.tokens_per_day?))
     }
 
     /// Checks a key's quota before a background run is acknowledged.
     pub async fn check_quota(&self, caller: &Caller) -> Result<(), Failure> {
-        match (caller.rules().and_then(|rules| Some((&rules.name, rules.tokens_per_day?))), &self.services.store) {
-            (Some((key_name, quota)), Some(store)) => super::metered::check(store, key_name, quota).await,
-            _ => Ok(()),
+        match self.quota(caller) {
+            Some((store, key_name, quota)) => super::metered::check(store, key_name, quota).await,
+            None => Ok(()),
         }
     }
 

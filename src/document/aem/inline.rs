@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use url::Url;
 
-const SITE_HOSTS: &[&str] = &[".aem.live", ".aem.page", ".hlx.live", ".hlx.page", ".hlx3.page"];
+use super::SITE_HOSTS;
+
 const MAX_FRAGMENT: usize = 80;
 
 static MARKUP: LazyLock<Option<Regex>> = LazyLock::new(|| {

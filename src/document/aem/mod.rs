@@ -11,6 +11,7 @@ use self::grid::Cell;
 use super::{Document, markdown, table};
 use crate::text::{self, Code};
 
+pub const SITE_HOSTS: &[&str] = &[".aem.live", ".aem.page", ".hlx.live", ".hlx.page", ".hlx3.page"];
 const MAX_NESTING: usize = 6;
 
 pub fn read(source: &str, url: Option<&Url>) -> Document {

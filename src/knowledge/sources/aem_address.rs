@@ -6,8 +6,9 @@ use url::Url;
 
 use crate::failure::Failure;
 
+use crate::document::aem::SITE_HOSTS;
+
 const MAX_LABEL: usize = 63;
-const DOMAINS: &[&str] = &[".aem.live", ".aem.page", ".hlx.live", ".hlx.page", ".hlx3.page"];
 
 /// The three names, checked to make one DNS label.
 #[derive(Clone, Debug, PartialEq)]
@@ -48,7 +49,7 @@ impl AemSite {
 
     /// The site that an `aem.live` URL belongs to.
     pub fn of_url(url: &Url) -> Option<Self> {
-        let label = DOMAINS.iter().find_map(|domain| url.host_str()?.strip_suffix(domain))?;
+        let label = SITE_HOSTS.iter().find_map(|domain| url.host_str()?.strip_suffix(domain))?;
         match label.split("--").collect::<Vec<_>>()[..] {
             [branch, repo, org] => Self::new(org, repo, Some(branch)).ok(),
             _ => None,

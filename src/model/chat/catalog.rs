@@ -16,7 +16,7 @@ use crate::{ids, net};
 const TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_BYTES: usize = 16 << 20;
 /// Below this, a search and a page or two no longer fit.
-const SMALL_WINDOW: u64 = 16_000;
+pub const SMALL_WINDOW: u64 = 16_000;
 const WINDOW_FIELDS: &[&str] =
     &["/context_window", "/context_length", "/max_context_length", "/meta/n_ctx", "/max_model_len"];
 

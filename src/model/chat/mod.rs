@@ -17,6 +17,7 @@ use http::StatusCode;
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
+pub use self::catalog::SMALL_WINDOW;
 use self::dialect::Concessions;
 pub use self::dialect::Dialect;
 use self::fault::Fault;
