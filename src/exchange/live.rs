@@ -70,12 +70,14 @@ impl Live {
 
     pub async fn into_json(mut self: Box<Self>) -> Result<Vec<u8>, Failure> {
         self.reader.run_to_end().await;
-        let kept_as = self.turn.as_ref().filter(|_| self.spends_approvals).map(|turn| turn.id.clone());
-        if let Some((mut failure, id)) = self.reader.failure().zip(kept_as) {
-            Box::pin(self.commit()).await;
-            failure.message += &format!(
-                " The approved calls were made. To go on from their results, send previous_response_id '{id}'."
-            );
+        if let Some(mut failure) = self.reader.failure().filter(|_| self.spends_approvals) {
+            let json = Box::pin(self.conclude()).await;
+            failure.message += " The approved calls were made.";
+            if let Some(turn) = &mut self.turn
+                && Box::pin(turn.save(&json, false)).await.is_ok()
+            {
+                failure.message += &format!(" To go on from their results, send previous_response_id '{}'.", turn.id);
+            }
             return Err(failure.settled());
         }
         let json = if self.reader.failure().is_none() { Box::pin(self.commit()).await } else { Vec::new() };

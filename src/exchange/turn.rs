@@ -130,6 +130,7 @@ pub(super) struct Claim {
     store: Store,
     conversation: String,
     holder: String,
+    is_released: bool,
     _renewal: AbortOnDropHandle<()>,
 }
 
@@ -142,11 +143,11 @@ impl Claim {
                 let _ = own.0.extend_claim(&own.1, &own.2, LEASE).await;
             }
         };
-        Self { store, conversation, holder, _renewal: AbortOnDropHandle::new(tokio::spawn(renew)) }
+        Self { store, conversation, holder, is_released: false, _renewal: AbortOnDropHandle::new(tokio::spawn(renew)) }
     }
 
-    pub async fn release(self) {
-        let _ = self.store.extend_claim(&self.conversation, &self.holder, Duration::ZERO).await;
+    pub async fn release(mut self) {
+        self.is_released = self.store.extend_claim(&self.conversation, &self.holder, Duration::ZERO).await.is_ok();
     }
 }
 
@@ -154,7 +155,7 @@ impl Drop for Claim {
     fn drop(&mut self) {
         let (store, conversation, holder) =
             (self.store.clone(), std::mem::take(&mut self.conversation), std::mem::take(&mut self.holder));
-        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+        if let Some(runtime) = tokio::runtime::Handle::try_current().ok().filter(|_| !self.is_released) {
             runtime.spawn(async move { store.extend_claim(&conversation, &holder, Duration::ZERO).await });
         }
     }

@@ -9,7 +9,7 @@ use super::permits::Permits;
 use super::toolbox::Toolbox;
 use super::{Run, RunRequest, Runs};
 use crate::access::Caller;
-use crate::agent::{Approved, Format, Limits, Plan};
+use crate::agent::{Approved, Format, Gate, Limits, Plan};
 use crate::extractive::{self, Extractive};
 use crate::failure::Failure;
 use crate::model::chat::ChatModel;
@@ -17,6 +17,7 @@ use crate::model::{self, Model};
 use crate::store::Store;
 use crate::text;
 use crate::transcript::Entry;
+use crate::web::OnlySeenUrls;
 
 /// A run that has been let in. It holds its place until it is dropped.
 pub struct Ticket {
@@ -159,29 +160,30 @@ impl Runs {
     /// The run does nothing until it is read.
     pub async fn start(
         &self,
-        mut ticket: Ticket,
+        ticket: Ticket,
         transcript: Vec<Entry>,
         approved: Vec<Approved>,
         request_id: &str,
     ) -> Result<Run, Failure> {
-        let (mut request, mut toolbox) = (std::mem::take(&mut ticket.request), std::mem::take(&mut ticket.toolbox));
-        let mut listings = Vec::new();
-        if !request.mcp_servers.is_empty() || !self.mcp_servers.is_empty() || !approved.is_empty() {
-            self.verify(&ticket.caller, Some(&ticket.model_name)).await?;
-            listings = Box::pin(self.add_remote_tools(&ticket.caller, &mut request, &mut toolbox, &approved)).await?;
-        }
-        let format = match request.format {
+        let Ticket { model_name, caller, mut request, mut toolbox, permits } = ticket;
+        let format = match request.format.take() {
             Some(wanted) => {
                 if wanted.schema.is_some() {
-                    self.verify(&ticket.caller, Some(&ticket.model_name)).await?;
+                    self.verify(&caller, Some(&model_name)).await?;
                 }
                 Some(Box::pin(Format::new(wanted, self.services.workers.clone())).await?)
             }
             None => None,
         };
+        // Approvals are spent here, so all else that can refuse the request has come before.
+        let mut listings = Vec::new();
+        if !request.mcp_servers.is_empty() || !self.mcp_servers.is_empty() || !approved.is_empty() {
+            self.verify(&caller, Some(&model_name)).await?;
+            listings = Box::pin(self.add_remote_tools(&caller, &mut request, &mut toolbox, &approved)).await?;
+        }
         let settings = &self.settings;
         let plan = Plan {
-            model: self.model(&ticket.caller, &ticket.model_name),
+            model: self.model(&caller, &model_name),
             transcript,
             instructions: settings.instructions.iter().cloned().chain(request.instructions).collect(),
             tools: toolbox.tools,
@@ -189,11 +191,11 @@ impl Runs {
             approved,
             listings,
             tool_choice: toolbox.choice,
-            gate: toolbox.gate,
+            gate: toolbox.only_seen.then(|| Box::new(OnlySeenUrls) as Box<dyn Gate>),
             format,
             options: request.options,
             limits: Limits {
-                steps: ticket.caller.pinned().map_or(settings.max_steps, |pinned| pinned.steps),
+                steps: caller.pinned().map_or(settings.max_steps, |pinned| pinned.steps),
                 tokens: settings.max_tokens,
                 time: settings.max_time,
                 is_patient: request.is_patient,
@@ -204,6 +206,6 @@ impl Runs {
             only_seen_images: toolbox.only_seen,
             debug: request.debug,
         };
-        Ok(Run::new(plan, &ticket.caller, &ticket.model_name, ticket.permits, request_id, self))
+        Ok(Run::new(plan, &caller, &model_name, permits, request_id, self))
     }
 }

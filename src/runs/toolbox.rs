@@ -5,17 +5,15 @@ use std::sync::Arc;
 use super::permits::Permits;
 use super::{FetchPolicy, HostedTools, RunRequest, Runs, ToolChoice, ToolName};
 use crate::access::Caller;
-use crate::agent::{self, Activity, Approved, Gate, Listing, RemoteCall, Tool};
+use crate::agent::{self, Activity, Approved, Listing, RemoteCall, Tool};
 use crate::failure::Failure;
 use crate::knowledge::{self, Binding, Bound};
-use crate::web::{self, OnlySeenUrls, Payer};
+use crate::web::{self, Payer};
 use crate::{mcp, text};
 
-#[derive(Default)]
 pub(super) struct Toolbox {
     pub tools: Vec<Arc<dyn Tool>>,
     pub choice: agent::ToolChoice,
-    pub gate: Option<Box<dyn Gate>>,
     pub only_seen: bool,
 }
 
@@ -73,7 +71,7 @@ impl Runs {
 
         // With MCP servers, the tools are not all known yet.
         let choice = if has_mcp { Default::default() } else { choose(request, &tools)? };
-        Ok(Toolbox { tools, choice, gate: only_seen.then(|| Box::new(OnlySeenUrls) as Box<dyn Gate>), only_seen })
+        Ok(Toolbox { tools, choice, only_seen })
     }
 
     pub(super) async fn add_remote_tools(
