@@ -2,6 +2,8 @@ FROM rust:1.95-bookworm AS build
 WORKDIR /build
 COPY Cargo.toml Cargo.lock ./
 COPY src src
+# The manifest names it.
+COPY benches/paths.rs benches/
 RUN cargo build --release --locked --bin fx-proxy && mkdir /data
 
 # glibc and root certificates, with no shell.

@@ -19,6 +19,9 @@ mod mcp;
 mod metrics;
 mod model;
 mod net;
+#[cfg(any(test, feature = "probes"))]
+#[doc(hidden)]
+pub mod probes;
 mod responses;
 mod runs;
 mod server;

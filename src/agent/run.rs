@@ -85,6 +85,7 @@ impl Run {
         let is_allowed = |call: &ToolCall| offer == Offer::All || offer == Offer::ClientsOnly && self.is_clients(call);
         let made = calls.len();
         said.calls = calls.into_iter().filter(is_allowed).collect();
+        said.calls.shrink_to_fit();
         self.ignores_choice |= said.calls.len() < made;
         if said.calls.is_empty() {
             return self.conclude(said, evidence).await;

@@ -88,12 +88,21 @@ impl<'a> Rewriter<'a> {
     /// Uses up the start of `rest` and says how much.
     fn advance(&mut self, rest: &str, at_end: bool) -> Ahead<usize> {
         let first = rest.chars().next()?;
+        // The usual cases come first: a space that must wait, and ordinary words.
+        if rest == " " && !at_end && !self.by_number.is_empty() {
+            return None;
+        }
+        let words = rest.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || b" .,".contains(byte)).count();
+        let words = rest[..words].strip_suffix(' ').unwrap_or(&rest[..words]);
+        if !words.is_empty() && !self.out.ends_with('<') {
+            self.write(words);
+            return Some(words.len());
+        }
         let in_prose = !self.code.is_open() && !self.code.is_escaped();
         // The space before a marker waits with it, so that a dropped marker leaves no gap.
         let space = usize::from(first == ' ');
         if (in_prose || self.code.in_span()) && !self.by_number.is_empty() {
             match marker::scan(&rest[space..]) {
-                Scan::No if rest == " " && !at_end => return None,
                 Scan::Maybe if !at_end => return None,
                 Scan::Marker { numbers, length }
                     if !self.is_in_code(rest, at_end)? && !self.is_in_label(&rest[space + length..], at_end)? =>

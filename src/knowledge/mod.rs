@@ -21,6 +21,8 @@ use url::Url;
 pub use base::{Base, Status};
 pub use library::{Binding, Bound, Library};
 pub use ranking::Hit;
+#[cfg(any(test, feature = "probes"))]
+pub use sources::sitemap::parse as parse_sitemap;
 pub use sources::{AemSite, AemTemplate};
 pub use tools::{SEARCH_TOOL, TOOL_NAMES, tools};
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
 use url::Url;
 
-use super::{Net, Service, read_body};
+use super::{Net, Response, Service};
 use crate::text;
 
 const MAX_REDIRECTS: usize = 10;
@@ -103,14 +103,11 @@ impl Net {
         if let Some(token) = trust.and_then(|trust| trust.authorization.clone()) {
             request = request.header(header::AUTHORIZATION, token);
         }
-        let mut response = request.send().await.map_err(failed)?;
-        let status = response.status();
-        let body = if status.is_success() {
-            read_body(&mut response, get.max_bytes).await.map_err(failed)?
-        } else {
-            Default::default()
-        };
-        Ok(Download { url, status, headers: std::mem::take(response.headers_mut()), bytes: body.bytes, cut: body.cut })
+        let mut response = Response::from(request.send().await.map_err(failed)?);
+        let status = response.status;
+        let body =
+            if status.is_success() { response.body(get.max_bytes).await.map_err(failed)? } else { Default::default() };
+        Ok(Download { url, status, headers: response.headers, bytes: body.bytes, cut: body.cut })
     }
 
     /// A client that may be sent to this one URL, and to no other.

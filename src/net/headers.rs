@@ -1,35 +1,8 @@
+//! What a reply's headers ask of us.
+
 use std::time::{Duration, SystemTime};
 
 use http::HeaderMap;
-
-#[derive(Debug, Default)]
-pub struct Body {
-    pub bytes: Vec<u8>,
-    /// There was more, which was not downloaded.
-    pub cut: bool,
-}
-
-/// Reads at most `max_bytes`, counted after decompression.
-pub async fn read_body(response: &mut reqwest::Response, max_bytes: usize) -> reqwest::Result<Body> {
-    let mut bytes = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
-        let room = max_bytes - bytes.len();
-        bytes.extend_from_slice(&chunk[..chunk.len().min(room)]);
-        if chunk.len() > room {
-            return Ok(Body { bytes, cut: true });
-        }
-    }
-    Ok(Body { bytes, cut: false })
-}
-
-/// Lets go of a response whose content is all in, waiting briefly for its end so that the
-/// connection can be used again.
-pub fn release(mut response: reqwest::Response) {
-    use futures_util::FutureExt;
-    if response.chunk().now_or_never().is_none() {
-        tokio::spawn(async move { drop(tokio::time::timeout(Duration::from_secs(1), response.chunk()).await) });
-    }
-}
 
 /// The wait that a server asks for, in any of the forms in use.
 pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {

@@ -1,21 +1,26 @@
 //! The ways out: one for the operator's own services, and a guarded one for every other URL.
 
-mod body;
 mod download;
 mod guard;
+mod headers;
+mod plain;
+mod response;
 mod service;
 
 use std::sync::Arc;
 
 use url::Url;
 
-pub use body::{forbids_storing, read_body, release, retry_after};
 pub use download::{Download, Get, Trust};
 pub use guard::{Allowance, is_private};
+pub use headers::{forbids_storing, retry_after};
+pub use response::Response;
 pub use service::Service;
 
 use self::guard::Guard;
 use self::service::Route;
+
+const USER_AGENT: &str = concat!("Mozilla/5.0 (compatible; fx-proxy/", env!("CARGO_PKG_VERSION"), ")");
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -23,7 +28,6 @@ pub struct Settings {
     pub egress_proxy: Option<Url>,
 }
 
-/// Clients are built on first use, since each loads the system's certificates.
 #[derive(Clone)]
 pub struct Net {
     guard: Arc<Guard>,

@@ -1,12 +1,21 @@
+//! The client for one way out.
+
+use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use http::header;
 use url::Url;
 
 use super::guard::Guard;
+use super::{Response, USER_AGENT, plain};
 use crate::text;
 
-const USER_AGENT: &str = concat!("Mozilla/5.0 (compatible; fx-proxy/", env!("CARGO_PKG_VERSION"), ")");
+pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+pub(super) const IDLE_TIME: Duration = Duration::from_secs(30);
+/// For each host.
+pub(super) const MAX_IDLE: usize = 64;
 
 #[derive(Clone)]
 pub(super) enum Route {
@@ -18,49 +27,81 @@ pub(super) enum Route {
 
 /// An HTTP client that follows no redirect, so that a key goes only where it was sent.
 #[derive(Clone)]
-pub struct Service {
+pub struct Service(Arc<Clients>);
+
+struct Clients {
     route: Route,
-    client: Arc<OnceLock<Result<reqwest::Client, String>>>,
+    /// Built on first use, since it loads the system's certificates.
+    with_roots: OnceLock<Result<reqwest::Client, SetupError>>,
+    without_roots: OnceLock<Result<reqwest::Client, SetupError>>,
+    plain: Arc<plain::Pool>,
+    /// A server has compressed a reply though it was asked not to, which `plain` cannot undo.
+    compresses: AtomicBool,
 }
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[error("the HTTP client could not be set up: {0}")]
 pub struct SetupError(String);
 
 impl Service {
     pub(super) fn new(route: Route) -> Self {
-        Self { route, client: Arc::default() }
+        Self(Arc::new(Clients {
+            route,
+            with_roots: OnceLock::new(),
+            without_roots: OnceLock::new(),
+            plain: Arc::default(),
+            compresses: false.into(),
+        }))
     }
 
     pub fn request(&self, method: http::Method, url: Url) -> Result<reqwest::RequestBuilder, SetupError> {
-        Ok(self.client()?.request(method, url))
+        let client = if self.is_plain(&url) { self.without_roots()? } else { self.client()? };
+        Ok(client.request(method, url))
+    }
+
+    /// Sends a request to an API, by the cheapest way there is. It sets no time limit.
+    pub async fn send(&self, request: reqwest::RequestBuilder) -> io::Result<Response> {
+        let (client, request) = request.build_split();
+        let request = request.map_err(io::Error::other)?;
+        if self.is_plain(request.url()) && !self.0.compresses.load(Ordering::Relaxed) {
+            let (head, body) = plain::send(&self.0.plain, &request).await?;
+            if head.headers().get(header::CONTENT_ENCODING).is_none_or(|coding| coding == "identity") {
+                return Ok(Response::plain(head, body));
+            }
+            self.0.compresses.store(true, Ordering::Relaxed);
+        }
+        Box::pin(client.execute(request)).await.map(Response::from).map_err(io::Error::other)
+    }
+
+    fn is_plain(&self, url: &Url) -> bool {
+        matches!(self.0.route, Route::Direct) && url.scheme() == "http"
     }
 
     pub fn client(&self) -> Result<&reqwest::Client, SetupError> {
-        let client = self.client.get_or_init(|| {
-            // A machine without certificates can still reach plain HTTP services.
-            let without_roots = |_| self.builder()?.tls_certs_only([]).build();
-            self.builder()
-                .and_then(reqwest::ClientBuilder::build)
-                .or_else(without_roots)
-                .map_err(|error| text::root_cause(&error))
-        });
-        client.as_ref().map_err(|cause| SetupError(cause.clone()))
+        let client = self.0.with_roots.get_or_init(|| self.build(|builder| builder));
+        // A machine without certificates can still reach plain HTTP services.
+        client.as_ref().or_else(|_| self.without_roots())
     }
 
-    fn builder(&self) -> reqwest::Result<reqwest::ClientBuilder> {
-        let builder = reqwest::Client::builder()
+    fn without_roots(&self) -> Result<&reqwest::Client, SetupError> {
+        let client = self.0.without_roots.get_or_init(|| self.build(|builder| builder.tls_certs_only([])));
+        client.as_ref().map_err(Clone::clone)
+    }
+
+    fn build(&self, tls: fn(reqwest::ClientBuilder) -> reqwest::ClientBuilder) -> Result<reqwest::Client, SetupError> {
+        let builder = tls(reqwest::Client::builder())
             .user_agent(USER_AGENT)
             .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(Duration::from_secs(10))
-            .pool_idle_timeout(Duration::from_secs(30))
-            .pool_max_idle_per_host(64);
-        Ok(match &self.route {
-            Route::Direct => builder.no_proxy(),
-            Route::Environment => builder,
-            Route::Proxy(url) => builder.proxy(reqwest::Proxy::all(url.clone())?),
+            .connect_timeout(CONNECT_TIMEOUT)
+            .pool_idle_timeout(IDLE_TIME)
+            .pool_max_idle_per_host(MAX_IDLE);
+        let routed = match &self.0.route {
+            Route::Direct => Ok(builder.no_proxy()),
+            Route::Environment => Ok(builder),
+            Route::Proxy(url) => reqwest::Proxy::all(url.clone()).map(|proxy| builder.proxy(proxy)),
             // A proxy from the environment would do the resolving, past the guard.
-            Route::Guarded(guard) => builder.no_proxy().dns_resolver(super::guard::Resolver(guard.clone())),
-        })
+            Route::Guarded(guard) => Ok(builder.no_proxy().dns_resolver(super::guard::Resolver(guard.clone()))),
+        };
+        routed.and_then(reqwest::ClientBuilder::build).map_err(|error| SetupError(text::root_cause(&error)))
     }
 }

@@ -31,6 +31,11 @@ enum Flow {
 
 impl Code {
     pub fn read(&mut self, text: &str) {
+        // In the midst of a line, words change nothing.
+        let is_amid_line = self.line_has_text && self.run.is_none() && !self.escaped;
+        if is_amid_line && !text.bytes().any(|byte| matches!(byte, b'`' | b'~' | b'\n' | b'\\')) {
+            return;
+        }
         for byte in text.bytes() {
             if let Some((mark, length, _)) = &mut self.run {
                 if *mark == byte {

@@ -23,6 +23,13 @@ pub fn byte_offset(text: &str, chars: usize) -> usize {
 
 /// One line of at most `max_chars`, free of control codes: fit for a log, a title or a message.
 pub fn one_line(text: &str, max_chars: usize) -> String {
+    let trimmed = text.trim_ascii();
+    if trimmed.len() <= max_chars
+        && trimmed.bytes().all(|byte| (b' '..=b'~').contains(&byte))
+        && !trimmed.contains("  ")
+    {
+        return trimmed.to_owned();
+    }
     let pieces = text.split(|c: char| c.is_whitespace() || is_unprintable(c));
     let mut line = String::with_capacity(text.len().min(max_chars));
     for piece in pieces.filter(|piece| !piece.is_empty()) {

@@ -6,7 +6,7 @@ mod folder;
 mod query_index;
 mod remote;
 mod site;
-mod sitemap;
+pub mod sitemap;
 
 use std::collections::BTreeMap;
 

@@ -18,9 +18,9 @@ const MAX_DEPTH: usize = 5;
 const FILES_AT_ONCE: usize = 4;
 
 #[derive(Debug, Default, PartialEq)]
-struct File {
-    pages: Vec<String>,
-    children: Vec<String>,
+pub struct File {
+    pub pages: Vec<String>,
+    pub children: Vec<String>,
     damaged: bool,
 }
 
@@ -68,7 +68,7 @@ async fn read_one(remote: &Remote, url: Url) -> Result<File, String> {
     remote.workers.in_thread(move || parse(download.bytes)).await.map_err(|error| error.to_string())
 }
 
-fn parse(mut bytes: Vec<u8>) -> File {
+pub fn parse(mut bytes: Vec<u8>) -> File {
     if bytes.starts_with(b"\x1f\x8b") {
         let mut inflated = Vec::new();
         // What came before a fault is used, and the XML's missing end marks it as damaged.

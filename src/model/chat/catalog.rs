@@ -107,11 +107,15 @@ impl Upstream {
     }
 
     async fn get(&self, url: Url, key: Option<&SecretString>) -> Result<Value, Failure> {
-        let request = self.http(Method::GET, url, key)?.timeout(TIMEOUT);
-        let mut response = request.send().await.map_err(|error| self.unreachable(&error))?;
-        let body = net::read_body(&mut response, MAX_BYTES).await.map_err(|error| self.unreachable(&error))?;
-        if !response.status().is_success() {
-            return Err(Fault::refusal(response.status(), response.headers(), &body.bytes).failure);
+        let request = self.http(Method::GET, url, key)?;
+        let ask = async {
+            let mut response = self.service.send(request).await?;
+            std::io::Result::Ok((response.body(MAX_BYTES).await?, response))
+        };
+        let answer = tokio::time::timeout(TIMEOUT, ask).await.unwrap_or_else(|late| Err(late.into()));
+        let (body, response) = answer.map_err(|error| self.unreachable(&error))?;
+        if !response.status.is_success() {
+            return Err(Fault::refusal(response.status, &response.headers, &body.bytes).failure);
         }
         serde_json::from_slice(&body.bytes)
             .map_err(|_| Failure::bad_gateway("The upstream's model list is not JSON. Check FX_GATEWAY_BASE_URL."))

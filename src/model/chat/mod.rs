@@ -4,9 +4,11 @@ mod assembler;
 mod attempt;
 mod catalog;
 mod chunk;
+mod decoder;
 mod dialect;
 mod fault;
 mod inline;
+mod mould;
 mod request;
 
 use std::sync::{Arc, OnceLock};
@@ -18,6 +20,8 @@ use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 pub use self::catalog::SMALL_WINDOW;
+#[cfg(any(test, feature = "probes"))]
+pub use self::decoder::Decoder;
 use self::dialect::Concessions;
 pub use self::dialect::Dialect;
 use self::fault::Fault;
@@ -91,7 +95,7 @@ impl Upstream {
         })
     }
 
-    fn unreachable(&self, error: &reqwest::Error) -> Failure {
+    fn unreachable(&self, error: &dyn std::error::Error) -> Failure {
         let (url, cause) = (crate::net::without_secrets(self.base_url()), crate::text::root_cause(error));
         Failure::bad_gateway(format!(
             "The upstream at {url} cannot be reached ({cause}). Start it, or set FX_GATEWAY_BASE_URL."
@@ -113,7 +117,8 @@ impl Model for ChatModel {
         let (mut retries, mut conceded, mut text_shown, mut reasoning_shown) = (0, false, false, false);
         loop {
             let writer = request::Writer { model: &self.name, dialect: self.upstream.dialect(), concessions };
-            let body = bytes::Bytes::from(writer.body(request).map_err(|error| Failure::internal(error.to_string()))?);
+            // It is written again if need be, rather than held for as long as the reply takes.
+            let body = || writer.body(request).map_err(|error| Failure::internal(error.to_string()));
             let mute_reasoning = reasoning_shown;
             let mut watched = |delta: Delta| match delta {
                 Delta::Text("") | Delta::Reasoning("") => {}
@@ -124,7 +129,7 @@ impl Model for ChatModel {
                     sink(delta);
                 }
             };
-            let fault = match self.attempt(body.clone(), request.tools, &mut watched).await {
+            let fault = match self.attempt(body()?, request.tools, &mut watched).await {
                 Ok(reply) => {
                     if conceded {
                         self.upstream.concessions.insert(self.name.clone(), concessions).await;
@@ -134,7 +139,7 @@ impl Model for ChatModel {
                 Err(fault) => fault,
             };
             // Text cannot be taken back, so a reply that broke after showing some has failed.
-            if !text_shown && blames_a_field(&fault.failure) && concessions.learn(&fault.failure.message, &body) {
+            if !text_shown && blames_a_field(&fault.failure) && concessions.learn(&fault.failure.message, &body()?) {
                 conceded = true;
             } else if let Some(wait) = wait_before_retry(&fault, retries).filter(|_| !text_shown) {
                 retries += 1;

@@ -16,8 +16,17 @@ pub struct Facts {
     runtime: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     cost: Option<f64>,
-    tools: Vec<Value>,
+    tools: Vec<ToolFact>,
     citations: Vec<Value>,
+}
+
+#[derive(Serialize)]
+struct ToolFact {
+    tool: String,
+    provider: Option<&'static str>,
+    ms: u64,
+    cached: bool,
+    error: Option<String>,
 }
 
 pub const AGENT: &str = "fx";
@@ -29,8 +38,13 @@ impl Facts {
     }
 
     pub fn add_tool(&mut self, report: &ToolReport) {
-        let ms = report.elapsed.as_millis() as u64;
-        self.tools.push(json!({"tool": report.call.name, "provider": report.provider, "ms": ms, "cached": report.cached, "error": report.error}));
+        self.tools.push(ToolFact {
+            tool: report.call.name.clone(),
+            provider: report.provider,
+            ms: report.elapsed.as_millis() as u64,
+            cached: report.cached,
+            error: report.error.clone(),
+        });
     }
 
     /// `item_id` is that of the message that the spans count in.

@@ -1,8 +1,9 @@
 //! Server-sent events, numbered and written straight into one buffer.
 
-use std::io::Write;
-
 use serde::Serialize;
+
+/// Room for a delta or two, so that the buffer need not grow.
+const FIRST_BYTES: usize = 512;
 
 #[derive(Default)]
 pub struct Frames {
@@ -17,7 +18,7 @@ pub struct Fields<'f>(pub &'f mut Vec<u8>);
 
 impl Fields<'_> {
     pub fn add(&mut self, name: &str, value: &(impl Serialize + ?Sized)) -> &mut Self {
-        self.0.extend([b",\"", name.as_bytes(), b"\":"].into_iter().flatten());
+        self.add_raw(b",\"").add_raw(name.as_bytes()).add_raw(b"\":");
         // Writing our own types to memory cannot fail.
         let _ = serde_json::to_writer(&mut *self.0, value);
         self
@@ -35,12 +36,11 @@ impl Frames {
         if !self.enabled {
             return;
         }
-        for piece in ["event: ", kind, "\ndata: {\"type\":\"", kind, "\",\"sequence_number\":"] {
-            self.buffer.extend_from_slice(piece.as_bytes());
-        }
-        let _ = write!(self.buffer, "{}", self.next_number);
-        fields(&mut Fields(&mut self.buffer));
-        self.buffer.extend_from_slice(b"}\n\n");
+        self.buffer.reserve(FIRST_BYTES);
+        let (mut event, kind) = (Fields(&mut self.buffer), kind.as_bytes());
+        event.add_raw(b"event: ").add_raw(kind).add_raw(b"\ndata: {\"type\":\"").add_raw(kind).add_raw(b"\"");
+        fields(event.add("sequence_number", &self.next_number));
+        event.add_raw(b"}\n\n");
         self.next_number += 1;
     }
 }

@@ -32,7 +32,8 @@ impl Output {
         let frames = Frames { enabled: streams, ..Frames::default() };
         Self {
             response_id,
-            items: Vec::new(),
+            // A search and a message, as a rule.
+            items: Vec::with_capacity(2),
             frames,
             message: None,
             reasoning: None,

@@ -74,8 +74,12 @@ impl Endpoint<'_> {
         self.service.request(method, net::append_path(self.base_url, path)).map_err(|error| Fault::unreachable(&error))
     }
 
+    pub async fn open(&self, request: RequestBuilder) -> Result<net::Response, Fault> {
+        self.service.send(request).await.map_err(|error| Fault::unreachable(&error))
+    }
+
     pub async fn send(&self, request: RequestBuilder) -> Result<Reply, Fault> {
-        let reply = Reply::read(request.send().await.map_err(|error| Fault::unreachable(&error))?).await?;
+        let reply = Reply::read(self.open(request).await?).await?;
         self.forbids_storing.store(net::forbids_storing(&reply.headers), Ordering::Relaxed);
         Ok(reply)
     }
@@ -131,9 +135,9 @@ fn drop_unset(value: &mut Value) {
 }
 
 impl Reply {
-    pub async fn read(mut response: reqwest::Response) -> Result<Self, Fault> {
-        let body = net::read_body(&mut response, MAX_REPLY_BYTES).await.map_err(|error| Fault::unreachable(&error))?;
-        Ok(Self { status: response.status(), headers: std::mem::take(response.headers_mut()), body: body.bytes })
+    pub async fn read(mut response: net::Response) -> Result<Self, Fault> {
+        let body = response.body(MAX_REPLY_BYTES).await.map_err(|error| Fault::unreachable(&error))?;
+        Ok(Self { status: response.status, headers: response.headers, body: body.bytes })
     }
 
     pub fn says(&self, words: &str) -> bool {

@@ -104,8 +104,8 @@ async fn call(endpoint: &Endpoint<'_>, tool: &str, query: &Query, arguments: Val
         .header("ai-language-model-specification-version", "3")
         .header("ai-language-model-id", endpoint.gateway_model)
         .header("ai-language-model-streaming", "true");
-    let mut response = request.send().await.map_err(|error| Fault::unreachable(&error))?;
-    if !response.status().is_success() {
+    let mut response = endpoint.open(request).await?;
+    if !response.status.is_success() {
         return Err(Reply::read(response).await?.refusal());
     }
 

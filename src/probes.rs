@@ -1,0 +1,158 @@
+//! Ways into the parsers, for the fuzz targets and the micro-benchmarks. This is no part of the API.
+//!
+//! Each `check_` function panics if its parser breaks a promise on that input.
+
+use serde_json::{Value, json};
+
+use crate::agent::{Event, Phase, Replied};
+use crate::citations::{self, Piece, Rewriter, SeenUrls};
+use crate::document::{self, Document, Format, Raw};
+use crate::knowledge::Binding;
+use crate::model::chat::Decoder;
+use crate::model::{Declaration, Delta};
+use crate::responses::{self, Fold, Request, Writer};
+use crate::transcript::{Entry, Source};
+
+/// What a reply comes to. Calls lack their ids, which may be random.
+#[derive(Debug, Default, PartialEq)]
+pub struct Decoded {
+    pub text: String,
+    pub reasoning: String,
+    pub calls: Option<Vec<(String, String)>>,
+}
+
+pub fn decode<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> Decoded {
+    let parameters = json!({"properties": {"q": {"type": "string"}, "n": {"type": "integer"}}});
+    let tool = Declaration { name: "f".into(), description: String::new(), parameters };
+    let (tools, mut decoded) = ([&tool], Decoded::default());
+    let mut sink = |delta: Delta| match delta {
+        Delta::Text(text) => decoded.text.push_str(text),
+        Delta::Reasoning(text) => decoded.reasoning.push_str(text),
+        _ => {}
+    };
+    let mut decoder = Decoder::new(&tools);
+    let reading = pieces.into_iter().try_for_each(|piece| decoder.push(piece, &mut sink).map(drop));
+    let reply = decoder.finish(reading, &mut sink).ok();
+    let calls = reply.map(|reply| reply.calls.into_iter().map(|call| (call.name, call.arguments)).collect());
+    Decoded { calls, ..decoded }
+}
+
+/// A Chat Completions stream with these pieces of text.
+pub fn stream_of<'a>(pieces: impl IntoIterator<Item = &'a str>) -> Vec<u8> {
+    let choices = pieces.into_iter().map(|text| json!({"index": 0, "delta": {"content": text}, "finish_reason": null}));
+    let chunk =
+        |choice| json!({"id": "chatcmpl-0", "object": "chat.completion.chunk", "model": "m", "choices": [choice]});
+    let events = choices.chain([json!({"finish_reason": "stop"})]).map(|choice| format!("data: {}\n\n", chunk(choice)));
+    events.collect::<String>().into()
+}
+
+/// The text that is sent for these pieces, and how many citations it has.
+pub fn cite<'a>(pieces: impl IntoIterator<Item = &'a str>) -> (String, usize) {
+    let text = "The ferry leaves at 06:42. It carries 120 cars.";
+    let source = |number, url: &str| Source { number, url: url.into(), text: text.into(), ..Source::default() };
+    let sources = [source(1, "https://a.test/"), source(2, "https://b.test/x_(y)")];
+    let seen = SeenUrls::of(&[Entry::user("https://a.test/i.png")]);
+    let (mut rewriter, mut sent) = (Rewriter::new(sources.iter(), Some(&seen)), String::new());
+    let mut emit = |piece| {
+        if let Piece::Text(text) = piece {
+            sent.push_str(&text);
+        }
+    };
+    pieces.into_iter().for_each(|piece| rewriter.push(piece, &mut emit));
+    let (message, cited) = rewriter.finish(&mut emit);
+    assert_eq!(message, sent);
+    (sent, citations::evidence(&message, &cited, &sources.each_ref()).len())
+}
+
+/// The events that a request gets for an answer of these pieces.
+pub fn respond<'a>(body: &[u8], pieces: impl IntoIterator<Item = &'a str>) -> Option<(Vec<u8>, Vec<u8>)> {
+    let request = Request::parse(&responses::parse_json(body).ok()?, Binding::Default).ok()?;
+    let mut writer = Writer::new("resp_0", "m", request.shape, false, false);
+    pieces.into_iter().for_each(|text| writer.push(Event::Text(text.into())));
+    let replied = Replied { reply: Default::default(), phase: Phase::Answer, evidence: Vec::new() };
+    writer.push(Event::Replied(Box::new(replied)));
+    Some((writer.json(), std::mem::take(writer.frames())))
+}
+
+pub fn read_html(html: &str) -> String {
+    Document::from_text(&Raw { bytes: html.into(), ..Raw::default() }, &Format::Html).markdown
+}
+
+pub fn check_request(body: &[u8]) {
+    if let Ok(body) = responses::parse_json(body) {
+        let _ = crate::chat::Request::parse(&body, Binding::Default);
+    }
+    if let Some((response, _)) = respond(body, ["."]) {
+        assert!(serde_json::from_slice::<serde::de::IgnoredAny>(&response).is_ok());
+        assert!(serde_json::from_slice::<Value>(&response).ok().is_none_or(|response| response["id"] == "resp_0"));
+    }
+}
+
+pub fn check_upstream_stream(bytes: &[u8]) {
+    assert_eq!(decode(bytes.chunks(1 + bytes.len() % 7)), decode([bytes]));
+}
+
+pub fn check_citations(text: &str) {
+    assert_eq!(cite(letters(text)), cite([text]));
+}
+
+pub fn check_text_calls(text: &str) {
+    assert_eq!(decode([&stream_of(letters(text))[..]]), decode([&stream_of([text])[..]]));
+}
+
+pub fn check_sitemap(bytes: &[u8]) {
+    let file = crate::knowledge::parse_sitemap(bytes.to_vec());
+    assert!(file.pages.iter().chain(&file.children).all(|url| url.trim() == url));
+}
+
+pub fn check_aem_markdown(text: &str) {
+    let page = document::aem::read(text, url::Url::parse("https://a.test/docs/page").ok().as_ref());
+    let passages: String = page.passages().into_iter().map(|passage| &page.markdown[passage.range]).collect();
+    assert_eq!(passages.replace(char::is_whitespace, ""), page.markdown.replace(char::is_whitespace, ""));
+}
+
+fn letters(text: &str) -> impl Iterator<Item = &str> {
+    text.split_inclusive(|_| true)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    /// The seeds hold every input on which a fuzz target has ever failed.
+    #[test]
+    fn the_fuzz_seeds_pass() {
+        let seeds = |target: &str| {
+            let folder = std::fs::read_dir(format!("{}/fuzz/seeds/{target}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+            folder.map(|entry| std::fs::read(entry.unwrap().path()).unwrap())
+        };
+        let texts = |target| seeds(target).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        seeds("request").for_each(|bytes| check_request(&bytes));
+        seeds("upstream_stream").for_each(|bytes| check_upstream_stream(&bytes));
+        seeds("sitemap").for_each(|bytes| check_sitemap(&bytes));
+        texts("citations").for_each(|text| check_citations(&text));
+        texts("text_calls").for_each(|text| check_text_calls(&text));
+        texts("aem_markdown").for_each(|text| check_aem_markdown(&text));
+    }
+
+    #[test]
+    fn a_whole_document_is_read_after_the_space_that_kept_its_connection_open() {
+        let document = br#"{"choices": [{"message": {"content": "Six"}, "finish_reason": "stop"}]}"#;
+        assert_eq!(decode([&b" \n"[..], document]).text, "Six");
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+        #[test]
+        fn any_split_of_the_upstreams_bytes_gives_the_same_reply(
+            pieces in prop::collection::vec(r#"(<think>|</think>|<tool_call>|\{"name":"f"\}|</tool_call>|😀|\n|"|a){0,3}"#, 0..8),
+            size in 1..200usize,
+        ) {
+            let stream = stream_of(pieces.iter().map(String::as_str));
+            let whole = decode([&stream[..]]);
+            prop_assert!(whole.calls.is_some());
+            prop_assert_eq!(decode(stream.chunks(size)), whole);
+        }
+    }
+}
