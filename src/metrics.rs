@@ -15,6 +15,7 @@ type Counters<const N: usize> = Family<[(&'static str, String); N], Counter>;
 pub struct Metrics {
     registry: Registry,
     pub open_runs: Gauge,
+    tasks: Gauge,
     runs: Counters<2>,
     tokens: Counters<2>,
     refusals: Counters<1>,
@@ -30,6 +31,7 @@ impl Default for Metrics {
         let mut all = Self {
             registry: Registry::with_prefix("fx"),
             open_runs: Gauge::default(),
+            tasks: Gauge::default(),
             runs: Family::default(),
             tokens: Family::default(),
             refusals: Family::default(),
@@ -39,6 +41,7 @@ impl Default for Metrics {
             run_time: seconds(),
         };
         all.registry.register("open_runs", "Runs under way", all.open_runs.clone());
+        all.registry.register("tasks", "Async tasks that are alive", all.tasks.clone());
         all.registry.register("runs", "Runs that have ended", all.runs.clone());
         all.registry.register("tokens", "Tokens that the upstream reported", all.tokens.clone());
         all.registry.register("http_errors", "Replies with an error status", all.refusals.clone());
@@ -93,6 +96,7 @@ impl Metrics {
     }
 
     pub fn render(&self) -> String {
+        self.tasks.set(tokio::runtime::Handle::current().metrics().num_alive_tasks() as i64);
         let mut text = String::new();
         let _ = prometheus_client::encoding::text::encode(&mut text, &self.registry);
         text

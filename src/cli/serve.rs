@@ -12,6 +12,9 @@ use crate::server::Server;
 
 pub async fn run(config: Config) -> Outcome {
     raise_open_file_limit();
+    // A limit on a file's size then fails the write, as a full disk does, rather than end the process.
+    #[cfg(unix)]
+    let _ = tokio::signal::unix::signal(rustix::process::Signal::XFSZ.as_raw().into());
     let stop = stop_signal()?;
     let server = Server::bind(&config).await?;
     note(&greeting(&config, server.address()));

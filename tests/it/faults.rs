@@ -89,3 +89,32 @@ async fn under_mixed_faults_every_stream_ends_once_and_nothing_is_left_open() {
     })
     .await;
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_disk_that_is_full_at_times_loses_no_acknowledged_response_and_leaks_nothing() {
+    use rustix::process::{Pid, Resource, Rlimit, prlimit};
+    let ((world, proxy), mut rng) = (start([say("Six.")]).await, StdRng::seed_from_u64(2));
+    let pid = proxy.process.id().unwrap();
+    let in_use = async || {
+        let metrics = proxy.get("/metrics").await.ok();
+        let tasks = metrics.as_str().unwrap().lines().find_map(|line| line.strip_prefix("fx_tasks ")?.parse().ok());
+        (tasks.unwrap_or(usize::MAX), std::fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count())
+    };
+    let mut acknowledged = vec![proxy.stream(json!({})).await];
+    let (tasks, files) = in_use().await;
+    for _ in 0..60 {
+        let is_full = rng.random_bool(0.4);
+        let room = Rlimit { current: is_full.then_some(1), maximum: None };
+        prlimit(Pid::from_raw(pid as i32), Resource::Fsize, room).unwrap();
+        let response = proxy.stream(json!({})).await;
+        assert_eq!(response["status"], if is_full { "failed" } else { "completed" });
+        acknowledged.extend((!is_full).then_some(response));
+    }
+    // A few idle connections may come and go.
+    eventually(async || matches!(in_use().await, (now, open) if now <= tasks + 3 && open <= files + 6)).await;
+    let proxy = proxy.restart(&world, &[]).await;
+    for response in acknowledged {
+        assert_eq!(proxy.get(&format!("/v1/responses/{}", response["id"].as_str().unwrap())).await.ok(), response);
+    }
+}
