@@ -81,8 +81,8 @@ class Soak:
                     self.broken.append(f"{response} was lost")
         end = await self.at_rest()
         print(f"{name}: {dict(self.outcomes)}\n  at the start {cold}\n  after a minute {warm}\n  at the end {end}")
-        # The database's pool may be fuller or emptier, and the caches of pages and searches hold 72 MiB.
-        slack = {"files": 16, "MB": 80, "open_runs": 0, "tasks": 0}
+        # The database's pool may be fuller or emptier, and the cache of searches holds 8 MiB.
+        slack = {"files": 16, "MB": 16, "open_runs": 0, "tasks": 0}
         self.broken += [f"{what} grew" for what, more in slack.items() if end[what] > warm[what] + more]
         return self.broken if self.outcomes["not stored"] else [*self.broken, "no run met an outage"]
 

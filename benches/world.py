@@ -146,7 +146,9 @@ def pdf(pages: int) -> bytes:
 async def page(request: web.Request) -> web.Response:
     """`/html/KILOBYTES` or `/pdf/PAGES`."""
     make, kind = (pdf, "application/pdf") if request.match_info["kind"] == "pdf" else (html, "text/html")
-    return web.Response(body=make(int(request.match_info["size"])), content_type=kind)
+    # A page cache that fills up would hide a leak.
+    headers = {"content-type": kind, "cache-control": "no-store"}
+    return web.Response(body=make(int(request.match_info["size"])), headers=headers)
 
 
 def serve(port: int) -> None:
