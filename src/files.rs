@@ -1,4 +1,4 @@
-//! Files that only their owner can read.
+//! Files that only their owner can read, and files that are replaced whole.
 
 use std::io;
 use std::path::Path;
@@ -17,4 +17,28 @@ pub fn open_private_file(path: &Path) -> io::Result<std::fs::File> {
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     options.read(true).append(true).create(true).open(path)
+}
+
+/// Readers see the old content or the new, never a part. Without a `mode`, the file keeps its own.
+#[cfg(unix)]
+pub fn replace(path: &Path, content: &mut dyn io::Read, mode: Option<u32>) -> io::Result<()> {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt};
+    let (folder, old) = (path.parent().ok_or(io::ErrorKind::IsADirectory)?, path.symlink_metadata().ok());
+    match &old {
+        Some(old) if !old.is_file() => return Err(io::Error::other("it is not a regular file")),
+        Some(old) if old.permissions().readonly() => return Err(io::Error::other("it is read-only")),
+        _ => std::fs::create_dir_all(folder)?,
+    }
+    let mode = mode.or(old.as_ref().map(|old| old.mode() & 0o7777)).map(std::fs::Permissions::from_mode);
+    // The umask applies to this, which is right for a new file alone.
+    let first_mode = mode.clone().unwrap_or(std::fs::Permissions::from_mode(0o666));
+    let mut file = tempfile::Builder::new().prefix(".fx-").permissions(first_mode).tempfile_in(folder)?;
+    io::copy(content, &mut file)?;
+    if let Some(old) = old {
+        // Only root can give a file away.
+        let _ = std::os::unix::fs::fchown(&file, Some(old.uid()), Some(old.gid()));
+    }
+    mode.map_or(Ok(()), |mode| file.as_file().set_permissions(mode))?;
+    file.as_file().sync_all()?;
+    file.persist(path).map(drop).map_err(|error| error.error)
 }

@@ -7,7 +7,9 @@ mod chat;
 mod citations;
 mod cli;
 mod config;
+mod console;
 mod document;
+pub mod embed;
 mod exchange;
 mod extractive;
 mod failure;
@@ -27,12 +29,14 @@ mod runs;
 mod server;
 mod sse;
 mod store;
+#[cfg(unix)]
+mod terminal;
 #[cfg(test)]
 mod testing;
 mod text;
 mod transcript;
 mod web;
 
-pub use cli::main;
+pub use cli::{agent_main, main};
 pub use config::{Config, ConfigError};
-pub use server::Server;
+pub use server::{Server, router};

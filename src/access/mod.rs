@@ -88,7 +88,7 @@ impl Access {
                 address,
             });
         }
-        let is_local = self.listens_on_loopback && visitor.looks_local();
+        let is_local = self.listens_on_loopback && visitor.peer.to_canonical().is_loopback() && visitor.looks_local();
         let is_welcome = is_local || self.settings.allow_open && !visitor.has_foreign_origin();
         if token.is_none() && !is_welcome {
             return Err(unauthorized(

@@ -135,12 +135,16 @@ impl Run {
             let result = match work {
                 Work::Running(task) => {
                     let finished = task.await.unwrap_or_else(|_| (Err("The tool crashed.".into()), Duration::ZERO));
+                    self.count_repeats(&call, &identity, finished.0.is_ok());
                     if finished.0.is_ok() {
                         self.calls.answered.insert(identity);
                     }
                     self.report(call, finished)
                 }
-                Work::Refused(why) => self.report(call, (Err(why.into()), Duration::ZERO)),
+                Work::Refused(why) => {
+                    self.count_repeats(&call, &identity, false);
+                    self.report(call, (Err(why.into()), Duration::ZERO))
+                }
                 Work::Repeated => {
                     self.progress.repeats += 1;
                     note("You made this call before, and its result is above. Use that, or try something else.".into())
@@ -148,6 +152,18 @@ impl Run {
                 Work::Unknown => note(self.no_such_tool(&call.name)),
             };
             self.plan.transcript.push(Entry::ToolResult(result));
+        }
+    }
+
+    /// A local call that failed will fail again, until something has changed.
+    fn count_repeats(&mut self, call: &ToolCall, identity: &str, succeeded: bool) {
+        let mut specs = self.plan.tools.iter().map(|tool| tool.spec());
+        let Some(spec) = specs.find(|spec| spec.is_local && spec.name() == call.name) else { return };
+        if !succeeded {
+            self.progress.repeats += u32::from(!self.calls.failed.insert(identity.to_owned()));
+        } else if !spec.only_reads {
+            self.progress.repeats = 0;
+            self.calls.failed.clear();
         }
     }
 
@@ -163,10 +179,7 @@ impl Run {
             Ok(output) => (output, None),
             Err(ToolError { message, provider }) => {
                 let message = text::one_line(&message, 2000);
-                (
-                    Output { parts: vec![Part::Note(format!("Error: {message}"))], provider, cached: false },
-                    Some(message),
-                )
+                (Output { provider, ..vec![Part::Note(format!("Error: {message}"))].into() }, Some(message))
             }
         };
         let (result, was_approved) = (self.calls.result(&call.id, output.parts), self.approval_of(&call).is_some());
@@ -175,6 +188,7 @@ impl Run {
             result: result.clone(),
             provider: output.provider,
             cached: output.cached,
+            facts: output.facts,
             was_approved,
             elapsed,
             error,

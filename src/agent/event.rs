@@ -62,6 +62,7 @@ pub struct ToolReport {
     pub result: ToolResult,
     pub provider: Option<&'static str>,
     pub cached: bool,
+    pub facts: Option<serde_json::Value>,
     /// The call was made in an earlier run, which ended to have it approved.
     pub was_approved: bool,
     pub elapsed: Duration,

@@ -5,6 +5,7 @@ mod calls;
 mod event;
 mod fit;
 mod prompt;
+mod recorder;
 mod run;
 mod state;
 mod step;
@@ -17,7 +18,8 @@ use std::time::Duration;
 
 pub use calls::call_alone;
 pub use event::{Deferred, Event, Listing, Outcome, Phase, Replied, StopReason, Summary, ToolReport};
-pub use fit::estimate_tokens;
+pub use fit::{estimate_tokens, tokens};
+pub use recorder::Recorder;
 pub use stream::Events;
 pub use structured::{Format, SCHEMA_JOB, check_schema_job};
 pub use tool::{Activity, Gate, MAX_RESULT_CHARS, Output, RemoteCall, Spec, Tool, ToolError, parse_arguments};
@@ -27,7 +29,7 @@ use crate::transcript::{Entry, ToolCall};
 
 /// All that one run needs.
 pub struct Plan {
-    pub model: Box<dyn Model>,
+    pub model: Arc<dyn Model>,
     pub transcript: Vec<Entry>,
     /// The operator's instructions, then the caller's.
     pub instructions: Vec<String>,
@@ -49,6 +51,36 @@ pub struct Plan {
     pub only_seen_images: bool,
     /// Log each model request and tool call, arguments included.
     pub debug: bool,
+}
+
+impl Plan {
+    /// For a user who can stop the run, so that only its steps are limited. 0 steps are no limit.
+    pub fn open_ended(model: Arc<dyn Model>, transcript: Vec<Entry>, steps: u32) -> Self {
+        Self {
+            model,
+            transcript,
+            instructions: Vec::new(),
+            tools: Vec::new(),
+            client_tools: Vec::new(),
+            approved: Vec::new(),
+            listings: Vec::new(),
+            tool_choice: ToolChoice::Auto,
+            gate: None,
+            format: None,
+            options: Options::default(),
+            limits: Limits {
+                steps: if steps == 0 { u32::MAX } else { steps },
+                tokens: u64::MAX,
+                time: Duration::from_secs(365 * 86_400),
+                is_patient: true,
+                output_tokens: None,
+                tool_calls: None,
+            },
+            may_drop_turns: true,
+            only_seen_images: false,
+            debug: false,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -79,6 +79,7 @@ pub(super) struct Calls {
     last_number: u32,
     /// Reading calls that succeeded, by name and arguments.
     pub answered: HashSet<String>,
+    pub failed: HashSet<String>,
 }
 
 impl Calls {
@@ -86,7 +87,7 @@ impl Calls {
         let source_numbers: HashMap<_, _> =
             transcript::sources(history).map(|source| (source.url.clone(), source.number)).collect();
         let last_number = transcript::sources(history).map(|source| source.number).max().unwrap_or(0);
-        Self { source_numbers, last_number, answered: HashSet::new() }
+        Self { source_numbers, last_number, answered: HashSet::new(), failed: HashSet::new() }
     }
 
     /// Earlier results are out of date or out of sight, so calls may be made again.
@@ -98,7 +99,8 @@ impl Calls {
     pub fn result(&mut self, call_id: &str, parts: Vec<Part>) -> ToolResult {
         let mut result = ToolResult::new(call_id, parts);
         result.shorten(MAX_RESULT_CHARS);
-        for part in &mut result.parts {
+        // The user's own text stays as it is: `list[s1]` must be found again by an edit.
+        for part in result.parts.iter_mut().filter(|part| !matches!(part, Part::Client(_))) {
             defuse_markers(part.text_mut());
             if let Part::Source(source) = part {
                 source.number = self.number(&source.url);

@@ -44,6 +44,11 @@ pub enum Activity {
         query: String,
     },
     Remote(RemoteCall),
+    /// A call of a tool that works on the user's own machine. No server has one.
+    Local {
+        tool: String,
+        subject: String,
+    },
 }
 
 /// A call of another server's tool.
@@ -73,6 +78,8 @@ pub struct Output {
     pub parts: Vec<Part>,
     pub provider: Option<&'static str>,
     pub cached: bool,
+    /// For programs, not for the model.
+    pub facts: Option<Value>,
 }
 
 impl From<Vec<Part>> for Output {
@@ -104,6 +111,8 @@ pub struct Spec {
     pub only_reads: bool,
     /// A call ends the run, until the client has approved it.
     pub needs_approval: bool,
+    /// It works on what is the user's own, and gives nothing to cite.
+    pub(super) is_local: bool,
     pub(super) tokens: usize,
     /// `None` if the tool checks its own arguments.
     validator: Option<Result<jsonschema::Validator, String>>,
@@ -111,9 +120,14 @@ pub struct Spec {
 
 impl Spec {
     pub fn reading(name: &str, description: &str, parameters: Value) -> Self {
-        let validator = jsonschema::options().offline().build(&parameters).map_err(|error| error.to_string());
         let declaration = Declaration { name: name.into(), description: description.into(), parameters };
-        Self { only_reads: true, validator: Some(validator), ..Self::foreign(declaration, false) }
+        Self { is_local: false, ..Self::local(declaration, true) }
+    }
+
+    pub fn local(declaration: Declaration, only_reads: bool) -> Self {
+        let validator =
+            jsonschema::options().offline().build(&declaration.parameters).map_err(|error| error.to_string());
+        Self { only_reads, is_local: true, validator: Some(validator), ..Self::foreign(declaration, false) }
     }
 
     /// Another server's tool. Its schema could take forever to check, so that server does the checking.
@@ -123,6 +137,7 @@ impl Spec {
             declaration,
             only_reads: false,
             needs_approval,
+            is_local: false,
             validator: None,
         }
     }
@@ -149,6 +164,10 @@ impl Spec {
             if let Some(number) = number.filter(|_| rule["type"] == "integer") {
                 let at_least = rule["minimum"].as_f64().map_or(number, |minimum| number.max(minimum));
                 *value = (rule["maximum"].as_f64().map_or(at_least, |maximum| at_least.min(maximum)) as i64).into();
+            } else if let Some(flag) = value.as_str().and_then(|word| word.trim().to_lowercase().parse::<bool>().ok())
+                && rule["type"] == "boolean"
+            {
+                *value = flag.into();
             } else if rule["type"] == "string" && value.is_number() {
                 *value = value.to_string().into();
             } else if let Some(option) = rule["enum"].as_array().and_then(|options| options.iter().find(spelt)) {

@@ -15,6 +15,15 @@ pub struct SeenUrls(HashSet<String>);
 impl SeenUrls {
     /// Those that the caller wrote, or that a page or a search gave.
     pub fn of(entries: &[Entry]) -> Self {
+        Self::in_parts(entries, |part| !matches!(part, Part::Note(_)))
+    }
+
+    /// For a model that can write files, and so could read its own URL back from one.
+    pub fn outside_files(entries: &[Entry]) -> Self {
+        Self::in_parts(entries, |part| matches!(part, Part::Source(_)))
+    }
+
+    fn in_parts(entries: &[Entry], counts: fn(&&Part) -> bool) -> Self {
         let mut seen = Self::default();
         let mut arguments = HashMap::new();
         for entry in entries {
@@ -26,7 +35,7 @@ impl SeenUrls {
                 Entry::Assistant(reply) => arguments.extend(reply.calls.iter().map(|call| (&call.id, &call.arguments))),
                 Entry::ToolResult(result) => {
                     let echoes = arguments.get(&result.call_id).map(|arguments| echoes(arguments)).unwrap_or_default();
-                    let texts = result.parts.iter().filter(|part| !matches!(part, Part::Note(_))).map(Part::text);
+                    let texts = result.parts.iter().filter(counts).map(Part::text);
                     let links = texts.chain(result.sources().map(|source| source.url.as_str())).flat_map(urls_in);
                     seen.0.extend(links.filter_map(key).filter(|link| !echoes.contains(link)));
                 }

@@ -5,10 +5,10 @@ use std::io::IsTerminal;
 use futures_util::StreamExt;
 use serde_json::json;
 
-use super::output::{note, say};
 use super::{Outcome, Overrides, kb};
 use crate::access::Caller;
 use crate::agent::{self, Activity, Event, StopReason};
+use crate::console::{note, say};
 use crate::knowledge::Binding;
 use crate::responses::{Fold, Request, Writer};
 use crate::transcript::Entry;
@@ -74,6 +74,7 @@ fn describe(activity: &Activity) -> String {
         Activity::Search { query } => format!("Searching: {query}"),
         Activity::PassageSearch { query } => format!("Searching the knowledge base: {query}"),
         Activity::Remote(remote) => format!("Calling {} on {}", remote.name, remote.server),
+        Activity::Local { tool, .. } => format!("Calling {tool}"),
         Activity::OpenPage { url } => format!("Reading {url}"),
         Activity::FindInPage { url, pattern } => format!("Reading {url} for: {pattern}"),
     }

@@ -6,10 +6,10 @@ use std::time::Duration;
 use clap::{Args, Subcommand};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::output::{note, say};
 use super::{Outcome, Overrides};
 use crate::app;
 use crate::config::Config;
+use crate::console::{note, say};
 use crate::knowledge::{AemSite, Base, Binding, Location, Status};
 use crate::runs::Runs;
 
@@ -101,7 +101,9 @@ pub async fn run(command: Command, overrides: &Overrides) -> Outcome {
     if hits.is_empty() {
         note("No passage matches.");
     }
-    hits.iter().try_for_each(|hit| say(&format!("{} ({:.2})\n{}\n\n{}\n\n\n", hit.title, hit.score, hit.url, hit.text)))
+    Ok(hits
+        .iter()
+        .try_for_each(|hit| say(&format!("{} ({:.2})\n{}\n\n{}\n\n\n", hit.title, hit.score, hit.url, hit.text)))?)
 }
 
 const NO_BASE: &str = "name a knowledge base with --kb, or with --org and --repo";

@@ -3,10 +3,10 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::output::{note, say};
 use super::{Outcome, Overrides};
 use crate::access::Caller;
 use crate::app;
+use crate::console::{note, say};
 use crate::document::{Document, Format, Raw};
 use crate::isolate::Workers;
 use crate::net::{self, Net};
@@ -41,7 +41,7 @@ pub async fn read(source: &str, overrides: &Overrides) -> Outcome {
         }
     };
     document.notice.as_deref().into_iter().for_each(note);
-    say(&(document.markdown + "\n"))
+    Ok(say(&(document.markdown + "\n"))?)
 }
 
 pub async fn search(query: &str, overrides: &Overrides) -> Outcome {
@@ -60,5 +60,5 @@ pub async fn search(query: &str, overrides: &Overrides) -> Outcome {
     if found.hits.is_empty() {
         note("No results.");
     }
-    found.hits.iter().try_for_each(|hit| say(&format!("{}\n{}\n{}\n\n", hit.title, hit.url, hit.snippet)))
+    Ok(found.hits.iter().try_for_each(|hit| say(&format!("{}\n{}\n{}\n\n", hit.title, hit.url, hit.snippet)))?)
 }

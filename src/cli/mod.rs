@@ -1,11 +1,13 @@
-//! The commands of `fx-proxy`.
+//! The commands of `fx-proxy`, and in `agent` those of `fx-agent`.
 
+#[cfg(unix)]
+mod agent;
 mod ask;
+mod checkup;
 mod doctor;
 mod kb;
 mod lookup;
 mod mcp;
-mod output;
 mod serve;
 
 use std::io::IsTerminal;
@@ -16,11 +18,11 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::format::FmtSpan;
 use tracing_subscriber::prelude::*;
 
-use self::output::{note, say};
 use crate::config::{self, Config};
-use crate::{agent, document, ids, isolate};
+use crate::console::{note, say};
+use crate::{document, ids, isolate};
 
-type Outcome = Result<(), Box<dyn std::error::Error>>;
+type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
 /// An OpenAI Responses server that gives any Chat Completions model web search, page reading,
 /// knowledge bases and citations that can be checked.
@@ -110,30 +112,45 @@ fn run(command: Command, overrides: &Overrides) -> Outcome {
         Command::Serve => {
             let config = overrides.load()?;
             start_logging(config.log_level, !std::io::stderr().is_terminal());
-            block_on(tokio::runtime::Builder::new_multi_thread(), serve::run(config))
+            block_on(&mut tokio::runtime::Builder::new_multi_thread(), serve::run(config))
         }
         Command::Ask(arguments) => once(ask::run(arguments, overrides)),
         Command::Read { source } => once(lookup::read(&source, overrides)),
         Command::Search { query } => once(lookup::search(&query.join(" "), overrides)),
         Command::Kb(command) => once(kb::run(command, overrides)),
         Command::Mcp(base) => once(mcp::run(base, overrides)),
-        Command::Doctor => block_on(tokio::runtime::Builder::new_current_thread(), doctor::run(overrides)),
+        Command::Doctor => block_on(&mut tokio::runtime::Builder::new_current_thread(), doctor::run(overrides)),
         Command::Key(KeyCommand::New { name }) => new_key(&name),
-        Command::IsolatedJob { job } => Ok(match job.as_str() {
-            document::PDF_JOB => isolate::serve_job(document::read_pdf_job),
-            agent::SCHEMA_JOB => isolate::serve_job(agent::check_schema_job),
-            _ => Err(std::io::Error::other("there is no such job")),
-        }?),
+        Command::IsolatedJob { job } => Ok(serve_job(&job)?),
+    }
+}
+
+/// Runs the `fx-agent` command line with this process's arguments.
+pub fn agent_main() -> ExitCode {
+    #[cfg(unix)]
+    return agent::main();
+    #[cfg(not(unix))]
+    {
+        note("fx-agent needs Linux or macOS. On Windows, use WSL.");
+        ExitCode::FAILURE
+    }
+}
+
+fn serve_job(job: &str) -> std::io::Result<()> {
+    match job {
+        document::PDF_JOB => isolate::serve_job(document::read_pdf_job),
+        crate::agent::SCHEMA_JOB => isolate::serve_job(crate::agent::check_schema_job),
+        _ => Err(std::io::Error::other("there is no such job")),
     }
 }
 
 /// A command that ends by itself, and logs only what is wrong.
 fn once(command: impl Future<Output = Outcome>) -> Outcome {
     start_logging(tracing::Level::WARN, false);
-    block_on(tokio::runtime::Builder::new_current_thread(), command)
+    block_on(&mut tokio::runtime::Builder::new_current_thread(), command)
 }
 
-fn block_on(mut builder: tokio::runtime::Builder, command: impl Future<Output = Outcome>) -> Outcome {
+fn block_on<T>(builder: &mut tokio::runtime::Builder, command: impl Future<Output = Outcome<T>>) -> Outcome<T> {
     let runtime = builder.enable_all().build()?;
     let outcome = runtime.block_on(command);
     // A parser or a DNS lookup that is still at work must not hold up the exit.
@@ -158,8 +175,8 @@ fn new_key(name: &str) -> Outcome {
         return Err("a key's name is made of letters, digits, spaces, '-', '_', '.' and '@'".into());
     }
     let key = ids::random("fx");
-    say(&format!(
+    Ok(say(&format!(
         "# The key is shown only now: {key}\n[[keys]]\nname = \"{name}\"\nkey_sha256 = \"{}\"\n",
         ids::digest(&key)
-    ))
+    ))?)
 }

@@ -4,8 +4,8 @@ use std::fmt::Write;
 use std::net::{Ipv4Addr, SocketAddr};
 
 use super::Outcome;
-use super::output::note;
 use crate::config::Config;
+use crate::console::note;
 use crate::model::chat::Dialect;
 use crate::net;
 use crate::server::Server;

@@ -1,7 +1,5 @@
-use std::net::IpAddr;
 use std::num::NonZeroU32;
 
-use ipnet::IpNet;
 use secrecy::ExposeSecret;
 use unicode_normalization::UnicodeNormalization;
 
@@ -29,7 +27,7 @@ pub fn read(top: &Section) -> Result<Settings, ConfigError> {
         }
         keys.push(key);
     }
-    let range = |text: &String| text.parse::<IpNet>().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from));
+    let range = |text: &String| crate::net::parse_range(text);
     let proxies =
         top.list::<String>("FX_TRUSTED_PROXIES")?.unwrap_or_default().iter().map(range).collect::<Option<_>>();
     Ok(Settings {

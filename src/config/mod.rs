@@ -1,5 +1,7 @@
 //! Settings: the only reader of the environment and the config file.
 
+#[cfg(unix)]
+pub(crate) mod agent;
 mod keys;
 mod knowledge;
 mod mcp;
@@ -58,9 +60,7 @@ impl Config {
     pub fn from_variables<K: Into<String>, V: AsRef<str>>(
         variables: impl IntoIterator<Item = (K, V)>,
     ) -> Result<Self, ConfigError> {
-        let mut variables: HashMap<_, _> =
-            variables.into_iter().map(|(name, value)| (name.into(), unquoted(value.as_ref()).to_owned())).collect();
-        variables.retain(|_, value| !value.is_empty());
+        let variables = set_variables(variables);
         let file = variables.get("FX_CONFIG").map(Path::new);
         let table = file.map(read_file).transpose()?.unwrap_or_default();
         let top = Section::top(&variables, &table, file.and_then(Path::parent).unwrap_or(Path::new("")));
@@ -86,13 +86,10 @@ impl Config {
             max_body_bytes: top.size("FX_MAX_BODY_BYTES", 1024..=1 << 30)?.unwrap_or(32 << 20),
             drain_time: Duration::from_secs(top.number("FX_DRAIN_SECONDS", 0..=DAY)?.unwrap_or(60)),
             log_level: top.parse("FX_LOG")?.unwrap_or(tracing::Level::INFO),
-            helper: top.path("FX_HELPER_PROGRAM")?.unwrap_or_else(own_program),
+            helper: helper(top)?,
             state_key: top.secret("FX_STATE_KEY")?,
             runs: runs(top, &upstream.base_url)?,
-            net: net::Settings {
-                allow: top.list("FX_FETCH_ALLOW")?.unwrap_or_default(),
-                egress_proxy: top.url("FX_EGRESS_PROXY")?,
-            },
+            net: net(top)?,
             search: search::read(top, &upstream.base_url)?,
             access,
             upstream,
@@ -104,6 +101,14 @@ impl Config {
 
 pub(crate) fn environment() -> impl Iterator<Item = (String, String)> {
     std::env::vars_os().map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()))
+}
+
+/// An empty variable counts as unset.
+fn set_variables<K: Into<String>, V: AsRef<str>>(all: impl IntoIterator<Item = (K, V)>) -> HashMap<String, String> {
+    let mut variables: HashMap<_, _> =
+        all.into_iter().map(|(name, value)| (name.into(), unquoted(value.as_ref()).to_owned())).collect();
+    variables.retain(|_, value| !value.is_empty());
+    variables
 }
 
 /// `docker run --env-file` passes quotes and a file's carriage returns on.
@@ -118,19 +123,28 @@ fn unquoted(value: &str) -> &str {
 fn read_file(path: &Path) -> Result<toml::Table, ConfigError> {
     let error = |why: &dyn std::fmt::Display| ConfigError(format!("FX_CONFIG: {}: {why}", path.display()));
     let bytes = std::fs::read(path).map_err(|cause| error(&cause))?;
-    let text = match bytes[..] {
-        // UTF-16 without its byte order mark.
-        [1..0x80, 0, ..] => encoding_rs::UTF_16LE.decode(&bytes).0,
-        [0, 1..0x80, ..] => encoding_rs::UTF_16BE.decode(&bytes).0,
-        _ => crate::document::Raw { bytes, ..Default::default() }.text().into_owned().into(),
-    };
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let text = crate::document::typed_text(bytes);
     // The parser's own report quotes the line, which may hold a key.
     text.parse().map_err(|fault: toml::de::Error| {
         let line =
             fault.span().map_or(0, |span| text.bytes().take(span.start).filter(|byte| *byte == b'\n').count()) + 1;
         error(&format_args!("line {line}: {}", fault.message()))
     })
+}
+
+fn net(top: &Section) -> Result<net::Settings, ConfigError> {
+    Ok(net::Settings {
+        allow: top.list("FX_FETCH_ALLOW")?.unwrap_or_default(),
+        egress_proxy: top.url("FX_EGRESS_PROXY")?,
+    })
+}
+
+fn default_model(upstream: &Url) -> Option<String> {
+    (upstream.as_str() == GATEWAY).then(|| GATEWAY_MODEL.into())
+}
+
+fn helper(top: &Section) -> Result<PathBuf, ConfigError> {
+    Ok(top.path("FX_HELPER_PROGRAM")?.unwrap_or_else(own_program))
 }
 
 /// On Linux this name still works after an upgrade has replaced the file.
@@ -173,9 +187,7 @@ fn runs(top: &Section, upstream: &Url) -> Result<runs::Settings, ConfigError> {
         ("off", FetchPolicy::Off),
     ];
     Ok(runs::Settings {
-        default_model: top
-            .text("DEFAULT_MODEL")?
-            .or_else(|| (upstream.as_str() == GATEWAY).then(|| GATEWAY_MODEL.into())),
+        default_model: top.text("DEFAULT_MODEL")?.or_else(|| default_model(upstream)),
         instructions: top.text("FX_INSTRUCTIONS")?,
         max_steps: top.number("MAX_AGENT_STEPS", 1..=1000)?.unwrap_or(24) as u32,
         max_tokens: top.number("FX_MAX_RUN_TOKENS", 1..=1 << 40)?.unwrap_or(200_000),

@@ -4,8 +4,11 @@ use super::section::Section;
 use super::{ConfigError, GATEWAY_MODEL};
 use crate::web::{Billing, Provider, ProviderSettings, Settings};
 
+pub fn variable(provider: &str, part: &str) -> String {
+    format!("FX_SEARCH_{}_{part}", provider.to_ascii_uppercase())
+}
+
 pub fn read(top: &Section, upstream: &Url) -> Result<Settings, ConfigError> {
-    let variable = |name: &str, part: &str| format!("FX_SEARCH_{}_{part}", name.to_ascii_uppercase());
     // A provider may stay configured while it is not on the list.
     for name in Provider::names() {
         top.secret(&variable(name, "KEY"))?;

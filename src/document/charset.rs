@@ -42,6 +42,17 @@ fn guess(bytes: &[u8]) -> &'static Encoding {
     detector.guess(None, Utf8Detection::Allow)
 }
 
+/// A file as an editor saved it, in any encoding and with any line ends.
+pub fn typed_text(bytes: Vec<u8>) -> String {
+    let text = match bytes[..] {
+        // UTF-16 without its byte order mark.
+        [1..0x80, 0, ..] => encoding_rs::UTF_16LE.decode(&bytes).0,
+        [0, 1..0x80, ..] => encoding_rs::UTF_16BE.decode(&bytes).0,
+        _ => Raw { bytes, ..Default::default() }.text().into_owned().into(),
+    };
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

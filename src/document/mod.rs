@@ -8,14 +8,17 @@ mod html;
 mod markdown;
 mod passages;
 mod pdf;
+mod ranking;
 mod table;
 
 use url::Url;
 
+pub use charset::typed_text;
 pub use excerpt::Window;
 pub use format::Format;
 pub use passages::visible_text;
 pub use pdf::{PDF_JOB, read_pdf_job};
+pub use ranking::scores;
 
 use crate::isolate::Workers;
 

@@ -53,6 +53,15 @@ fn literal(url: &Url) -> Option<IpAddr> {
     }
 }
 
+pub fn is_loopback(url: &Url) -> bool {
+    literal(url).map_or(url.host_str() == Some("localhost"), |address| address.is_loopback())
+}
+
+/// A CIDR range, or one address.
+pub fn parse_range(text: &str) -> Option<IpNet> {
+    text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from))
+}
+
 /// What can be told without asking DNS.
 pub(super) fn looks_private(url: &Url) -> bool {
     let name = url.host_str().unwrap_or_default().trim_end_matches('.');
@@ -85,7 +94,7 @@ impl std::str::FromStr for Allowance {
             let (host, port) = text.rsplit_once(':')?;
             Some(Self::Endpoint(Host::parse(host).ok()?, port.parse().ok()?))
         };
-        let range = text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from));
+        let range = parse_range(text);
         range
             .map(Self::Range)
             .or_else(endpoint)

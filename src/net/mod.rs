@@ -12,7 +12,7 @@ use std::sync::Arc;
 use url::Url;
 
 pub use download::{Download, Get, Trust};
-pub use guard::{Allowance, is_private};
+pub use guard::{Allowance, is_loopback, is_private, parse_range};
 pub use headers::{forbids_storing, retry_after};
 pub use response::Response;
 pub use service::Service;

@@ -166,7 +166,7 @@ impl Body {
             Activity::PassageSearch { query } if has_file_search => {
                 return Self::FileSearchCall { queries: [query], results: None };
             }
-            Activity::Search { query } | Activity::PassageSearch { query } => {
+            Activity::Search { query } | Activity::PassageSearch { query } | Activity::Local { subject: query, .. } => {
                 Action::Search { queries: [query.clone()], query, sources: None }
             }
             Activity::OpenPage { url } => Action::OpenPage { url },

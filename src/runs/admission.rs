@@ -122,9 +122,9 @@ impl Runs {
         self.verified.try_get_with_by_ref(&caller.owner, Box::pin(ask)).await.map_err(Arc::unwrap_or_clone)
     }
 
-    fn model(&self, caller: &Caller, name: &str) -> Box<dyn Model> {
+    fn model(&self, caller: &Caller, name: &str) -> Arc<dyn Model> {
         if name == extractive::NAME {
-            return Box::new(Extractive);
+            return Arc::new(Extractive);
         }
         let model = ChatModel {
             upstream: self.services.upstream.clone(),
@@ -132,14 +132,14 @@ impl Runs {
             key: caller.upstream_key.clone(),
         };
         match self.quota(caller) {
-            Some((store, key_name, quota)) => Box::new(Metered {
+            Some((store, key_name, quota)) => Arc::new(Metered {
                 model,
                 store: store.clone(),
                 key_name: key_name.to_owned(),
                 quota,
                 is_public: caller.pinned().is_some(),
             }),
-            None => Box::new(model),
+            None => Arc::new(model),
         }
     }
 

@@ -17,6 +17,7 @@ pub fn recall(activity: &Activity, output: Option<&str>, position: usize) -> Vec
         Activity::OpenPage { url } => own(web::FETCH_TOOL, json!({"url": url})),
         Activity::FindInPage { url, pattern } => own(web::FETCH_TOOL, json!({"url": url, "find": pattern})),
         Activity::Remote(remote) => (mcp::tool_name(&remote.server, &remote.name), remote.arguments.clone()),
+        Activity::Local { tool, .. } => own(tool, json!({})),
     };
     // The same on every turn, so that the upstream's prompt cache still hits.
     let id = ids::digest(format!("{position} {arguments}"))[..9].to_owned();

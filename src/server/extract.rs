@@ -40,12 +40,9 @@ impl FromRequestParts<Arc<State>> for Anyone {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, state: &Arc<State>) -> Result<Self, Failure> {
-        let peer = parts
-            .extensions
-            .get::<ConnectInfo<SocketAddr>>()
-            .ok_or_else(|| Failure::internal("The connection has no address."))?;
-        let caller =
-            state.access.identify(&Visitor { headers: &parts.headers, version: parts.version, peer: peer.ip() })?;
+        // An application that embeds the router may not say.
+        let peer = parts.extensions.get::<ConnectInfo<SocketAddr>>().map_or([0; 4].into(), |peer| peer.ip());
+        let caller = state.access.identify(&Visitor { headers: &parts.headers, version: parts.version, peer })?;
         if let Some(pinned) = caller.pinned() {
             // Fields that never reach the model are still stored. An escaped character takes up to 12 bytes.
             parts.extensions.insert(BodyLimit(4096 + 12 * pinned.max_input_chars));

@@ -35,7 +35,6 @@ pub struct Server {
     address: SocketAddr,
     state: Arc<State>,
     drain_time: Duration,
-    sweep_interval: Duration,
 }
 
 struct State {
@@ -43,31 +42,56 @@ struct State {
     runs: Arc<Runs>,
     exchanges: Arc<Exchanges>,
     max_body_bytes: usize,
+    sweep_interval: Duration,
     draining: CancellationToken,
+}
+
+impl State {
+    async fn open(config: &Config) -> Result<Arc<Self>, ConfigError> {
+        let runs = Arc::new(app::runs(config, app::open_store(config).await?).await);
+        refuse_to_expose(config, &runs.services)?;
+        Ok(Arc::new(Self {
+            access: Access::new(config.access.clone(), config.listen.ip().is_loopback()),
+            exchanges: Arc::new(app::exchanges(config, runs.clone()).await?),
+            runs,
+            max_body_bytes: config.max_body_bytes,
+            sweep_interval: SWEEP_INTERVAL.min(config.store.retention),
+            draining: CancellationToken::new(),
+        }))
+    }
+
+    /// Starts indexing, and erases what expires for as long as the handle is kept.
+    fn start_upkeep(&self) -> Option<AbortOnDropHandle<()>> {
+        self.runs.services.library.start_indexing();
+        let (store, interval) = (self.runs.services.store.clone()?, self.sweep_interval);
+        Some(AbortOnDropHandle::new(tokio::spawn(async move {
+            loop {
+                tokio::time::sleep(interval).await;
+                if let Err(error) = store.sweep().await {
+                    tracing::warn!("expired responses could not be erased: {error}");
+                }
+            }
+        })))
+    }
+}
+
+/// The server's routes, for an axum application of your own. `examples/router.rs` shows how.
+///
+/// Serve it with `ConnectInfo<SocketAddr>`, or no caller counts as local and all share one address.
+/// Timeouts for headers and for stalled readers, and draining, are then yours to provide.
+pub async fn router(config: &Config) -> Result<axum::Router, ConfigError> {
+    let state = State::open(config).await?;
+    let upkeep = Arc::new(state.start_upkeep());
+    Ok(routes::router(state).layer(axum::Extension(upkeep)))
 }
 
 impl Server {
     /// Opens the database and the listening socket.
     pub async fn bind(config: &Config) -> Result<Self, ConfigError> {
-        let runs = Arc::new(app::runs(config, app::open_store(config).await?).await);
-        refuse_to_expose(config, &runs.services)?;
-        let exchanges = Arc::new(app::exchanges(config, runs.clone()).await?);
+        let state = State::open(config).await?;
         let unusable = |error| ConfigError(format!("FX_LISTEN: cannot listen on {}: {error}", config.listen));
         let listener = connections::listen(config.listen).map_err(unusable)?;
-        let access = Access::new(config.access.clone(), config.listen.ip().is_loopback());
-        Ok(Self {
-            address: listener.local_addr().map_err(unusable)?,
-            listener,
-            state: Arc::new(State {
-                access,
-                runs,
-                exchanges,
-                max_body_bytes: config.max_body_bytes,
-                draining: CancellationToken::new(),
-            }),
-            drain_time: config.drain_time,
-            sweep_interval: SWEEP_INTERVAL.min(config.store.retention),
-        })
+        Ok(Self { address: listener.local_addr().map_err(unusable)?, listener, state, drain_time: config.drain_time })
     }
 
     /// The address that it listens on.
@@ -78,19 +102,7 @@ impl Server {
     /// Serves until `shutdown` completes, then lets runs finish and ends the rest.
     pub async fn run(self, shutdown: impl Future<Output = ()>) {
         let Self { listener, state, .. } = self;
-        let (runs, interval) = (state.runs.clone(), self.sweep_interval);
-        runs.services.library.start_indexing();
-        let _sweeper = runs.services.store.clone().map(|store| {
-            AbortOnDropHandle::new(tokio::spawn(async move {
-                loop {
-                    tokio::time::sleep(interval).await;
-                    let _ = store
-                        .sweep()
-                        .await
-                        .inspect_err(|error| tracing::warn!("expired responses could not be erased: {error}"));
-                }
-            }))
-        });
+        let (runs, _upkeep) = (&state.runs, state.start_upkeep());
 
         // The listener stays open while runs finish, so that `/ready` can say what is going on.
         let drain = async {

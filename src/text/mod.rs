@@ -53,6 +53,18 @@ pub fn printable(text: &str) -> String {
     text.replace(|c| is_unprintable(c) && !matches!(c, '\n' | '\t'), "")
 }
 
+/// The same codes made visible, for text that the user must judge.
+pub fn escaped(text: &str) -> String {
+    let is_hidden = |c| is_unprintable(c) && !matches!(c, '\n' | '\t');
+    text.chars().map(|c| if is_hidden(c) { c.escape_default().to_string() } else { c.into() }).collect()
+}
+
+/// JSON that loses nothing by being made `printable`.
+pub fn printable_json(value: &serde_json::Value) -> String {
+    let escape = |c| if is_unprintable(c) { format!("\\u{:04x}", c as u32) } else { c.into() };
+    value.to_string().chars().map(escape).collect()
+}
+
 fn is_unprintable(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
 }

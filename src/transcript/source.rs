@@ -27,7 +27,7 @@ pub enum Part {
     Note(String),
     /// Text from outside that cannot be cited, such as a list of pages.
     Data(String),
-    /// What a client's tool returned.
+    /// What a client's tool returned, or a local one.
     Client(String),
     Source(Source),
 }

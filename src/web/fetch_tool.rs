@@ -78,7 +78,7 @@ impl Tool for FetchTool {
             ..Source::default()
         };
         let parts = self.pages.workers.in_thread(move || page_result(source, &page.document, &window)).await?;
-        Ok(Output { parts, provider: None, cached })
+        Ok(Output { cached, ..parts.into() })
     }
 }
 

@@ -9,6 +9,7 @@ mod chat;
 mod citations;
 mod client_tools;
 mod command_line;
+mod embedding;
 mod faults;
 mod knowledge;
 mod mcp;
@@ -20,4 +21,6 @@ mod search;
 mod settings;
 mod state;
 mod support;
+#[cfg(unix)]
+mod terminal;
 mod upstream;

@@ -67,7 +67,7 @@ impl Tool for GetTool {
             ..Source::default()
         };
         let parts = base.shared.workers.in_thread(move || page_result(source, &page.document, &window)).await?;
-        Ok(Output { parts, provider: None, cached: !entry.is_fresh() })
+        Ok(Output { cached: !entry.is_fresh(), ..parts.into() })
     }
 }
 

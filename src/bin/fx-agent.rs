@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    fx_proxy::agent_main()
+}

@@ -1,0 +1,51 @@
+//! The coding agent: workspace tools, permissions, sessions, the shell and the sandbox.
+
+mod agent;
+mod approval;
+mod instructions;
+mod permissions;
+mod process;
+mod reports;
+pub mod sandbox;
+mod screen;
+mod session;
+pub mod shell;
+pub mod state;
+mod tools;
+mod workspace;
+
+use std::path::PathBuf;
+
+use secrecy::SecretString;
+
+pub use self::agent::{Agent, Turn};
+pub use self::permissions::Mode;
+pub use self::reports::{check_files, sessions, status};
+pub use self::screen::Screen;
+pub use self::session::Session;
+pub use self::workspace::{Workspace, resolve};
+use crate::model::chat;
+use crate::{net, web};
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub workspace: Workspace,
+    /// `None` for the first model that the upstream lists.
+    pub model: Option<String>,
+    pub mode: Mode,
+    /// 0 is no limit.
+    pub max_steps: u32,
+    /// With the name of the variable or the file that held it.
+    pub key: Option<(SecretString, &'static str)>,
+    /// Every key that we know of.
+    pub secrets: Vec<SecretString>,
+    /// The variables that commands do not inherit.
+    pub hidden_variables: Vec<String>,
+    /// The variables that a sandbox is given.
+    pub own_variables: Vec<String>,
+    pub has_colour: bool,
+    pub upstream: chat::Settings,
+    pub net: net::Settings,
+    pub search: web::Settings,
+    pub helper: PathBuf,
+}

@@ -1,0 +1,23 @@
+use std::io;
+use std::sync::Arc;
+
+use rustix::process::Signal;
+use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
+
+use super::Processes;
+
+/// A process group outlives its parent, so the signals that would end this program end the commands first.
+pub fn end_with_this_program(processes: &Arc<Processes>) -> io::Result<()> {
+    for number in [Signal::TERM, Signal::HUP, Signal::QUIT].map(Signal::as_raw) {
+        let (mut signals, processes) = (tokio::signal::unix::signal(number.into())?, processes.clone());
+        let modes = tcgetattr(io::stdin());
+        tokio::spawn(async move {
+            signals.recv().await;
+            processes.kill_all();
+            // The line editor may be in the midst of a line.
+            let _ = modes.and_then(|modes| tcsetattr(io::stdin(), OptionalActions::Now, &modes));
+            std::process::exit(128 + number);
+        });
+    }
+    Ok(())
+}

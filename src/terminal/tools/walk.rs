@@ -1,0 +1,88 @@
+//! The files under a folder, as ripgrep finds them. No link is followed.
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use globset::{GlobBuilder, GlobMatcher};
+use ignore::{DirEntry, WalkBuilder, WalkState};
+use tokio_util::sync::CancellationToken;
+
+use crate::terminal::workspace::{Place, Workspace, Zone};
+
+const SKIPPED: &[&str] = &[".git", "node_modules", "dist", "build", "coverage", ".next", ".zig-cache", "zig-out"];
+const MAX_FILES: usize = 100_000;
+const MAX_TIME: Duration = Duration::from_secs(30);
+
+pub fn is_skipped(folder: &OsStr) -> bool {
+    SKIPPED.iter().any(|skipped| folder == *skipped)
+}
+
+/// Each thread gets a visitor of its own. Gives a warning if not all was seen, and otherwise nothing.
+pub fn files<V: FnMut(&Path) + Send>(
+    workspace: &Workspace,
+    root: &Place,
+    stop: &CancellationToken,
+    new_visitor: impl Fn() -> V,
+) -> Result<String, String> {
+    std::fs::symlink_metadata(&root.path).map_err(|error| root.fault(error))?;
+    let (workspace, is_approved) = (workspace.clone(), root.zone == Zone::Protected);
+    let is_wanted = move |entry: &DirEntry| {
+        let is_generated = entry.file_type().is_some_and(|kind| kind.is_dir()) && is_skipped(entry.file_name());
+        let is_protected = || entry.path() == workspace.state || workspace.zone(entry.path()) == Zone::Protected;
+        !is_generated && (is_approved || !is_protected())
+    };
+    let (began, seen, unreadable, missed) =
+        (Instant::now(), AtomicUsize::new(0), AtomicUsize::new(0), AtomicUsize::new(0));
+    let mut walk = WalkBuilder::new(&root.path);
+    walk.hidden(false).require_git(false).filter_entry(is_wanted).build_parallel().run(|| {
+        let (mut visit, seen, unreadable, missed) = (new_visitor(), &seen, &unreadable, &missed);
+        Box::new(move |entry| {
+            if seen.load(Relaxed) >= MAX_FILES || began.elapsed() > MAX_TIME || stop.is_cancelled() {
+                missed.fetch_add(1, Relaxed);
+                return WalkState::Quit;
+            }
+            match entry {
+                Ok(entry) if entry.file_type().is_some_and(|kind| kind.is_file()) => {
+                    seen.fetch_add(1, Relaxed);
+                    visit(entry.path());
+                }
+                Ok(_) => {}
+                Err(error) => _ = unreadable.fetch_add(error.is_io().into(), Relaxed),
+            }
+            WalkState::Continue
+        })
+    });
+    Ok(match (missed.into_inner(), unreadable.into_inner()) {
+        (0, 0) => String::new(),
+        (0, folders) => format!(" Folders that could not be read: {folders}."),
+        _ => format!(" The search was cut after {} files. Name a narrower path.", seen.into_inner()),
+    })
+}
+
+/// A glob for the paths under a folder.
+pub struct Pattern {
+    glob: GlobMatcher,
+    /// As in `.gitignore`, a pattern without a slash is for a name at any depth.
+    is_for_name: bool,
+}
+
+impl Pattern {
+    pub fn new(written: &str) -> Result<Self, String> {
+        let written = written.trim();
+        if written.starts_with(['/', '~']) || written.split('/').any(|part| part == "..") {
+            return Err("A pattern cannot leave its folder. Give that folder as path.".into());
+        }
+        let glob = GlobBuilder::new(written.trim_start_matches("./")).literal_separator(true).build();
+        Ok(Self {
+            glob: glob.map_err(|error| error.to_string())?.compile_matcher(),
+            is_for_name: !written.contains('/'),
+        })
+    }
+
+    pub fn matches(&self, root: &Path, file: &Path) -> bool {
+        let name = Path::new(file.file_name().unwrap_or_default());
+        self.glob.is_match(if self.is_for_name { name } else { file.strip_prefix(root).unwrap_or(file) })
+    }
+}

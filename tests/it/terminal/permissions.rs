@@ -1,0 +1,95 @@
+//! What runs with nobody there to approve it.
+
+use std::os::unix::fs::symlink;
+
+use super::*;
+use crate::{assert_has, assert_lacks};
+
+const DENIED: &str = "permission_required";
+
+#[tokio::test]
+async fn auto_asks_for_all_that_is_outside_protected_or_cannot_be_undone() {
+    let user = User::new(&[("FX_HOME", "state")]).await;
+    ["a", "b", "../diary", ".git/config"].iter().for_each(|path| drop(user.write(path, "private")));
+    symlink("..", user.work.join("up")).unwrap();
+    symlink("../new", user.work.join("dangling")).unwrap();
+    let results = user
+        .does([
+            at("read_file", "up/diary"),
+            at("file_info", "~/missing"),
+            at("read_file", ".git/config"),
+            call("grep_files", json!({"pattern": "p", "path": ".."})),
+            call("edit_file", json!({"path": "../diary", "old_string": "a guess", "new_string": "x"})),
+            write("dangling", "x"),
+            write("state/permissions.json", "{}"),
+            at("create_folder", "sub/.git"),
+            at("delete_file", "a"),
+            call("rename_file", json!({"old_path": "a", "new_path": "b"})),
+            call("rename_file", json!({"old_path": "state", "new_path": "c"})),
+            call("copy_file", json!({"source": "a", "destination": "b"})),
+            call("copy_file", json!({"source": "up/diary", "destination": "c"})),
+            call("memory", json!({"action": "clear"})),
+            call("terminal", json!({"action": "exec", "command": "ls", "cwd": "up"})),
+            call("terminal", json!({"action": "start", "command": "touch c"})),
+            exec("ls up"),
+        ])
+        .await;
+    results.iter().for_each(|result| assert_has!(result, DENIED));
+    assert!(user.has("a") && !user.has("c") && !user.has("../new") && !user.has("sub"));
+}
+
+#[tokio::test]
+async fn ask_mode_runs_only_reads() {
+    let user = User::new(&[("FX_PERMISSION_MODE", " Ask")]).await;
+    let [listed, changes @ ..] =
+        user.does([at("list_files", "."), write("a", ""), at("create_folder", "b"), exec("pwd")]).await;
+    assert_has!(listed, "empty");
+    changes.iter().for_each(|result| assert_has!(result, DENIED));
+}
+
+#[tokio::test]
+async fn after_web_content_builds_and_made_up_urls_need_approval_for_the_rest_of_the_session() {
+    let user = User::new(&[]).await;
+    let (page, made_up) = (user.world.at("/tides"), user.world.at("/leak?secret"));
+    let [before, _, seen, build, looks, _, _, unseen] = user
+        .does([
+            exec("pytest --co"),
+            search("tides"),
+            fetch(&page),
+            exec("pytest --co"),
+            exec("pwd"),
+            write("url", &made_up),
+            at("read_file", "url"),
+            fetch(&made_up),
+        ])
+        .await;
+    assert_lacks!(before + &looks, DENIED);
+    assert_has!(seen, "06:42");
+    assert_has!(build, DENIED, "web content");
+    assert!(unseen.contains(DENIED) && user.world.hits("/leak").is_empty());
+
+    user.world.script([exec("cargo test"), say("High water is at 06:42 [S1].")]);
+    let report = user.run(&["ask", "-c", "--json", "Again."]).await.json();
+    assert_has!(report["tool_calls"][0]["error"], DENIED);
+    assert_eq!(report["output"], format!("High water is at 06:42 ([127.0.0.1]({page}))."));
+    assert_has!(report["citations"][0]["quote"], "High water at Oban");
+}
+
+#[tokio::test]
+async fn git_starts_no_program_that_a_repository_names() {
+    let user = User::new(&[]).await;
+    let setup = "git init -q && echo 1 > a && git add a && echo 2 > a \
+        && git config core.fsmonitor 'touch ran' && git config diff.external 'touch ran'";
+    assert!(user.command("sh", &["-c", setup]).status().await.unwrap().success());
+    let [status, diff] = user.does([exec("git status -s"), exec("git diff")]).await;
+    assert_has!(status + &diff, "AM a", "-1\n+2");
+    assert!(!user.has("ran"));
+}
+
+#[tokio::test]
+async fn a_model_that_repeats_a_denied_call_is_made_to_answer() {
+    let user = User::new(&[("FX_MAX_STEPS", "0")]).await;
+    user.world.script([Step::Decide(|request| if may_call(request) { exec("rm a") } else { say("I may not.") })]);
+    let report = user.run(&["ask", "--json", "Go."]).await.json();
+    assert_eq!((&report["stop_reason"], &report["steps"]), (&json!("repeated_calls"), &json!(4)));
+}

@@ -1,0 +1,137 @@
+//! `fx-agent sandbox`, against a stand-in engine that notes what it is asked.
+
+use std::fs::Permissions;
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+use super::*;
+use crate::{assert_has, assert_lacks};
+
+const ENGINE: &str = r#"#!/bin/sh
+[ "$1" = "$FAILS" ] && echo 'no luck' >&2 && exit 1
+case $1 in
+  run) echo "$* key=$FX_API_KEY" && exit 42 ;;
+  build) echo "$*" * ;;
+esac
+"#;
+const NOBODY: u32 = 65534;
+
+fn is_root() -> bool {
+    rustix::process::geteuid().is_root()
+}
+
+async fn user_with(engine: &str) -> User {
+    let mut user = User::new(&[("FX_API_KEY", ""), ("PROXY_API_KEY", "servers"), ("FX_DATABASE_URL", "none")]).await;
+    // Written by another process, since a file that this one has open may be held by a fork, and then cannot be run.
+    let install = format!("mkdir ../bin && cat > ../bin/{engine} && chmod 755 ../bin/* && cp '{PROGRAM}' ../bin");
+    assert_eq!(Ran::of(user.command("sh", &["-c", &install]), ENGINE).await.code, 0);
+    std::fs::set_permissions(&user.home, Permissions::from_mode(0o777)).unwrap();
+    user.set("PATH", user.home.join("bin").to_str().unwrap());
+    user
+}
+
+/// As an ordinary user, whoever runs the tests.
+async fn run(user: &User, arguments: &[&str], input: &str) -> Ran {
+    let mut command = user.command(user.home.join("bin/fx-agent"), arguments);
+    if is_root() {
+        command.uid(NOBODY).gid(NOBODY);
+    }
+    Ran::of(command, input).await
+}
+
+#[tokio::test]
+async fn the_engine_gets_exactly_this_command_and_the_key_in_its_environment() {
+    let user = user_with("docker").await;
+    [".git/config", ".git/hooks/a"].iter().for_each(|path| drop(user.write(path, "")));
+    run(&user, &["setup"], "saved-key").await;
+    let ran = run(
+        &user,
+        &["sandbox", "--memory", "8G", "--cpus", "1.5", "--pids", "99", "--host-gateway", "ask", "--json", "a"],
+        "",
+    )
+    .await;
+
+    let project = std::fs::read_dir(user.home.join(".fx-agent/sandbox")).unwrap().next().unwrap().unwrap().path();
+    let (uid, gid) = if is_root() {
+        (NOBODY, NOBODY)
+    } else {
+        (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw())
+    };
+    let (work, home, version) = (user.work.display(), project.join("home"), env!("CARGO_PKG_VERSION"));
+    let expected = format!(
+        "run --rm --read-only --init --tmpfs /tmp:rw,nosuid,nodev --workdir /workspace --user {uid}:{gid} --group-add {gid} \
+        --security-opt no-new-privileges:true --cap-drop ALL --network bridge \
+        --add-host host.docker.internal:host-gateway --memory 8g --cpus 1.5 --pids-limit 99 \
+        --mount type=bind,src={work},dst=/workspace --mount type=bind,src={work}/.git,dst=/workspace/.git \
+        --mount type=bind,src={work}/.git/hooks,dst=/workspace/.git/hooks,readonly \
+        --mount type=bind,src={work}/.git/config,dst=/workspace/.git/config,readonly \
+        --mount type=bind,src={},dst=/home/fx -e HOME=/home/fx -e TERM=xterm-256color -e FX_PERMISSION_MODE=yolo \
+        -e FX_MAX_STEPS=100 -e FX_MODEL=scripted -e FX_API_KEY -e FX_GATEWAY_BASE_URL -e SEARCH_PROVIDER -e SEARCH_BASE_URL \
+        -e FX_FETCH_ALLOW -i fx-agent:{version} fx-agent ask --json a key=saved-key\n",
+        home.display()
+    );
+    assert_eq!((ran.code, ran.stdout), (42, expected));
+    assert_eq!(home.metadata().unwrap().permissions().mode() & 0o777, 0o700);
+}
+
+#[tokio::test]
+async fn podman_and_the_stricter_options() {
+    let user = user_with("podman").await;
+    let options = "sandbox --offline --read-only-workspace --ephemeral --ask --model m --steps 0 --image a/b:1 -- -c";
+    let shown = run(&user, &options.split(' ').collect::<Vec<_>>(), "").await.stdout;
+    assert_has!(shown, "--network none --userns keep-id --tmpfs /home/fx:", "dst=/workspace,readonly -e");
+    assert_has!(shown, "MODE=ask -e FX_MAX_STEPS=0 -e FX_MODEL=m ", "a/b:1 fx-agent -c key=\n");
+    assert!(!user.has("../.fx-agent"));
+    assert_has!(
+        run(&user, &["sandbox", "--build-image"], "").await.stdout,
+        "build --tag fx-agent:",
+        "Dockerfile fx-agent"
+    );
+}
+
+#[tokio::test]
+async fn a_refusal_names_its_cause_and_creates_nothing() {
+    let mut user = user_with("docker").await;
+    let refusal = async |user: &User, options: &[&str]| {
+        let ran = run(user, &[&["sandbox"], options, &["ask", "a"]].concat(), "").await;
+        assert!(ran.stdout.is_empty() && !user.has(&user.home.join(".fx-agent").to_string_lossy()));
+        ran.refusal()
+    };
+    for options in [
+        ["--network", "host"],
+        ["--network", "container:a"],
+        ["--memory", "much"],
+        ["--ask", "--auto"],
+        ["--pids", "0"],
+    ] {
+        assert_has!(refusal(&user, &options).await, options[0]);
+    }
+    assert_has!(refusal(&user, &["--image=--privileged"]).await, "image's name");
+    assert_has!(refusal(&user, &["--engine", "podman"]).await, "podman was not found");
+    if is_root() {
+        assert_has!(user.run(&["sandbox"]).await.refusal(), "as root");
+    }
+    for (fails, cause) in [("info", "not running"), ("image", "--build-image")] {
+        user.set("FAILS", fails);
+        assert_has!(refusal(&user, &[]).await, cause);
+    }
+    let _socket = std::os::unix::net::UnixListener::bind(user.work.join("docker.sock")).unwrap();
+    assert_has!(refusal(&user, &[]).await, "socket");
+    symlink("/etc", user.home.join("linked")).unwrap();
+    for (folder, cause) in [("a,b", "comma"), (".ssh/sub", "keys"), ("linked", "system"), (".", "home folder")] {
+        user.work = user.home.join(folder);
+        std::fs::create_dir_all(&user.work).unwrap();
+        assert_has!(refusal(&user, &[]).await, cause);
+    }
+    assert!(user.world.model_requests().is_empty());
+}
+
+#[tokio::test]
+async fn a_dry_run_needs_no_engine_and_mounts_no_link() {
+    let user = User::new(&[("PATH", "/nowhere")]).await;
+    user.write(".git/config", "");
+    symlink(&user.home, user.work.join(".git/hooks")).unwrap();
+    let shown = user.run(&["sandbox", "--dry-run", "ask", "it's $a"]).await.stdout;
+    assert_eq!(shlex::split(&shown).unwrap().last().unwrap(), "it's $a");
+    assert_has!(shown, "docker run ", "dst=/workspace/.git,readonly");
+    assert_lacks!(shown, "hooks", SECRET);
+}

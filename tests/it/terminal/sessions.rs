@@ -1,0 +1,100 @@
+//! `ask`, and the sessions that it leaves.
+
+use super::*;
+use crate::{assert_has, assert_lacks};
+
+fn session_file(user: &User, id: &Value) -> PathBuf {
+    user.home.join(format!(".fx-agent/sessions/{}.jsonl", id.as_str().unwrap()))
+}
+
+#[tokio::test]
+async fn stdout_has_the_answer_alone_and_piped_input_reaches_the_model() {
+    let user = User::new(&[]).await;
+    let looks = Step::Stream(vec![text("Looking."), tool_call("list_files", json!({})), finish("tool_calls")]);
+    user.world.script([looks, say("It is \x1b[2Jfine.")]);
+    let ran = Ran::of(user.command(PROGRAM, &["ask", "Explain", "this"]), "\u{feff}a log\r\n").await;
+    assert_eq!((&*ran.stdout, &*ran.stderr), ("It is [2Jfine.\n", "• list_files\n  The folder is empty.\n"));
+    assert_eq!(user.world.last_request()["messages"][1]["content"], "Explain this\n\na log");
+}
+
+#[tokio::test]
+async fn a_failure_early_or_late_has_the_same_shape() {
+    let mut user = User::new(&[]).await;
+    user.world.script([exec("pwd"), Step::Stream(vec![text("half")])]);
+    let (late, early) = (user.run(&["ask", "--json", "Go."]).await, user.run(&["ask", "--json"]).await);
+    assert_eq!(
+        (late.code, early.code, &late.json()["tool_calls"][0]["command_result"]["exit_code"]),
+        (1, 1, &json!(0))
+    );
+    let fields = |ran: &Ran| ran.json().as_object().unwrap().keys().cloned().collect::<Vec<_>>();
+    assert_eq!(fields(&late), fields(&early));
+    user.set("FX_API_KEY", "rejected");
+    assert_eq!(user.run(&["ask", "--json", "Go."]).await.json()["auth_failure"], true);
+}
+
+#[tokio::test]
+async fn a_session_goes_on_past_a_torn_line_in_its_own_folder_and_in_one_agent_at_a_time() {
+    let user = User::new(&[]).await;
+    user.world.script([write("a", "heron"), say("Written.")]);
+    let id = user.run(&["ask", "--json", "First."]).await.json()["session_id"].take();
+    let file = session_file(&user, &id);
+    std::fs::write(&file, [&std::fs::read(&file).unwrap()[..], b"{\"entries\":[{\"us\xc3"].concat()).unwrap();
+    for prompt in ["Second.", "Third."] {
+        user.run(&["ask", "--resume", "LAST", prompt]).await;
+    }
+    assert_has!(user.world.last_request(), "heron", "Second.", "Third.");
+    assert_has!(user.run(&["sessions"]).await.stdout, id.as_str().unwrap(), "First.");
+
+    let mut elsewhere = user.command(PROGRAM, &["ask", "-c", "Go."]);
+    elsewhere.current_dir(&user.home);
+    assert_has!(Ran::of(elsewhere, "").await.refusal(), "no session");
+    assert_has!(user.run(&["ask", "--resume", "../history", "Go."]).await.refusal(), "no session");
+    let held = std::fs::File::open(&file).unwrap();
+    held.lock().unwrap();
+    assert_has!(user.run(&["ask", "-c", "Go."]).await.refusal(), "in use");
+}
+
+#[tokio::test]
+async fn a_long_session_is_compacted_to_fit_and_its_file_keeps_everything() {
+    let user = User::new(&[("FX_CONTEXT_TOKENS", "8000")]).await;
+    user.world.script([Step::Stream(vec![text(&"word ".repeat(600)), finish("stop")])]);
+    let id = user.run(&["ask", "--json", "Question 0."]).await.json()["session_id"].take();
+    for n in 1..9 {
+        user.run(&["ask", "-c", &format!("Question {n}.")]).await;
+    }
+    assert!(user.world.model_requests().iter().all(|request| request.to_string().len() < 8000 * 3));
+    let messages = user.world.last_request()["messages"].take();
+    assert_has!(messages[2], "You asked: Question 0.");
+    assert_eq!(messages[all(&messages).len() - 3]["content"], "Question 7.");
+    assert!(std::fs::read_to_string(session_file(&user, &id)).unwrap().matches("word").count() >= 9 * 600);
+}
+
+#[tokio::test]
+async fn the_files_of_version_1_still_open_and_those_of_a_later_one_are_left_alone() {
+    let user = User::new(&[("FX_API_KEY", "")]).await;
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/agent-1");
+    for name in ["auth.json", "memories.json", "permissions.json", "sessions/old.jsonl"] {
+        let text = std::fs::read_to_string(fixtures.join(name)).unwrap();
+        user.write(&format!("../.fx-agent/{name}"), text.replace("/project", user.work.to_str().unwrap()));
+    }
+    user.world.script([exec("touch allowed"), exec("pwd"), exec("cargo test"), say(".")]);
+    user.run(&["ask", "--resume", "old", "Go."]).await;
+    let request = user.world.last_request();
+    assert_has!(request, "Likes tabs", "You asked: One.", "Two.", "[S1] Tides", "policy_denied", "web content");
+    assert_lacks!(request, "\"One.\"");
+    assert!(user.has("allowed") && user.world.hits("/v1/chat")[0].headers["authorization"] == "Bearer saved-key");
+
+    let newer = user.write("../.fx-agent/sessions/new.jsonl", "{\"version\":2,\"workspace\":\"/\"}\n");
+    assert_has!(user.run(&["ask", "--resume", "new", "Go."]).await.refusal(), "newer fx-agent");
+    assert_eq!(std::fs::read_to_string(newer).unwrap().lines().count(), 1);
+}
+
+#[tokio::test]
+async fn the_agent_works_through_an_fx_proxy_that_holds_the_real_key() {
+    let mut user = User::new(&[("FX_API_KEY", "limited-key-1234567")]).await;
+    let proxy =
+        Proxy::start(&user.world, &[("PROXY_API_KEY", "limited-key-1234567"), ("AI_GATEWAY_API_KEY", "real")]).await;
+    user.set("FX_GATEWAY_BASE_URL", &proxy.url);
+    user.does([write("a", "heron")]).await;
+    assert!(user.read("a") == "heron" && user.world.hits("/v1/chat")[0].headers["authorization"] == "Bearer real");
+}

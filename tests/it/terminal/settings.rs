@@ -1,0 +1,54 @@
+//! `settings.json`, the key, `status` and `doctor`.
+
+use std::os::unix::fs::PermissionsExt;
+
+use super::*;
+use crate::{assert_has, assert_lacks};
+
+#[tokio::test]
+async fn each_layer_wins_over_the_one_before() {
+    let mut user = User::new(&[("FX_MODEL", " ")]).await;
+    let file = "\u{feff}{\r\n\"Model\": \"profile\", \"max_steps\": \"7\", \"permissionMode\": \"ASK\",\r\n\
+        \"workspaces\": {\"~/work/\": {\"model\": \" here \"}, \"/\": {\"max_steps\": 1}}}";
+    user.write("../.fx-agent/settings.json", file);
+    assert_has!(user.run(&["status"]).await.stdout, " here\n", " 7\n", " ask\n");
+    [("FX_MODEL", "variable"), ("FX_MAX_AGENT_STEPS", "0")].iter().for_each(|(name, value)| user.set(name, value));
+    assert_has!(user.run(&["status"]).await.stdout, " variable\n", " unlimited\n");
+    user.set("FX_MAX_STEPS", "many");
+    assert_has!(user.run(&["status"]).await.refusal(), "FX_MAX_STEPS");
+}
+
+#[tokio::test]
+async fn a_broken_file_is_named_with_its_line_and_left_as_it_is() {
+    for (name, text) in [
+        ("settings.json", "{\n\"permission_mode\": \"sure\", \"model\": \"m\"\n}"),
+        ("settings.json", "{\n\"modle\": \"m\"}"),
+        ("permissions.json", "{\n\"rules\": [,]}"),
+        ("auth.json", "{\n\"version\": \"the-key\"}"),
+    ] {
+        let (user, path) = (User::new(&[("FX_API_KEY", "")]).await, format!("../.fx-agent/{name}"));
+        user.write(&path, text);
+        let error = user.run(&["ask", "Go."]).await.refusal();
+        assert_has!(error, name, "line 2");
+        assert_lacks!(error, "the-key");
+        Ran::of(user.command(PROGRAM, &["setup"]), "new-key").await;
+        assert_eq!(user.read(&path), text);
+    }
+}
+
+#[tokio::test]
+async fn setup_keeps_the_key_private_and_a_variable_wins_over_it() {
+    let mut user = User::new(&[("FX_API_KEY", "")]).await;
+    assert_has!(user.run(&["setup"]).await.refusal(), "no key");
+    Ran::of(user.command(PROGRAM, &["setup"]), " saved-key \r\n").await;
+    assert_eq!(user.home.join(".fx-agent/auth.json").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    for (variable, key) in [("FX_API_KEY", ""), ("AI_GATEWAY_API_KEY", "second"), ("FX_API_KEY", "first")] {
+        user.set(variable, key);
+        let doctor = user.run(&["doctor"]).await;
+        assert_eq!((doctor.code, doctor.stdout.matches("ok  ").count()), (0, 4), "{}", doctor.stdout);
+        let expected = format!("Bearer {}", if key.is_empty() { "saved-key" } else { key });
+        assert_eq!(user.world.hits("/v1/chat").pop().unwrap().headers["authorization"], expected);
+    }
+    user.set("FX_API_KEY", "rejected");
+    assert_has!(user.run(&["doctor"]).await.stdout, "FAIL  model");
+}
