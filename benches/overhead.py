@@ -6,7 +6,7 @@ from collections.abc import Callable
 from statistics import median
 
 from harness import allow_many_files
-from subjects import Launch, Subject, agentic_api, fx_proxy, nginx, started
+from subjects import Launch, Subject, agentic_api, fx_proxy, fx_proxy_by_https, nginx, started
 
 ROUNDS, SECONDS, STREAMS = 3, 6, 300
 
@@ -43,13 +43,14 @@ async def measure(launch: Callable[[str, int, str], Launch]) -> dict[str, float]
 
 async def main() -> None:
     allow_many_files()
-    launches = (fx_proxy, nginx, agentic_api)
+    launches = (fx_proxy, nginx, agentic_api, fx_proxy_by_https)
     rounds = [[await measure(launch) for launch in launches] for _ in range(ROUNDS)]
-    print("| | fx-proxy | nginx | agentic-api | To nginx | To agentic-api |\n" + "| --- " * 6 + "|")
+    print("| | fx-proxy | nginx | agentic-api | To nginx | To agentic-api | fx-proxy by HTTPS |")
+    print("| --- " * 7 + "|")
     for figure in rounds[0][0]:
-        ours, *peers = [median(columns[at][figure] for columns in rounds) for at in range(len(launches))]
+        ours, *peers, by_https = [median(columns[at][figure] for columns in rounds) for at in range(len(launches))]
         cells = [f"{value:.3g}" for value in (ours, *peers)] + [f"{ours / peer:.2f}" for peer in peers]
-        print(f"| {figure} | {' | '.join(cells)} |")
+        print(f"| {figure} | {' | '.join(cells)} | {by_https:.3g} |")
 
 
 if __name__ == "__main__":

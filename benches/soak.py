@@ -7,6 +7,7 @@ import random
 import re
 import shlex
 import shutil
+import subprocess
 import tempfile
 import time
 from collections import Counter
@@ -71,9 +72,12 @@ class Soak:
         cold = await self.at_rest()
         await self.load(60)
         warm, load = await self.at_rest(), asyncio.create_task(self.load(minutes * 60))
-        while not (await asyncio.wait([load], timeout=50))[0]:
+        while not (await asyncio.wait([load], timeout=45))[0]:
             await outage()
             self.outcomes["outages"] += 1
+            # A healthy run ends the soak unless it completes, so the server must have recovered.
+            await asyncio.sleep(3)
+            await self.subject.run("cites=3")
         load.result()
         for response in self.acknowledged:
             async with self.subject.http.get(f"/v1/responses/{response}") as reply:
@@ -100,7 +104,7 @@ async def main() -> None:
 
     async def restart_database() -> None:
         for command, seconds in ((options.stop, 12), (options.start, 0)):
-            await (await asyncio.create_subprocess_exec(*shlex.split(command))).wait()
+            await asyncio.to_thread(subprocess.run, shlex.split(command), check=True)
             await asyncio.sleep(seconds)
 
     def fill_disk() -> None:

@@ -27,6 +27,21 @@ def fx_proxy(upstream: str, port: int, folder: str) -> Launch:
     }
 
 
+def fx_proxy_by_https(upstream: str, port: int, folder: str) -> Launch:
+    """As with a hosted model: the general client, and the system's certificates beside the world's."""
+    command, variables = fx_proxy(upstream, port, folder)
+    trust = {"SSL_CERT_FILE": f"{folder}/world.pem", "SSL_CERT_DIR": "/etc/ssl/certs"}
+    return command, {name: value.replace("http://", "https://") for name, value in variables.items()} | trust
+
+
+def certificate(folder: str) -> str:
+    path = f"{folder}/world.pem"
+    request = "openssl req -x509 -nodes -newkey rsa:2048 -subj /CN=world -addext subjectAltName=IP:127.0.0.1"
+    command = [*request.split(), "-addext", "basicConstraints=CA:FALSE", "-keyout", path, "-out", path]
+    subprocess.run(command, check=True, capture_output=True)
+    return path
+
+
 def nginx(upstream: str, port: int, folder: str) -> Launch:
     scratch = "".join(f"{use}_temp_path {folder};" for use in ("client_body", "fastcgi", "proxy", "scgi", "uwsgi"))
     relay = 'proxy_pass http://world; proxy_buffering off; proxy_http_version 1.1; proxy_set_header Connection "";'
@@ -101,7 +116,11 @@ class Subject:
 @asynccontextmanager
 async def started(launch: Callable[[str, int, str], Launch], **settings: str) -> AsyncIterator[Subject]:
     """With a world of its own, and after five runs."""
-    with world() as upstream, tempfile.TemporaryDirectory() as folder, open(f"{folder}/log", "wb") as log:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        world(certificate(folder) if launch is fx_proxy_by_https else None) as upstream,
+        open(f"{folder}/log", "wb") as log,
+    ):
         port = free_port()
         command, variables = launch(upstream, port, folder)
         variables |= {"PATH": os.environ["PATH"], "HOME": folder} | settings

@@ -13,6 +13,7 @@ import json
 import logging
 import multiprocessing
 import re
+import ssl
 import time
 import uuid
 from collections.abc import Iterator
@@ -48,9 +49,9 @@ def chat_answer(words: int, cites: int) -> list[bytes]:
 
 def responses_reply(item: Json, words: list[str]) -> list[bytes]:
     """agentic-api needs an upstream that speaks Responses. The first frame runs up to the first word."""
-    item |= {"id": f"item_{uuid.uuid4().hex}", "status": "completed"}
+    item |= {"id": "item_UNIQUE", "status": "completed"}
     place = {"item_id": item["id"], "output_index": 0, "content_index": 0}
-    state = {"id": f"resp_{uuid.uuid4().hex}", "object": "response", "created_at": 0, "model": "m", "output": []}
+    state = {"id": "resp_UNIQUE", "object": "response", "created_at": 0, "model": "m", "output": []}
     blank: Json = {"content": []} if words else {"arguments": ""}
     events: list[tuple[str, Json]] = [
         (kind, {"response": state | {"status": "in_progress"}}) for kind in ("created", "in_progress")
@@ -102,16 +103,24 @@ async def chat(request: web.Request) -> web.StreamResponse:
     return await play(request, [chat_chunk({"tool_calls": [call]}), chat_chunk({}, "tool_calls")], {})
 
 
-async def responses(request: web.Request) -> web.StreamResponse:
-    body, unique = await request.text(), uuid.uuid4().hex
-    if "function_call_output" not in body:
-        call = {"type": "function_call", "call_id": unique, "name": "web_search"}
-        return await play(request, responses_reply(call | {"arguments": json.dumps({"query": unique})}, []), {})
-    wanted = script(body)
-    words = answer(int(wanted["words"]), 0)
+@cache
+def responses_call() -> list[bytes]:
+    call = {"type": "function_call", "call_id": "UNIQUE", "name": "web_search", "arguments": '{"query": "UNIQUE"}'}
+    return responses_reply(call, [])
+
+
+@cache
+def responses_answer(length: int) -> list[bytes]:
+    words = answer(length, 0)
     content = [{"type": "output_text", "text": "".join(words), "annotations": []}]
-    message = {"type": "message", "role": "assistant", "content": content}
-    return await play(request, responses_reply(message, words), wanted)
+    return responses_reply({"type": "message", "role": "assistant", "content": content}, words)
+
+
+async def responses(request: web.Request) -> web.StreamResponse:
+    body, unique = await request.text(), uuid.uuid4().hex.encode()
+    wanted = script(body) if "function_call_output" in body else {}
+    frames = responses_answer(int(wanted["words"])) if wanted else responses_call()
+    return await play(request, [frame.replace(b"UNIQUE", unique) for frame in frames], wanted)
 
 
 async def search(request: web.Request) -> web.Response:
@@ -151,7 +160,7 @@ async def page(request: web.Request) -> web.Response:
     return web.Response(body=make(int(request.match_info["size"])), headers=headers)
 
 
-def serve(port: int) -> None:
+def serve(port: int, certificate: str | None) -> None:
     allow_many_files()
     # Its clients leave in mid-reply on purpose.
     logging.getLogger("aiohttp.server").disabled = True
@@ -160,14 +169,19 @@ def serve(port: int) -> None:
     app.router.add_post("/v1/responses", responses)
     app.router.add_route("*", "/search", search)
     app.router.add_get("/{kind:html|pdf}/{size}", page)
-    web.run_app(app, host="127.0.0.1", port=port, backlog=4096, access_log=None, print=None, handler_cancellation=True)
+    tls = None
+    if certificate:
+        tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        tls.load_cert_chain(certificate)
+    quiet: Json = {"access_log": None, "print": None}
+    web.run_app(app, host="127.0.0.1", port=port, ssl_context=tls, backlog=4096, handler_cancellation=True, **quiet)
 
 
 @contextmanager
-def world() -> Iterator[str]:
+def world(certificate: str | None = None) -> Iterator[str]:
     """Its address, as `host:port`."""
     port = free_port()
-    process = multiprocessing.get_context("spawn").Process(target=serve, args=(port,))
+    process = multiprocessing.get_context("spawn").Process(target=serve, args=(port, certificate))
     process.start()
     try:
         wait_for_port(port)

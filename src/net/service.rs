@@ -1,11 +1,9 @@
 //! The client for one way out.
 
 use std::io;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use http::header;
 use url::Url;
 
 use super::guard::Guard;
@@ -35,8 +33,6 @@ struct Clients {
     with_roots: OnceLock<Result<reqwest::Client, SetupError>>,
     without_roots: OnceLock<Result<reqwest::Client, SetupError>>,
     plain: Arc<plain::Pool>,
-    /// A server has compressed a reply though it was asked not to, which `plain` cannot undo.
-    compresses: AtomicBool,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -50,7 +46,6 @@ impl Service {
             with_roots: OnceLock::new(),
             without_roots: OnceLock::new(),
             plain: Arc::default(),
-            compresses: false.into(),
         }))
     }
 
@@ -63,12 +58,10 @@ impl Service {
     pub async fn send(&self, request: reqwest::RequestBuilder) -> io::Result<Response> {
         let (client, request) = request.build_split();
         let request = request.map_err(io::Error::other)?;
-        if self.is_plain(request.url()) && !self.0.compresses.load(Ordering::Relaxed) {
-            let (head, body) = plain::send(&self.0.plain, &request).await?;
-            if head.headers().get(header::CONTENT_ENCODING).is_none_or(|coding| coding == "identity") {
-                return Ok(Response::plain(head, body));
-            }
-            self.0.compresses.store(true, Ordering::Relaxed);
+        if self.is_plain(request.url())
+            && let Some((head, body)) = plain::send(&self.0.plain, &request).await?
+        {
+            return Ok(Response::plain(head, body));
         }
         Box::pin(client.execute(request)).await.map(Response::from).map_err(io::Error::other)
     }

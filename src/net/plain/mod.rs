@@ -2,6 +2,7 @@
 //!
 //! A general client gives each connection a task, a channel and two buffers, and every chunk of a
 //! model's stream passes through them all. Here an open stream holds a socket and little else.
+//! A server whose reply is beyond this client is left to the general one from then on.
 
 mod pool;
 
@@ -13,8 +14,9 @@ use std::task::{Context, Poll, ready};
 
 use bytes::Buf;
 use http::{HeaderValue, header};
-use tokio::io::{AsyncRead, AsyncWriteExt, ReadBuf};
+use tokio::io::{AsyncRead, ReadBuf};
 use tokio::net::TcpStream;
+use tokio_util::io::poll_write_buf;
 use ureq_proto::BodyMode;
 use ureq_proto::client::state::{RecvBody, RecvResponse};
 use ureq_proto::client::{Call, RecvBodyResult, RecvResponseResult, SendRequestResult};
@@ -25,6 +27,7 @@ pub use self::pool::Pool;
 const READ_BYTES: usize = 64 << 10;
 /// It bounds a reply's headers, and a line between two chunks.
 const MAX_UNREAD_BYTES: usize = 64 << 10;
+const CODINGS: [&str; 4] = ["br", "deflate", "gzip", "zstd"];
 
 thread_local! {
     static READ_BUFFER: RefCell<Box<[u8]>> = RefCell::new(vec![0; READ_BYTES].into());
@@ -40,22 +43,36 @@ pub struct Body {
 struct Socket {
     stream: TcpStream,
     unread: Vec<u8>,
+    /// All of the request was sent.
+    is_reusable: bool,
 }
 
-pub async fn send(pool: &Arc<Pool>, request: &reqwest::Request) -> io::Result<(http::Response<()>, Body)> {
+/// `None` if the general client must send it. Only a first reply that is compressed, though we asked
+/// for none that is, costs a second request.
+pub async fn send(pool: &Arc<Pool>, request: &reqwest::Request) -> io::Result<Option<(http::Response<()>, Body)>> {
     let url = request.url();
     let address = format!("{}:{}", url.host_str().unwrap_or_default(), url.port().unwrap_or(80));
+    if pool.has_given_up_on(&address) {
+        return Ok(None);
+    }
     let content = request.body().and_then(reqwest::Body::as_bytes).unwrap_or_default();
     let (head, mut call) = write_head(request, content.len())?;
-    let mut socket = Socket { stream: pool.connection(&address).await?, unread: Vec::new() };
-    // A server may refuse a large request and close without reading it all. Its reply says why.
-    let sent = socket.stream.write_all_buf(&mut Buf::chain(&head[..], content)).await;
-    let head = socket.read_head(&mut call).await.map_err(|error| sent.err().unwrap_or(error))?;
+    let mut socket = Socket { stream: pool.connection(&address).await?, unread: Vec::new(), is_reusable: false };
     let mut body = Body { open: None, pool: pool.clone(), address };
+    let head = socket.exchange(Buf::chain(&head[..], content), &mut call).await.map_err(|error| body.noted(error))?;
+    let coding = head.headers().get(header::CONTENT_ENCODING).map(HeaderValue::as_bytes).unwrap_or_default();
+    if CODINGS.iter().any(|known| coding.eq_ignore_ascii_case(known.as_bytes())) {
+        pool.give_up_on(&body.address);
+        return Ok(None);
+    }
     if let Some(RecvResponseResult::RecvBody(call)) = call.proceed() {
         body.open = Some((socket, call));
     }
-    Ok((head, body))
+    Ok(Some((head, body)))
+}
+
+fn beyond_us(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> io::Error {
+    io::Error::new(ErrorKind::InvalidData, cause)
 }
 
 /// The request's line and headers, and the state that then waits for the reply.
@@ -91,7 +108,7 @@ impl Socket {
     /// Adds what has arrived to `unread`. False at the end of the stream.
     fn poll_fill(&mut self, context: &mut Context) -> Poll<io::Result<bool>> {
         if self.unread.len() > MAX_UNREAD_BYTES {
-            return Poll::Ready(Err(io::Error::other("its headers or a chunk's are too long")));
+            return Poll::Ready(Err(beyond_us("its headers or a chunk's are too long")));
         }
         READ_BUFFER.with_borrow_mut(|buffer| {
             let mut buffer = ReadBuf::new(buffer);
@@ -101,14 +118,31 @@ impl Socket {
         })
     }
 
-    async fn read_head(&mut self, call: &mut Call<RecvResponse>) -> io::Result<http::Response<()>> {
+    /// A server may refuse a large request without reading it all, so its reply is read while we write.
+    async fn exchange(
+        &mut self,
+        mut unsent: impl Buf,
+        call: &mut Call<RecvResponse>,
+    ) -> io::Result<http::Response<()>> {
+        let mut write_and_fill = |socket: &mut Self, context: &mut Context| {
+            while unsent.has_remaining()
+                && let Poll::Ready(written) = poll_write_buf(Pin::new(&mut socket.stream), context, &mut unsent)
+            {
+                match written {
+                    Ok(1..) => socket.is_reusable = !unsent.has_remaining(),
+                    // The reply, or the lack of one, says why.
+                    _ => unsent.advance(unsent.remaining()),
+                }
+            }
+            socket.poll_fill(context)
+        };
         loop {
-            let (used, head) = call.try_response(&self.unread, false).map_err(io::Error::other)?;
+            let (used, head) = call.try_response(&self.unread, false).map_err(beyond_us)?;
             self.consume(used);
             if let Some(head) = head {
                 return Ok(head);
             }
-            if used == 0 && !std::future::poll_fn(|context| self.poll_fill(context)).await? {
+            if used == 0 && !std::future::poll_fn(|context| write_and_fill(self, context)).await? {
                 return Err(io::Error::new(ErrorKind::UnexpectedEof, "the connection closed before a reply"));
             }
         }
@@ -123,10 +157,21 @@ impl Socket {
 impl Body {
     /// All the content that has arrived, once there is any.
     pub fn poll_chunk(&mut self, context: &mut Context) -> Poll<io::Result<Option<Vec<u8>>>> {
+        self.poll_content(context).map_err(|error| self.noted(error))
+    }
+
+    fn noted(&self, error: io::Error) -> io::Error {
+        if error.kind() == ErrorKind::InvalidData {
+            self.pool.give_up_on(&self.address);
+        }
+        error
+    }
+
+    fn poll_content(&mut self, context: &mut Context) -> Poll<io::Result<Option<Vec<u8>>>> {
         while let Some((socket, call)) = &mut self.open {
             let ends_by_closing = call.body_mode() == BodyMode::CloseDelimited;
             let mut content = vec![0; socket.unread.len()];
-            let (used, length) = call.read(&socket.unread, &mut content).map_err(io::Error::other)?;
+            let (used, length) = call.read(&socket.unread, &mut content).map_err(beyond_us)?;
             socket.consume(used);
             content.truncate(length);
             if !ends_by_closing && call.can_proceed() {
@@ -146,6 +191,7 @@ impl Body {
 
     fn give_back(&mut self) {
         if let Some((socket, call)) = self.open.take()
+            && socket.is_reusable
             && socket.unread.is_empty()
             && matches!(call.proceed(), Some(RecvBodyResult::Cleanup(done)) if !done.must_close_connection())
         {

@@ -16,11 +16,24 @@ struct Waiting {
     /// Oldest first.
     connections: Vec<(String, TcpStream, Instant)>,
     is_swept: bool,
+    /// They are the operator's, so there are few.
+    given_up: Vec<String>,
 }
 
 impl Pool {
     fn waiting(&self) -> MutexGuard<'_, Waiting> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn has_given_up_on(&self, address: &str) -> bool {
+        self.waiting().given_up.iter().any(|other| other == address)
+    }
+
+    pub(super) fn give_up_on(&self, address: &str) {
+        if !self.has_given_up_on(address) {
+            tracing::info!(address, "this server's replies need the general HTTP client, which costs more");
+            self.waiting().given_up.push(address.to_owned());
+        }
     }
 
     pub(super) async fn connection(&self, address: &str) -> io::Result<TcpStream> {

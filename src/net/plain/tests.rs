@@ -1,7 +1,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use proptest::prelude::*;
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 
 use super::*;
@@ -31,7 +31,7 @@ async fn server(reply: &[u8], size: usize, closes: bool) -> (reqwest::Request, A
 }
 
 async fn read(pool: &Arc<Pool>, request: &reqwest::Request) -> io::Result<Vec<u8>> {
-    let (mut content, (_, mut body)) = (Vec::new(), send(pool, request).await?);
+    let (mut content, (_, mut body)) = (Vec::new(), send(pool, request).await?.unwrap());
     while let Some(chunk) = std::future::poll_fn(|context| body.poll_chunk(context)).await? {
         content.extend(chunk);
     }
@@ -75,6 +75,40 @@ async fn a_reply_that_is_cut_or_endless_is_an_error() {
         let (request, _) = server(reply.as_bytes(), 1 << 20, reply.len() < endless.len()).await;
         assert!(read(&Arc::default(), &request).await.is_err(), "{reply:.80}");
     }
+}
+
+#[tokio::test]
+async fn a_server_that_is_beyond_this_client_is_left_to_the_general_one() {
+    let replies = [
+        (format!("{CHUNKED}2;name=0123456789abcdef\r\nok\r\n0\r\n\r\n"), true),
+        ("HTTP/1.1 200 OK\r\ncontent-encoding: GZIP\r\ncontent-length: 0\r\n\r\n".into(), true),
+        ("HTTP/1.1 200 OK\r\ncontent-encoding: utf-8\r\ncontent-length: 0\r\n\r\n".into(), false),
+    ];
+    let pool = Arc::default();
+    for (reply, is_left) in replies {
+        let (request, connections) = server(reply.as_bytes(), 1000, true).await;
+        if let Some((_, mut body)) = send(&pool, &request).await.unwrap() {
+            let _ = std::future::poll_fn(|context| body.poll_chunk(context)).await;
+        }
+        assert_eq!(send(&pool, &request).await.unwrap().is_none(), is_left, "{reply}");
+        assert_eq!(connections.load(Ordering::Relaxed), if is_left { 1 } else { 2 });
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_is_read_from_a_server_that_stops_reading() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let (pool, mut request) = (Arc::default(), reqwest::Request::new(http::Method::POST, url.parse().unwrap()));
+    *request.body_mut() = Some(vec![0; 32 << 20].into());
+    let refuse = async {
+        let (mut stream, _) = listener.accept().await.unwrap();
+        stream.write_all(b"HTTP/1.1 413 Too Large\r\ncontent-length: 2\r\n\r\nno").await.unwrap();
+        stream
+    };
+    let exchange = async { tokio::join!(refuse, read(&pool, &request)) };
+    let (_still_open, content) = tokio::time::timeout(std::time::Duration::from_secs(20), exchange).await.unwrap();
+    assert_eq!(content.unwrap(), b"no");
 }
 
 proptest! {
