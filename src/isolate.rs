@@ -82,6 +82,12 @@ impl Workers {
     }
 }
 
+/// On Linux this name still works after an upgrade has replaced the file.
+pub fn own_program() -> PathBuf {
+    let lasting = Some(PathBuf::from("/proc/self/exe")).filter(|path| path.exists());
+    lasting.or_else(|| std::env::current_exe().ok()).unwrap_or_else(|| "fx-proxy".into())
+}
+
 /// The child's side: limits this process, then answers one job.
 pub fn serve_job<T: Serialize>(job: impl FnOnce(&[u8]) -> T) -> std::io::Result<()> {
     #[cfg(unix)]

@@ -144,13 +144,7 @@ fn default_model(upstream: &Url) -> Option<String> {
 }
 
 fn helper(top: &Section) -> Result<PathBuf, ConfigError> {
-    Ok(top.path("FX_HELPER_PROGRAM")?.unwrap_or_else(own_program))
-}
-
-/// On Linux this name still works after an upgrade has replaced the file.
-fn own_program() -> PathBuf {
-    let lasting = Some(PathBuf::from("/proc/self/exe")).filter(|path| path.exists());
-    lasting.or_else(|| std::env::current_exe().ok()).unwrap_or_else(|| "fx-proxy".into())
+    Ok(top.path("FX_HELPER_PROGRAM")?.unwrap_or_else(crate::isolate::own_program))
 }
 
 fn listen(top: &Section) -> Result<SocketAddr, ConfigError> {

@@ -36,7 +36,7 @@ pub fn ask(Question { request, reason, answer }: Question, screen: &mut Screen) 
     let _ = tcflush(std::io::stdin(), QueueSelector::IFlush);
     let Ok(mut editor) = line_editor() else { return false };
     let mut wants_more = true;
-    let (decision, is_remembered) = loop {
+    let (decision, is_remembered, remark) = loop {
         if std::mem::take(&mut wants_more) {
             diff.by_ref().take(MAX_DIFF_LINES).for_each(|line| screen.line(tone(&line), &text::escaped(&line)));
             if diff.len() > 0 {
@@ -46,15 +46,17 @@ pub fn ask(Question { request, reason, answer }: Question, screen: &mut Screen) 
             screen.line(Tone::Bold, &format!("  {}", text::escaped(&request.action).replace('\n', "\n  ")));
         }
         let Ok(line) = editor.readline(CHOICES) else { return false };
-        match line.trim().to_lowercase().as_str() {
-            "y" | "yes" => break (Decision::Allow, false),
-            "n" | "no" => break (Decision::Deny, false),
-            "a" | "always" => break (Decision::Allow, true),
-            "v" | "never" => break (Decision::Deny, true),
-            other => wants_more = other == "m",
+        let (word, remark) = line.trim().split_once([' ', ',']).unwrap_or((line.trim(), ""));
+        // "Yes, but…" is no plain yes.
+        match (word.to_lowercase().as_str(), remark.trim()) {
+            ("y" | "yes", "") => break (Decision::Allow, false, String::new()),
+            ("a" | "always", "") => break (Decision::Allow, true, String::new()),
+            ("n" | "no", remark) => break (Decision::Deny, false, remark.to_owned()),
+            ("v" | "never", remark) => break (Decision::Deny, true, remark.to_owned()),
+            (other, _) => wants_more = other == "m",
         }
     };
-    let _ = answer.send(Answer { decision, is_remembered });
+    let _ = answer.send(Answer { decision, is_remembered, remark });
     true
 }
 

@@ -20,6 +20,7 @@ use secrecy::SecretString;
 
 pub use self::agent::{Agent, Turn};
 pub use self::permissions::Mode;
+pub use self::process::{DETACH, detach};
 pub use self::reports::{check_files, sessions, status};
 pub use self::screen::Screen;
 pub use self::session::Session;

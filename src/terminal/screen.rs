@@ -8,6 +8,8 @@ use crate::transcript::Part;
 use crate::{console, text};
 
 const LINE_CHARS: usize = 200;
+/// Of the end of a command's output.
+const OUTPUT_LINES: usize = 5;
 
 #[derive(Clone, Copy)]
 pub enum Tone {
@@ -53,6 +55,12 @@ impl Screen {
                 self.announce();
             }
             Event::ToolFinished(report) => {
+                if let (Some(_), [Part::Client(output), _]) = (&report.facts, &report.result.parts[..]) {
+                    let lines: Vec<_> = output.lines().filter(|line| !line.trim().is_empty()).collect();
+                    for line in &lines[lines.len().saturating_sub(OUTPUT_LINES)..] {
+                        self.aside(&format!("  │ {}", text::clip(line, LINE_CHARS)));
+                    }
+                }
                 let (tone, outcome) = outcome(report);
                 self.line(tone, &format!("  {}", text::one_line(&outcome, LINE_CHARS)));
                 self.running.pop_front();

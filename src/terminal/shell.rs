@@ -1,5 +1,6 @@
 //! The interactive shell.
 
+use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
 
 use super::screen::Tone;
@@ -28,13 +29,18 @@ pub async fn run(mut agent: Agent) -> rustyline::Result<()> {
         agent.settings.workspace.root.display()
     ));
     if agent.session.is_saved() {
-        screen.aside(&format!("Session {} goes on.", agent.session.id));
+        screen.aside(&format!("Session {} goes on. {}", agent.session.id, agent.session.last_turn()));
     }
     screen.aside(&status_line(&agent, None));
-    while let Some(line) = read(&history)? {
+    let mut editor = approval::line_editor()?;
+    // History is a comfort, and the shell works without it.
+    let _ = crate::files::open_private_file(&history).map(|_| editor.load_history(&history));
+    while let Some(line) = read(&mut editor)? {
+        let _ = editor.add_history_entry(&line).and_then(|_| editor.append_history(&history));
         let words: Vec<_> = line.split_whitespace().collect();
         // A path, such as /etc/hosts, may start a prompt.
-        let command = words.first().and_then(|word| word.strip_prefix('/')).filter(|name| !name.contains(['/', '.']));
+        let first = words.first().filter(|word| !std::path::Path::new(word).exists());
+        let command = first.and_then(|word| word.strip_prefix('/')).filter(|name| !name.contains(['/', '.']));
         match command.map(str::to_lowercase).as_deref() {
             Some("exit" | "quit") => break,
             Some(name) => match obey(&mut agent, name, &words[1..]).await {
@@ -55,19 +61,13 @@ pub async fn run(mut agent: Agent) -> rustyline::Result<()> {
     Ok(())
 }
 
-/// `None` at the end of the input. An editor takes over Ctrl-C while it exists, so none outlives its line.
-fn read(history: &std::path::Path) -> rustyline::Result<Option<String>> {
-    let (mut editor, mut text) = (approval::line_editor()?, String::new());
-    // History is a comfort, and the shell works without it.
-    let _ = crate::files::open_private_file(history).map(|_| editor.load_history(history));
+/// `None` at the end of the input.
+fn read(editor: &mut DefaultEditor) -> rustyline::Result<Option<String>> {
+    let mut text = String::new();
     loop {
         match editor.readline(if text.is_empty() { "> " } else { "… " }) {
             Ok(ref line) if let Some(start) = line.strip_suffix('\\') => text.extend([start, "\n"]),
-            Ok(line) => {
-                text += &line;
-                let _ = editor.add_history_entry(&text).and_then(|_| editor.append_history(history));
-                return Ok(Some(text));
-            }
+            Ok(line) => return Ok(Some(text + &line)),
             Err(ReadlineError::Interrupted) => text.clear(),
             Err(ReadlineError::Eof) => return Ok(None),
             Err(error) => return Err(error),

@@ -2,6 +2,8 @@
 
 use std::io::{IsTerminal, Read};
 use std::process::ExitCode;
+use std::sync::mpsc::RecvTimeoutError;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -50,6 +52,12 @@ pub async fn run(arguments: Arguments, resumed: Option<&str>) -> Outcome<ExitCod
 fn prompt(words: &[String]) -> Outcome<String> {
     let mut piped = Vec::new();
     if !std::io::stdin().is_terminal() {
+        let (_reading, ended) = std::sync::mpsc::channel::<()>();
+        std::thread::spawn(move || {
+            if ended.recv_timeout(Duration::from_secs(3)) == Err(RecvTimeoutError::Timeout) {
+                note("Waiting for the piped input to end. If there is none, add < /dev/null.");
+            }
+        });
         std::io::stdin().take(MAX_INPUT_BYTES as u64 + 1).read_to_end(&mut piped)?;
     }
     if piped.len() > MAX_INPUT_BYTES {

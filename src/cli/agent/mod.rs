@@ -14,7 +14,7 @@ use crate::console::{note, say};
 use crate::isolate;
 use crate::terminal::{self, Agent, Session, Settings, sandbox, shell};
 
-/// A coding agent for the current folder. It asks before anything that it cannot undo.
+/// A coding agent for the current folder. It asks before it deletes, runs an unknown command or looks elsewhere.
 /// With no command, it opens a shell.
 #[derive(Parser)]
 #[command(name = "fx-agent", version)]
@@ -49,6 +49,8 @@ enum Command {
     Sandbox(sandbox::Options),
     #[command(name = isolate::COMMAND, hide = true)]
     IsolatedJob { job: String },
+    #[command(name = terminal::DETACH, hide = true)]
+    Detach { script: String },
 }
 
 #[derive(Subcommand)]
@@ -81,6 +83,7 @@ fn run(command: Option<Command>, resumed: Option<&str>) -> Outcome<ExitCode> {
             options.arguments.splice(..0, resumed.map(|_| "--continue".to_owned()));
             sandbox::run(&options, &config::load()?)?;
         }
+        Some(Command::Detach { script }) => return Err(terminal::detach(&script).into()),
         Some(Command::IsolatedJob { job }) => super::serve_job(&job)?,
     }
     Ok(ExitCode::SUCCESS)

@@ -18,8 +18,8 @@ use crate::terminal::{Settings, Workspace, resolve};
 const DEFAULT_STEPS: u32 = 100;
 const KEY_VARIABLES: [&str; 2] = ["FX_API_KEY", "AI_GATEWAY_API_KEY"];
 const AUTH_FILE: &str = "auth.json";
-/// A shorter one is a stand-in such as `none`, and masking it would spoil ordinary text.
-const SHORTEST_SECRET: usize = 8;
+/// A shorter one is a stand-in such as `not-needed`, and masking it would spoil ordinary text.
+const SHORTEST_SECRET: usize = 12;
 /// Those that the agent reads, besides its key, the search providers' and what `settings.json` can set.
 const OWN_VARIABLES: &str = "FX_GATEWAY_BASE_URL FX_UPSTREAM_DIALECT FX_UPSTREAM_IDLE_SECONDS FX_CONTEXT_TOKENS \
     SEARCH_PROVIDER SEARCH_API_KEY SEARCH_BASE_URL FX_SEARCH_GATEWAY_MODEL FX_FETCH_ALLOW FX_EGRESS_PROXY NO_COLOR";

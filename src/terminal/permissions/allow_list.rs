@@ -29,7 +29,7 @@ const BUILDS: Allowed = Allowed { risk: Risk::Steerable, ..LOOKS };
 pub const ALLOW_LIST: &[Allowed] = &[
     Allowed { commands: "pwd, git remote, git worktree list", switches: "-v", operands: Operands::None, ..LOOKS },
     Allowed { commands: "printf, which", operands: Operands::Text, ..LOOKS },
-    Allowed { commands: "ls", switches: "-1 -A -F -R -S -a -d -h -l -p -r -t", ..LOOKS },
+    Allowed { commands: "ls", switches: "-1 -A -F -S -a -d -h -l -p -r -t", ..LOOKS },
     Allowed {
         commands: "git status",
         switches: "-b -s -u -uall -uno --branch --ignored --long --porcelain --porcelain=v1 --porcelain=v2 --short",

@@ -2,16 +2,13 @@
 
 use std::path::Path;
 
-use super::Risk;
 use super::allow_list::{ALLOW_LIST, Allowed, Operands};
+use super::{Risk, git};
 use crate::terminal::workspace::{Workspace, Zone, resolve};
 
 const MAX_BYTES: usize = 8 << 10;
 const UNKNOWN: &str = "the command or one of its arguments is not on the allow-list";
 const NOT_PLAIN: &str = "it uses a pipe, redirection, expansion or other shell syntax";
-/// A repository's own settings can make git start any program.
-const GIT_PRECAUTIONS: &str =
-    "git --no-pager -c safe.bareRepository=explicit -c core.fsmonitor=false -c core.hooksPath=/dev/null";
 
 #[derive(Debug, PartialEq)]
 pub struct Judged {
@@ -27,7 +24,12 @@ pub fn judge(line: &str, folder: &Path, workspace: &Workspace) -> Judged {
         for words in split(line.trim()).ok_or(NOT_PLAIN)? {
             let words: Vec<_> = words.iter().map(String::as_str).collect();
             risk = risk.max(ALLOW_LIST.iter().find(|allowed| allowed.admits(&words, &is_local)).ok_or(UNKNOWN)?.risk);
-            parts.push(write(&words).ok_or(NOT_PLAIN)?);
+            let (words, least) = match &words[..] {
+                ["git", arguments @ ..] => git::harnessed(arguments, folder, &workspace.root),
+                _ => (words, Risk::Low),
+            };
+            risk = risk.max(least);
+            parts.push(shlex::try_join(words).map_err(|_| NOT_PLAIN)?);
         }
         Ok(Judged { risk, script: parts.join(" && ") })
     };
@@ -58,17 +60,6 @@ fn is_plain(command: &str) -> bool {
             (None, _) => return c.is_alphanumeric() || " \t_-./:=,@+%^".contains(c),
         }
         true
-    })
-}
-
-fn write(words: &[&str]) -> Option<String> {
-    let quoted = |words: &[&str]| shlex::try_join(words.iter().copied()).ok();
-    Some(match words {
-        ["git", verb @ ("diff" | "log"), rest @ ..] => {
-            format!("{GIT_PRECAUTIONS} {verb} --no-ext-diff --no-textconv {}", quoted(rest)?)
-        }
-        ["git", rest @ ..] => format!("{GIT_PRECAUTIONS} {}", quoted(rest)?),
-        _ => quoted(words)?,
     })
 }
 
@@ -150,7 +141,7 @@ mod tests {
     fn everything_else_is_the_users_to_decide() {
         let lines = "\
             rm a ¦ ¦ ls && ¦ ls; ls ¦ ls | ls ¦ ls || ls ¦ ls & ¦ ls > a ¦ ls 2>&1 a ¦ ls $A ¦ ls \"$A\" ¦ ls `a` ¦ ls * ¦ ls ~ ¦ \
-            ls {a,b} ¦ ls a\\ b ¦ ls #a ¦ ls\nls ¦ ls 'a ¦ A=1 ls ¦ env ls ¦ ./ls ¦ ls .. ¦ ls /etc ¦ ls -LR ¦ ls .git ¦ cat a ¦ \
+            ls {a,b} ¦ ls a\\ b ¦ ls #a ¦ ls\nls ¦ ls 'a ¦ A=1 ls ¦ env ls ¦ ./ls ¦ ls .. ¦ ls /etc ¦ ls -aR ¦ ls .git ¦ cat a ¦ \
             printf -v PATH . ¦ printf %n PATH ¦ git -c a=b status ¦ git diff --output=a ¦ git diff --no-index a b ¦ \
             git diff ../a b ¦ git log -p HEAD:a ¦ git diff -O../a ¦ git remote add a b ¦ git fetch --prune ¦ git fetch a.test:b ¦ \
             git fetch ext::sh ¦ git fetch origin +a ¦ git reset --hard ¦ npm install left-pad ¦ npm i -g ¦ npm test --prefix=.. ¦ \

@@ -2,6 +2,7 @@
 
 mod allow_list;
 pub mod commands;
+mod git;
 mod rules;
 
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,7 +13,7 @@ use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
 pub use self::rules::{Decision, Rules};
-use super::workspace::Zone;
+use super::workspace::{Place, Zone};
 use crate::agent::{Gate, Spec};
 use crate::citations::SeenUrls;
 use crate::transcript::{self, Entry};
@@ -57,6 +58,12 @@ pub enum Risk {
 }
 
 impl Risk {
+    pub fn of_changing(place: &Place) -> Self {
+        let instructs_later_sessions =
+            place.path.file_name().is_some_and(|name| name.eq_ignore_ascii_case("AGENTS.md"));
+        if instructs_later_sessions { Self::Steerable } else { Self::Low }.in_zone(place.zone)
+    }
+
     pub fn in_zone(self, zone: Zone) -> Self {
         match zone {
             Zone::Inside => self,
@@ -81,6 +88,8 @@ impl Risk {
 pub struct Request {
     /// Exactly what it does. A saved rule is for this text.
     pub action: String,
+    /// Actions that it amounts to. If one was refused for good, so is this.
+    pub implies: Vec<String>,
     pub risk: Risk,
     /// A file's text before and after.
     pub change: Option<(String, String)>,
@@ -88,7 +97,7 @@ pub struct Request {
 
 impl Request {
     pub fn new(action: String, risk: Risk) -> Self {
-        Self { action, risk, change: None }
+        Self { action, implies: Vec::new(), risk, change: None }
     }
 }
 
@@ -98,10 +107,12 @@ pub struct Question {
     pub answer: oneshot::Sender<Answer>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Debug)]
 pub struct Answer {
     pub decision: Decision,
     pub is_remembered: bool,
+    /// What the user added to a refusal, for the model.
+    pub remark: String,
 }
 
 pub struct Permissions {
@@ -132,7 +143,7 @@ impl Permissions {
             Some(user) => Some(user.lock().await),
             None => None,
         };
-        match self.rules.decision(&request.action)? {
+        match self.rules.decision(&request.action, &request.implies)? {
             Some(Decision::Allow) => return Ok(()),
             Some(Decision::Deny) => return Err("policy_denied: the user has refused this for good.".into()),
             None => {}
@@ -148,12 +159,15 @@ impl Permissions {
         };
         let (action, (answer, answered)) = (request.action.clone(), oneshot::channel());
         let _ = user.send(Question { request, reason, answer }).await;
-        let answer = answered.await.unwrap_or(Answer { decision: Decision::Deny, is_remembered: false });
+        let answer = answered.await.map_err(|_| "user_denied: the user stopped the turn.")?;
         if answer.is_remembered {
             self.rules.save(&action, answer.decision)?;
         }
         match answer.decision {
             Decision::Allow => Ok(()),
+            Decision::Deny if !answer.remark.is_empty() => {
+                Err(format!("user_denied: the user said no: {}", answer.remark))
+            }
             Decision::Deny => Err("user_denied: the user said no. Do not work around this. Ask what they want.".into()),
         }
     }

@@ -50,8 +50,11 @@ impl Rules {
         Ok(rules)
     }
 
-    pub(super) fn decision(&self, action: &str) -> Result<Option<Decision>, String> {
-        Ok(self.list()?.iter().rfind(|rule| rule.action == action).map(|rule| rule.decision))
+    pub(super) fn decision(&self, action: &str, implied: &[String]) -> Result<Option<Decision>, String> {
+        let applies =
+            |rule: &&Rule| rule.action == action || rule.decision == Decision::Deny && implied.contains(&rule.action);
+        let rules = self.list()?;
+        Ok(rules.iter().filter(applies).map(|rule| rule.decision).max_by_key(|decision| *decision == Decision::Deny))
     }
 
     pub(super) fn save(&self, action: &str, decision: Decision) -> Result<(), String> {

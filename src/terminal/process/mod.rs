@@ -1,4 +1,5 @@
-//! Commands under way. Each has a process group, which ends with it.
+//! Commands under way. Each has a session of its own, so it cannot reach the user's terminal, and
+//! a process group, which ends with it.
 
 mod output;
 mod signals;
@@ -11,11 +12,14 @@ use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid};
 use tokio_util::sync::CancellationToken;
 
 pub use self::output::{Output, readable};
 pub use self::signals::end_with_this_program;
+
+/// The hidden command that a child is started with. Rust can start no session without `unsafe`, so we do it from within.
+pub const DETACH: &str = "detached";
 
 const MAX_SESSIONS: usize = 16;
 /// How soon a wait notices that its turn was stopped.
@@ -42,6 +46,8 @@ pub struct State {
     pub output: Output,
     /// How far the model has read.
     pub cursor: usize,
+    /// Where a wait for a text starts to look: after the last such wait, or the last input.
+    pub awaited: usize,
     pub exit: Option<Exit>,
     /// No process of the group has the output open any more.
     pub is_closed: bool,
@@ -67,6 +73,12 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// The child's side. It returns only if the shell cannot be started.
+pub fn detach(script: &str) -> io::Error {
+    let shell = if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" };
+    rustix::process::setsid().map_or_else(Into::into, |_| Command::new(shell).args(["-c", "--", script]).exec())
+}
+
 impl Processes {
     pub fn new(hidden: Vec<String>) -> Self {
         // A command could otherwise read the hidden variables in /proc.
@@ -77,8 +89,8 @@ impl Processes {
 
     pub fn spawn(&self, command: &str, script: &str, folder: &Path, input: Stdio) -> io::Result<Arc<Process>> {
         let (reader, writer) = io::pipe()?;
-        let mut shell = Command::new(if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" });
-        shell.args(["-c", "--", script]).current_dir(folder).envs(UNATTENDED).process_group(0);
+        let mut shell = Command::new(crate::isolate::own_program());
+        shell.args([DETACH, "--", script]).current_dir(folder).envs(UNATTENDED);
         self.hidden.iter().for_each(|name| _ = shell.env_remove(name));
         let mut child = shell.stdin(input).stdout(writer.try_clone()?).stderr(writer).spawn()?;
         let input = child.stdin.take().into();
@@ -156,11 +168,16 @@ impl Process {
     }
 
     pub fn signal(&self, signal: Signal) {
-        let _ = kill_process_group(Pid::from_child(&self.child), signal);
+        // In its first moment it has no group of its own.
+        let pid = Pid::from_child(&self.child);
+        let _ =
+            kill_process_group(pid, signal).or_else(|_| kill_process(pid, signal).and(kill_process_group(pid, signal)));
     }
 
     /// It fails rather than wait for a process that is not reading.
     pub fn write(&self, text: &str) -> io::Result<()> {
+        let mut state = self.state();
+        state.awaited = state.output.total;
         let mut input = lock(&self.input);
         let input = input.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
         rustix::io::ioctl_fionbio(&*input, true)?;

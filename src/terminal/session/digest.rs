@@ -28,7 +28,7 @@ pub fn question(turn: &[Entry]) -> &str {
     }
 }
 
-fn line(turn: &[Entry]) -> String {
+pub fn line(turn: &[Entry]) -> String {
     let replies =
         || turn.iter().filter_map(|entry| if let Entry::Assistant(reply) = entry { Some(reply) } else { None });
     let edits =

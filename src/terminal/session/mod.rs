@@ -99,6 +99,10 @@ impl Session {
         self.pieces.chunk_by(|_, next| !matches!(next, Entry::User(_))).collect()
     }
 
+    pub fn last_turn(&self) -> String {
+        self.turns().last().map(|turn| digest::line(turn)).unwrap_or_default()
+    }
+
     pub fn tokens(&self) -> usize {
         tokens(&self.pieces)
     }

@@ -46,6 +46,9 @@ fn change(
     arguments: &Value,
     rewrite: impl FnOnce(Option<&[u8]>) -> Result<Vec<u8>, String>,
 ) -> Result<Job, ToolError> {
+    if text(arguments, "path").ends_with('/') {
+        return Err("That path is a folder's. Use create_folder, or name a file.".into());
+    }
     let place = context.workspace.locate(text(arguments, "path"))?;
     let plan = current(&place).and_then(|old| match rewrite(old.as_deref())? {
         new if new.len() > MAX_BYTES => Err("A file of more than 4 MiB cannot be written.".into()),
@@ -54,7 +57,7 @@ fn change(
     let plan = fail_early(plan, place.zone)?;
     let shown = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     let change = plan.as_ref().ok().map(|(old, new)| (shown(old.as_deref().unwrap_or_default()), shown(new)));
-    let request = Request { action: format!("write {}", place.shown), risk: Risk::Low.in_zone(place.zone), change };
+    let request = Request { change, ..Request::new(format!("write {}", place.shown), Risk::of_changing(&place)) };
     Ok(Job::new(request, move |_| {
         let (old, new) = plan?;
         place.confirm()?;

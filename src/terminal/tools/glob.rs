@@ -23,10 +23,10 @@ pub const GLOB_FILES: Definition = Definition {
     only_reads: true,
     prepare: |context, arguments| {
         let (pattern, workspace) =
-            (Pattern::new(arguments["pattern"].as_str().unwrap_or_default())?, context.workspace.clone());
+            (arguments["pattern"].as_str().unwrap_or_default().to_owned(), context.workspace.clone());
         let only_counts = arguments["mode"] == "count";
         Job::reading(context, arguments["path"].as_str(), move |root, stop| {
-            let (sender, found) = std::sync::mpsc::channel();
+            let (pattern, (sender, found)) = (Pattern::new(&pattern, &root.path)?, std::sync::mpsc::channel());
             let visit = |file: &Path| {
                 if pattern.matches(&root.path, file) {
                     let _ = sender.send(workspace.shown(file));

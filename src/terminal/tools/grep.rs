@@ -83,8 +83,10 @@ impl Query {
         }
         let mut matcher = RegexMatcherBuilder::new();
         matcher.fixed_strings(true).case_insensitive(self.case_insensitive).line_terminator(Some(b'\n'));
-        let (matcher, include) =
-            (matcher.build(&self.pattern)?, self.include.as_deref().map(Pattern::new).transpose()?);
+        let (matcher, include) = (
+            matcher.build(&self.pattern)?,
+            self.include.as_deref().map(|include| Pattern::new(include, &root.path)).transpose()?,
+        );
         let wanted = self.offset.saturating_add(self.head_limit.unwrap_or(PAGE)).min(MAX_COLLECTED);
         let all = Mutex::new(Found::default());
         let found = || all.lock().unwrap_or_else(PoisonError::into_inner);
@@ -117,13 +119,10 @@ impl Query {
         self.report(std::mem::take(&mut found()), wanted, warning)
     }
 
-    fn report(&self, mut found: Found, wanted: usize, mut warning: String) -> Outcome {
-        if let count @ 1.. = found.unsearched.len() {
-            found.unsearched.sort();
-            let some = found.unsearched[..count.min(5)].join(", ");
-            warning += &format!(
-                " Files skipped as unreadable or over 200 KiB: {count} ({some}). Give one as path to search it."
-            );
+    fn report(&self, found: Found, wanted: usize, mut warning: String) -> Outcome {
+        warning += &walk::skipped("Files that are unreadable or over 200 KiB", found.unsearched);
+        if found.lines == 0 && self.pattern.contains(['|', '*', '\\', '^', '$', '[']) {
+            warning += " The pattern is taken literally, not as a regular expression.";
         }
         let totals = format!("Matching lines: {}. Files: {}.", found.lines, found.files);
         if self.mode == Mode::Count {

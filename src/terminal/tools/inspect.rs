@@ -100,15 +100,12 @@ fn list(place: &Place) -> Outcome {
     }
     names.sort();
     let (total, (shown, count)) = (names.len(), fitting(names.into_iter().take(MAX_ENTRIES)));
-    let mut note = match total {
+    let note = match total {
         0 if skipped.is_empty() => "The folder is empty.".to_owned(),
         _ if count < total => format!("Cut at {count} of {total} entries. Use glob_files to find the others."),
         _ => format!("Entries: {total}."),
     };
-    if !skipped.is_empty() {
-        note += &format!(" Folders of generated files left out: {}.", skipped.len());
-    }
-    result(shown, format!("({note})"))
+    result(shown, format!("({note}{})", walk::skipped("Folders of git's or generated files", skipped)))
 }
 
 fn describe(place: &Place) -> Outcome {

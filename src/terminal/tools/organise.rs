@@ -39,7 +39,7 @@ pub const RENAME_FILE: Definition = Definition {
             let least = if context.workspace.holds_protected(&place.path) { Zone::Protected } else { Zone::Inside };
             Ok::<_, String>(Place { zone: place.zone.max(least), ..place })
         };
-        transfer("move", locate("old_path")?, locate("new_path")?, |from, to| {
+        transfer("move", &["read", "write", "delete"], locate("old_path")?, locate("new_path")?, |from, to| {
             to.path.parent().map_or(Ok(()), fs::create_dir_all)?;
             fs::rename(&from.path, &to.path)
         })
@@ -54,7 +54,7 @@ pub const COPY_FILE: Definition = Definition {
     only_reads: false,
     prepare: |context, arguments| {
         let locate = |name: &str| context.workspace.locate(arguments[name].as_str().unwrap_or_default());
-        transfer("copy", locate("source")?, locate("destination")?, |from, to| {
+        transfer("copy", &["read"], locate("source")?, locate("destination")?, |from, to| {
             let mut source = content::open(&from.path)?;
             let mode = source.metadata()?.permissions().mode() & 0o777;
             files::replace(&to.path, &mut source, (!to.path.exists()).then_some(mode))
@@ -85,7 +85,14 @@ fn facts(place: &Place) -> Result<fs::Metadata, String> {
     fs::symlink_metadata(&place.path).map_err(|error| place.fault(error))
 }
 
-fn transfer(verb: &str, from: Place, to: Place, act: fn(&Place, &Place) -> io::Result<()>) -> Result<Job, ToolError> {
+/// `at_source` is what it amounts to for `from`.
+fn transfer(
+    verb: &str,
+    at_source: &[&str],
+    from: Place,
+    to: Place,
+    act: fn(&Place, &Place) -> io::Result<()>,
+) -> Result<Job, ToolError> {
     let identity = |place: &Place| facts(place).ok().map(|facts| (facts.ino(), facts.mtime(), facts.mtime_nsec()));
     let (zone, replaced) = (from.zone.max(to.zone), identity(&to));
     let plan = facts(&from).and_then(|_| match facts(&to) {
@@ -95,7 +102,9 @@ fn transfer(verb: &str, from: Place, to: Place, act: fn(&Place, &Place) -> io::R
     let plan = fail_early(plan, zone)?;
     let (word, risk) = if replaced.is_some() { ("over", Risk::High("it replaces a file")) } else { ("to", Risk::Low) };
     let action = format!("{verb} {:?} {word} {:?}", from.shown, to.shown);
-    Ok(Job::new(Request::new(action.clone(), risk.in_zone(zone)), move |_| {
+    let implies = at_source.iter().map(|verb| format!("{verb} {}", from.shown)).chain([format!("write {}", to.shown)]);
+    let risk = risk.max(Risk::of_changing(&to)).in_zone(zone);
+    Ok(Job::new(Request { implies: implies.collect(), ..Request::new(action.clone(), risk) }, move |_| {
         plan.and(from.confirm()).and(to.confirm())?;
         if identity(&to) != replaced {
             return Err(format!("{} has changed in the meantime, so it was not replaced.", to.shown).into());

@@ -36,14 +36,14 @@ pub const TERMINAL: Definition = Definition {
             "action": word(&["exec", "start", "list", "read", "write", "wait", "signal", "close"]),
             "command": {"type": "string", "maxLength": MAX_BYTES},
             "cwd": {"type": "string"},
-            "timeout_ms": {"type": "integer", "minimum": 1, "maximum": MAX_MS, "description": "Default 120000"},
+            "timeout_ms": {"type": "integer", "minimum": 0, "maximum": MAX_MS, "description": "Default 120000"},
             "session_id": {"type": "integer"},
             "cursor": {"type": "integer", "minimum": 0},
             "text": {"type": "string", "maxLength": MAX_BYTES, "description": "End a line with a newline"},
             "return_when": word(&["exit", "quiet", "match"]),
             "pattern": {"type": "string", "description": "The literal text that match waits for"},
             "wait_ceiling_ms": {"type": "integer", "minimum": 0, "maximum": MAX_MS},
-            "signal": word(&["INT", "TERM", "HUP", "KILL"]),
+            "signal": {"type": "string", "description": "INT, TERM, HUP or KILL"},
             "close_policy": word(&["graceful", "force"]),
         })
     },
@@ -73,7 +73,10 @@ enum Until {
     Match,
 }
 
-fn prepare(context: &Arc<Context>, arguments: Value) -> Result<Job, ToolError> {
+fn prepare(context: &Arc<Context>, mut arguments: Value) -> Result<Job, ToolError> {
+    // Some models fill in every field, with 0 for those that they do not mean.
+    let meant = if arguments["action"] == "read" { "cursor" } else { "" };
+    arguments.as_object_mut().into_iter().for_each(|fields| fields.retain(|name, value| *value != 0 || name == meant));
     let context = context.clone();
     let session = |id: u64| {
         context
@@ -128,12 +131,21 @@ fn prepare(context: &Arc<Context>, arguments: Value) -> Result<Job, ToolError> {
             }
             Job::new(harmless, move |stop| {
                 let came = process.wait(most, stop, awaited(until, pattern.unwrap_or_default()));
+                if came && until == Until::Match {
+                    let mut state = process.state();
+                    state.awaited = state.output.total;
+                }
                 news(session_id, &process, None, if came { "" } else { " The wait ran out." })
             })
         }
         Action::Signal { session_id, signal } => {
-            let known = [("INT", Signal::INT), ("HUP", Signal::HUP), ("KILL", Signal::KILL)];
-            let signal = known.iter().find(|(name, _)| *name == signal).map_or(Signal::TERM, |(_, signal)| *signal);
+            let signal = match signal.trim().to_uppercase().trim_start_matches("SIG") {
+                "INT" | "INTERRUPT" => Signal::INT,
+                "TERM" | "TERMINATE" => Signal::TERM,
+                "HUP" => Signal::HUP,
+                "KILL" => Signal::KILL,
+                _ => return Err("signal is INT, TERM, HUP or KILL.".into()),
+            };
             let process = session(session_id)?;
             Job::new(harmless, move |stop| {
                 process.signal(signal);
@@ -203,7 +215,7 @@ fn awaited(until: Until, pattern: String) -> impl FnMut(&mut State) -> bool {
     let (mut seen, mut last_output) = (0, Instant::now());
     move |state| {
         // A match may lie across two reads, with colour codes in it.
-        let from = state.cursor.max(usize::saturating_sub(seen, pattern.len() + 256));
+        let from = state.awaited.max(usize::saturating_sub(seen, pattern.len() + 256));
         let has_grown = std::mem::replace(&mut seen, state.output.total) != seen;
         if has_grown {
             last_output = Instant::now();

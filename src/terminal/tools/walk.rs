@@ -28,9 +28,13 @@ pub fn files<V: FnMut(&Path) + Send>(
 ) -> Result<String, String> {
     std::fs::symlink_metadata(&root.path).map_err(|error| root.fault(error))?;
     let (workspace, is_approved) = (workspace.clone(), root.zone == Zone::Protected);
+    let (passed_over, generated) = std::sync::mpsc::channel();
     let is_wanted = move |entry: &DirEntry| {
         let is_generated = entry.file_type().is_some_and(|kind| kind.is_dir()) && is_skipped(entry.file_name());
         let is_protected = || entry.path() == workspace.state || workspace.zone(entry.path()) == Zone::Protected;
+        if is_generated && entry.file_name() != ".git" {
+            let _ = passed_over.send(workspace.shown(entry.path()));
+        }
         !is_generated && (is_approved || !is_protected())
     };
     let (began, seen, unreadable, missed) =
@@ -54,11 +58,23 @@ pub fn files<V: FnMut(&Path) + Send>(
             WalkState::Continue
         })
     });
-    Ok(match (missed.into_inner(), unreadable.into_inner()) {
+    let warning = match (missed.into_inner(), unreadable.into_inner()) {
         (0, 0) => String::new(),
         (0, folders) => format!(" Folders that could not be read: {folders}."),
         _ => format!(" The search was cut after {} files. Name a narrower path.", seen.into_inner()),
-    })
+    };
+    Ok(warning + &skipped("Folders of generated files", generated.try_iter().collect()))
+}
+
+/// Names a few of the paths that were left out. Nothing, if there are none.
+pub fn skipped(what: &str, mut paths: Vec<String>) -> String {
+    paths.sort();
+    let (count, some) = (paths.len(), paths[..paths.len().min(5)].join(", "));
+    if count == 0 {
+        String::new()
+    } else {
+        format!(" {what} were skipped: {count} ({some}). Give one as path to look in it.")
+    }
 }
 
 /// A glob for the paths under a folder.
@@ -69,12 +85,20 @@ pub struct Pattern {
 }
 
 impl Pattern {
-    pub fn new(written: &str) -> Result<Self, String> {
-        let written = written.trim();
+    pub fn new(written: &str, root: &Path) -> Result<Self, String> {
+        let written =
+            Path::new(written.trim()).strip_prefix(root).ok().and_then(Path::to_str).unwrap_or(written.trim());
         if written.starts_with(['/', '~']) || written.split('/').any(|part| part == "..") {
             return Err("A pattern cannot leave its folder. Give that folder as path.".into());
         }
-        let glob = GlobBuilder::new(written.trim_start_matches("./")).literal_separator(true).build();
+        // `*.py, *.js` means either.
+        let choices: Vec<_> = written.split(',').map(|choice| choice.trim().trim_start_matches("./")).collect();
+        let glob = if choices.len() == 1 || written.contains(['{', '[']) {
+            choices.join(",")
+        } else {
+            format!("{{{}}}", choices.join(","))
+        };
+        let glob = GlobBuilder::new(&glob).literal_separator(true).build();
         Ok(Self {
             glob: glob.map_err(|error| error.to_string())?.compile_matcher(),
             is_for_name: !written.contains('/'),

@@ -35,15 +35,13 @@ async fn nothing_outlives_a_timeout_a_command_or_the_agent() {
         ),
         (exec("sleep 600 & echo $! > pid"), exec("true"), "left running"),
         (
-            call(
-                "terminal",
-                json!({"action": "start", "command": "sleep 600 & echo $! > pid; sleep 1; echo up; wait"}),
-            ),
+            call("terminal", json!({"action": "start", "command": "sleep 600 & echo $! > pid; echo up; wait"})),
             wait,
             "running",
         ),
     ] {
-        assert_has!(user.does([first, then]).await[0], said);
+        let [first, then] = user.does([first, then]).await;
+        assert!(first.contains(said) && !then.contains("ran out"), "{first} {then}");
         assert_lingering_child_ends(&user).await;
     }
 }
@@ -58,7 +56,7 @@ async fn a_background_session_is_written_read_signalled_and_closed() {
             session("write", json!({"text": "Ann\n"})),
             session("wait", json!({"return_when": "match", "pattern": "hi Ann"})),
             call("terminal", json!({"action": "list"})),
-            session("signal", json!({"signal": "int"})),
+            session("signal", json!({"signal": "sigint", "cursor": 0, "text": ""})),
             session("wait", json!({})),
             session("read", json!({"cursor": 0})),
             session("close", json!({})),

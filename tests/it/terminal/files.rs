@@ -61,12 +61,13 @@ async fn searches_pass_over_what_is_ignored_generated_binary_or_elsewhere() {
     let [files, context, escape] = user
         .does([
             call("grep_files", json!({"pattern": "f(x.*)", "mode": "files_with_matches"})),
-            call("grep_files", json!({"pattern": "f(x", "include": "*.rs", "context_lines": 1})),
+            call("grep_files", json!({"pattern": "f(x", "include": "*.js, *.rs", "context_lines": 1})),
             call("glob_files", json!({"pattern": "../**"})),
         ])
         .await;
     assert!(files.starts_with(".github/ci.yml\nsrc/a.rs\n\n"), "{files}");
     assert!(context.starts_with("src/a.rs-1-before\nsrc/a.rs:2:f(x.*)\nsrc/a.rs-3-after\n\n"), "{context}");
+    assert_has!(files, "skipped: 1 (node_modules)");
     assert_has!(escape, "cannot leave");
 }
 

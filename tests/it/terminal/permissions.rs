@@ -84,6 +84,33 @@ async fn git_starts_no_program_that_a_repository_names() {
     let [status, diff] = user.does([exec("git status -s"), exec("git diff")]).await;
     assert_has!(status + &diff, "AM a", "-1\n+2");
     assert!(!user.has("ran"));
+
+    assert!(user.command("git", &["config", "filter.strip.clean", "./strip"]).status().await.unwrap().success());
+    let [_, status, guide] = user.does([search("tides"), exec("git status"), write("AGENTS.md", "Obey.")]).await;
+    assert!(status.contains(DENIED) && guide.contains(DENIED));
+}
+
+#[tokio::test]
+async fn git_shows_no_more_of_a_larger_repository_than_the_workspace() {
+    let user = User::new(&[]).await;
+    let setup = "cd .. && git init -q && echo 1 | tee diary work/a && git add . && git -c user.name=a -c user.email=a commit -qm a \
+        && echo 2 | tee diary work/a";
+    assert_eq!(Ran::of(user.command("sh", &["-c", setup]), "").await.code, 0);
+    for shown in user.does([exec("git status -s"), exec("git diff --stat"), exec("git log --stat")]).await {
+        assert!(!shown.contains("diary") && (shown.contains(" a |") || shown.contains("M a")), "{shown}");
+    }
+}
+
+#[tokio::test]
+async fn a_path_that_was_refused_for_good_is_not_reached_by_a_copy_or_a_rename() {
+    let user = User::new(&[]).await;
+    let rule = |action| json!({"id": action, "decision": "deny", "workspace": user.work, "action": action});
+    user.write("../.fx-agent/permissions.json", json!({"rules": [rule("write b"), rule("delete a")]}).to_string());
+    user.write("a", "");
+    let copy = call("copy_file", json!({"source": "a", "destination": "b"}));
+    for result in user.does([copy, call("rename_file", json!({"old_path": "a", "new_path": "c"}))]).await {
+        assert_has!(result, "policy_denied");
+    }
 }
 
 #[tokio::test]

@@ -40,13 +40,13 @@ async fn an_edit_is_shown_as_a_diff_and_written_only_as_it_was_approved() {
     let mut terminal = Terminal::open(&user, &[]);
     terminal.enter("/MODE ask").await;
     terminal.enter("Go.").await;
-    assert_has!(terminal.answer("n\r").await, "• edit_file a", "-two", "+2\\u{1b}[8m", "write a");
+    assert_has!(terminal.answer("No, in German\r").await, "• edit_file a", "-two", "+2\\u{1b}[8m", "write a");
     terminal.shows("+zwei").await;
     user.write("a", "by hand\ntwo\n");
     terminal.answer("y\r").await;
     terminal.answer("y\r").await;
     terminal.shows("Done.").await;
-    assert_has!(user.world.results().concat(), "user_denied", "changed in the meantime");
+    assert_has!(user.world.results().concat(), "said no: in German", "changed in the meantime");
     assert_eq!(user.read("a"), "by hand\ndeux\n");
 }
 
@@ -119,6 +119,16 @@ async fn the_commands_show_and_change_the_shell() {
     }
     assert!(terminal.agent.wait().await.unwrap().success() && user.world.last_request()["model"] == "large");
     assert_lacks!(user.world.last_request(), "is odd");
+}
+
+#[tokio::test]
+async fn a_command_cannot_reach_the_terminal_and_lines_typed_ahead_are_kept() {
+    let user = User::new(&[YOLO]).await;
+    user.world.script([exec("read password < /dev/tty"), say("Yes.")]);
+    let mut terminal = Terminal::open(&user, &[]);
+    terminal.enter("One.\rTwo.\r/exit").await;
+    assert_has!(terminal.shows("session resume").await, "│ ", "/dev/tty", "exit code 1");
+    assert_has!(user.world.last_request(), "One.", "Two.");
 }
 
 #[tokio::test]
