@@ -14,7 +14,7 @@ use crate::text::Language;
 const MAX_FILE_BYTES: usize = 100 << 10;
 const MAX_TOTAL_BYTES: usize = 64 << 20;
 const STRETCH_LINES: usize = 30;
-const MAX_SHOWN: usize = 30;
+const MAX_SHOWN: usize = 100;
 
 pub const SEMANTIC_SEARCH: Definition = Definition {
     name: "semantic_search",
