@@ -2,24 +2,25 @@
 
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use fx_proxy::embed::{Agent, Error, Event, Message, Model, ModelRequest, Tool, ToolCall, ToolDefinition};
+use fx_proxy::embed::{
+    Agent, Decision, Error, Event, Message, Model, ModelRequest, Question, Reply, Tool, ToolCall, ToolDefinition,
+};
 use serde_json::{Value, json};
 
 /// A real one would send the request to a language model. This one adds the prompt's last word to the tally.
 struct Clerk;
 
 impl Model for Clerk {
-    async fn reply(&self, request: ModelRequest, text: &mut (dyn FnMut(&str) + Send)) -> Result<Vec<ToolCall>, Error> {
+    async fn reply(&self, request: ModelRequest, reply: &mut Reply<'_>) -> Result<(), Error> {
         match request.messages.last() {
             Some(Message::User(prompt)) => {
-                Ok(vec![ToolCall::new("add", json!({"amount": prompt.split(' ').next_back()}).to_string())])
+                let amount: i64 = prompt.rsplit(' ').next().unwrap_or_default().parse()?;
+                reply.call(ToolCall::new("add", json!({"amount": amount}).to_string()));
             }
-            Some(Message::ToolResult { text: result, .. }) => {
-                text(result);
-                Ok(Vec::new())
-            }
-            _ => Err("there is nothing to reply to".into()),
+            Some(Message::ToolResult { text, .. }) => reply.text(text),
+            _ => return Err("there is nothing to reply to".into()),
         }
+        Ok(())
     }
 }
 
@@ -38,18 +39,21 @@ impl Tool for Tally {
     }
 }
 
-async fn confirm(tool: String, arguments: Value) -> bool {
-    eprint!("Allow {tool} {arguments}? [y/n] ");
-    let line = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()).await;
-    matches!(line, Ok(Some(Ok(line))) if line.trim() == "y")
+async fn confirm(question: Question) -> Decision {
+    eprint!("Allow {} {}? [y, or why not] ", question.tool, question.arguments);
+    match tokio::task::spawn_blocking(|| std::io::stdin().lines().next()).await {
+        Ok(Some(Ok(line))) if line.trim() == "y" => Decision::Allow,
+        Ok(Some(Ok(reason))) => Decision::Refuse(reason),
+        _ => Decision::Refuse(String::new()),
+    }
 }
 
 #[tokio::main]
 async fn main() -> Result<(), Error> {
     let mut agent = Agent::new(Clerk).instructions("Keep the tally.").tool(Tally::default()).approval(confirm);
     let observer = |event: Event| {
-        if let Event::ToolFinished { name, error, .. } = event {
-            eprintln!("{name}: {}", error.unwrap_or("done"));
+        if let Event::ToolFinished { call, error, .. } = event {
+            eprintln!("{}: {}", call.name, error.unwrap_or("done"));
         }
     };
     for prompt in ["Add 2", "Add 40"] {

@@ -114,6 +114,7 @@ pub struct Spec {
     /// It works on what is the user's own, and gives nothing to cite.
     pub(super) is_local: bool,
     pub(super) tokens: usize,
+    mends_slips: bool,
     /// `None` if the tool checks its own arguments.
     validator: Option<Result<jsonschema::Validator, String>>,
 }
@@ -127,7 +128,13 @@ impl Spec {
     pub fn local(declaration: Declaration, only_reads: bool) -> Self {
         let validator =
             jsonschema::options().offline().build(&declaration.parameters).map_err(|error| error.to_string());
-        Self { only_reads, is_local: true, validator: Some(validator), ..Self::foreign(declaration, false) }
+        Self {
+            only_reads,
+            is_local: true,
+            mends_slips: true,
+            validator: Some(validator),
+            ..Self::foreign(declaration, false)
+        }
     }
 
     /// Another server's tool. Its schema could take forever to check, so that server does the checking.
@@ -138,8 +145,14 @@ impl Spec {
             only_reads: false,
             needs_approval,
             is_local: false,
+            mends_slips: false,
             validator: None,
         }
+    }
+
+    /// For a tool whose arguments we do not know the meaning of: an amount must not be brought into range.
+    pub fn verbatim(self) -> Self {
+        Self { mends_slips: false, ..self }
     }
 
     pub fn name(&self) -> &str {
@@ -149,7 +162,7 @@ impl Spec {
     /// Mends the slips that have one obvious meaning.
     pub(super) fn mend(&self, arguments: &mut Value) {
         let schema = &self.declaration.parameters;
-        let Some(arguments) = arguments.as_object_mut().filter(|_| self.validator.is_some()) else { return };
+        let Some(arguments) = arguments.as_object_mut().filter(|_| self.mends_slips) else { return };
         let is_required = |name: &str| {
             schema["required"].as_array().is_some_and(|names| names.iter().any(|required| required == name))
         };

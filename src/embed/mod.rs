@@ -2,15 +2,16 @@
 //!
 //! It needs a Tokio runtime. `examples/agent.rs` shows all four.
 
+mod approval;
 mod model;
 mod tool;
 
 use std::sync::Arc;
 
 use futures_util::StreamExt;
-use serde_json::Value;
 
-pub use self::model::{Message, Model, ModelRequest, ToolCall};
+pub use self::approval::{Decision, Question};
+pub use self::model::{Message, Model, ModelRequest, Reply, ToolCall};
 pub use self::tool::{Tool, ToolDefinition};
 use crate::agent::{self, Events, Outcome, Plan, Recorder, StopReason};
 use crate::transcript::{self, Entry};
@@ -23,7 +24,7 @@ pub struct Agent {
     model: Arc<dyn crate::model::Model>,
     instructions: Vec<String>,
     tools: Vec<Arc<dyn agent::Tool>>,
-    approval: Option<tool::Approval>,
+    approval: Option<approval::Prompt>,
     max_steps: u32,
     history: Vec<Entry>,
 }
@@ -36,10 +37,10 @@ pub enum Event<'a> {
     Text(&'a str),
     /// A call is about to be checked and run. Calls finish in the order in which they started.
     #[non_exhaustive]
-    ToolStarted { name: &'a str },
-    /// A call has ended. One that was refused has an error too.
+    ToolStarted { name: &'a str, arguments: &'a str },
+    /// A call has ended, and the model is told `result`. One that failed or was refused has an error too.
     #[non_exhaustive]
-    ToolFinished { name: &'a str, error: Option<&'a str> },
+    ToolFinished { call: &'a ToolCall, result: &'a str, error: Option<&'a str> },
 }
 
 /// The end of a turn.
@@ -48,8 +49,12 @@ pub enum Event<'a> {
 pub struct Answer {
     /// The model's last reply.
     pub text: String,
-    /// False if the model was made to answer, by the limit on steps or for repeating a call.
+    /// False if it was cut short, or the model was made to answer by the limit on steps or for repeating a call.
     pub is_complete: bool,
+    /// The sum of what the turn's replies gave to [`Reply::usage`].
+    pub input_tokens: u64,
+    /// The same.
+    pub output_tokens: u64,
 }
 
 impl Agent {
@@ -79,13 +84,12 @@ impl Agent {
         self
     }
 
-    /// `ask` gets the name and the arguments of each call that may change something, and says whether it
-    /// may run. Without it, every such call is refused.
-    pub fn approval<F>(mut self, ask: impl Fn(String, Value) -> F + Send + Sync + 'static) -> Self
+    /// `ask` decides on each call that may change something. Without it, every such call is refused.
+    pub fn approval<F>(mut self, ask: impl Fn(Question) -> F + Send + Sync + 'static) -> Self
     where
-        F: Future<Output = bool> + Send + 'static,
+        F: Future<Output = Decision> + Send + 'static,
     {
-        self.approval = Some(Arc::new(move |name, arguments| Box::pin(ask(name, arguments))));
+        self.approval = Some(Arc::new(move |question| Box::pin(ask(question))));
         self
     }
 
@@ -102,7 +106,7 @@ impl Agent {
         let mut events = Events::new(Plan {
             instructions: self.instructions.clone(),
             tools: self.tools.clone(),
-            gate: Some(Box::new(tool::ApprovalGate(self.approval.clone()))),
+            gate: Some(Box::new(approval::ApprovalGate(self.approval.clone()))),
             ..Plan::open_ended(self.model.clone(), transcript, self.max_steps)
         });
         let mut recorder = Recorder::default();
@@ -110,18 +114,20 @@ impl Agent {
             self.history.extend(recorder.entries(&event));
             match &event {
                 agent::Event::Text(text) => observer(Event::Text(text)),
-                agent::Event::ToolStarted(activity) if let agent::Activity::Local { tool, .. } = &**activity => {
-                    observer(Event::ToolStarted { name: tool });
+                agent::Event::ToolStarted(activity) if let agent::Activity::Local { tool, subject } = &**activity => {
+                    observer(Event::ToolStarted { name: tool, arguments: subject });
                 }
                 agent::Event::ToolFinished(report) => {
-                    observer(Event::ToolFinished { name: &report.call.name, error: report.error.as_deref() });
+                    let (call, result) = (&ToolCall::of(&report.call), &report.result.render());
+                    observer(Event::ToolFinished { call, result, error: report.error.as_deref() });
                 }
                 agent::Event::Finished(summary) if let Outcome::Failed(failure) = &summary.outcome => {
                     return Err(failure.message.clone().into());
                 }
                 agent::Event::Finished(summary) => {
                     let is_complete = matches!(summary.outcome, Outcome::Answered(StopReason::EndTurn));
-                    return Ok(Answer { text: recorder.answer, is_complete });
+                    let (input_tokens, output_tokens) = (summary.usage.input, summary.usage.output);
+                    return Ok(Answer { text: recorder.answer, is_complete, input_tokens, output_tokens });
                 }
                 _ => {}
             }

@@ -1,18 +1,20 @@
 use async_trait::async_trait;
+use serde_json::Value;
 
 use super::{Error, ToolDefinition};
 use crate::failure::Failure;
-use crate::model::{self, Delta, Reply, Request, Sink};
-use crate::transcript::{self, Content, Entry};
+use crate::model::{self, Delta, Finish, Request, Sink};
+use crate::transcript::{self, Content, Entry, Usage};
 
 /// Whatever writes the replies.
 pub trait Model: Send + Sync + 'static {
-    /// Passes the reply's text to `text` as it comes, and gives its calls. A reply without any is the answer.
-    fn reply(
-        &self,
-        request: ModelRequest,
-        text: &mut (dyn FnMut(&str) + Send),
-    ) -> impl Future<Output = Result<Vec<ToolCall>, Error>> + Send;
+    /// Writes one reply. One without calls is the answer.
+    fn reply(&self, request: ModelRequest, reply: &mut Reply<'_>) -> impl Future<Output = Result<(), Error>> + Send;
+
+    /// Its size in tokens. If it is given, old results are shortened and old turns left out to fit it.
+    fn context_window(&self) -> Option<u64> {
+        None
+    }
 }
 
 /// All that a model is to know for one reply.
@@ -33,9 +35,9 @@ pub struct ModelRequest {
 pub enum Message {
     /// A prompt.
     User(String),
-    /// An earlier reply.
+    /// An earlier reply, with what it gave to [`Reply::keep`].
     #[non_exhaustive]
-    Assistant { text: String, calls: Vec<ToolCall> },
+    Assistant { text: String, calls: Vec<ToolCall>, kept: Vec<Value> },
     /// What a call gave, or why it failed.
     #[non_exhaustive]
     ToolResult { call_id: String, text: String },
@@ -58,38 +60,75 @@ impl ToolCall {
     pub fn new(name: impl Into<String>, arguments: impl Into<String>) -> Self {
         Self { id: crate::ids::tool_call(), name: name.into(), arguments: arguments.into() }
     }
+
+    pub(super) fn of(call: &transcript::ToolCall) -> Self {
+        Self { id: call.id.clone(), name: call.name.clone(), arguments: call.arguments.clone() }
+    }
+}
+
+/// A reply that a model is writing.
+pub struct Reply<'a> {
+    sink: &'a mut Sink<'a>,
+    whole: model::Reply,
+}
+
+impl Reply<'_> {
+    /// More text. The observer gets it as it comes.
+    pub fn text(&mut self, more: &str) {
+        (self.sink)(Delta::Text(more));
+    }
+
+    /// A call, which runs once the reply has ended.
+    pub fn call(&mut self, ToolCall { id, name, arguments }: ToolCall) {
+        self.whole.calls.push(transcript::ToolCall { id, name, arguments, extra_content: None });
+    }
+
+    /// What the reply cost, in tokens.
+    pub fn usage(&mut self, input: u64, output: u64) {
+        (self.sink)(Delta::Usage(Usage { input, output, ..Usage::default() }));
+    }
+
+    /// Something that the model wants back with this reply, such as signed reasoning.
+    pub fn keep(&mut self, value: Value) {
+        self.whole.replay.reasoning_details.push(value);
+    }
+
+    /// The reply was cut short, as by a limit on tokens. Its calls do not run, and the turn ends.
+    pub fn cut_short(&mut self) {
+        self.whole.finish = Finish::Length;
+    }
 }
 
 pub(super) struct Adapted<M>(pub M);
 
 #[async_trait]
 impl<M: Model> model::Model for Adapted<M> {
-    async fn reply(&self, request: &Request<'_>, sink: &mut Sink<'_>) -> Result<Reply, Failure> {
+    async fn reply(&self, request: &Request<'_>, sink: &mut Sink<'_>) -> Result<model::Reply, Failure> {
+        let mut messages: Vec<_> = request.entries.iter().filter_map(message).collect();
+        if let (Some(note), Some(Message::ToolResult { text, .. })) = (request.closing_note, messages.last_mut()) {
+            text.extend(["\n\n", note]);
+        }
         let offered = request.tools.iter().filter(|_| request.may_call_tools());
-        let request = ModelRequest {
-            system: request.system.to_owned(),
-            messages: request.entries.iter().filter_map(message).collect(),
-            tools: offered
-                .map(|tool| ToolDefinition::new(&tool.name, &tool.description, tool.parameters.clone()))
-                .collect(),
-        };
-        let calls = self.0.reply(request, &mut |text| sink(Delta::Text(text))).await;
-        let own = |ToolCall { id, name, arguments }| transcript::ToolCall { id, name, arguments, extra_content: None };
-        let calls = calls.map_err(|error| Failure::bad_gateway(error.to_string()))?.into_iter().map(own).collect();
-        Ok(Reply { calls, ..Reply::default() })
+        let tools = offered.map(|tool| ToolDefinition::new(&tool.name, &tool.description, tool.parameters.clone()));
+        let request = ModelRequest { system: request.system.to_owned(), messages, tools: tools.collect() };
+        let mut reply = Reply { sink, whole: model::Reply::default() };
+        self.0.reply(request, &mut reply).await.map_err(|error| Failure::bad_gateway(error.to_string()))?;
+        Ok(reply.whole)
+    }
+
+    async fn context_window(&self) -> Option<u64> {
+        self.0.context_window()
     }
 }
 
 fn message(entry: &Entry) -> Option<Message> {
     Some(match entry {
         Entry::User(content) if let [Content::Text(text)] = &content[..] => Message::User(text.clone()),
-        Entry::Assistant(reply) => {
-            let call = |call: &transcript::ToolCall| ToolCall {
-                id: call.id.clone(),
-                ..ToolCall::new(&call.name, &call.arguments)
-            };
-            Message::Assistant { text: reply.text.clone(), calls: reply.calls.iter().map(call).collect() }
-        }
+        Entry::Assistant(reply) => Message::Assistant {
+            text: reply.text.clone(),
+            calls: reply.calls.iter().map(ToolCall::of).collect(),
+            kept: reply.replay.reasoning_details.clone(),
+        },
         Entry::ToolResult(result) => Message::ToolResult { call_id: result.call_id.clone(), text: result.render() },
         Entry::User(_) | Entry::Instruction(_) => return None,
     })

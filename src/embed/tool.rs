@@ -1,13 +1,12 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use futures_util::future::BoxFuture;
 use serde_json::Value;
 
 use super::Error;
-use crate::agent::{self, Activity, Gate, Output, Spec, ToolError};
+use crate::agent::{self, Activity, Output, Spec, ToolError};
 use crate::model::Declaration;
-use crate::transcript::{Entry, Part};
+use crate::transcript::Part;
 
 /// Something that the model can call.
 pub trait Tool: Send + Sync + 'static {
@@ -20,7 +19,8 @@ pub trait Tool: Send + Sync + 'static {
         false
     }
 
-    /// The arguments fit the schema. The model is shown the text, cut to 24,000 characters, or the error.
+    /// The arguments are as the model wrote them, and fit the schema. The model is shown the text,
+    /// cut to 24,000 characters, or the error.
     fn call(&self, arguments: Value) -> impl Future<Output = Result<String, Error>> + Send;
 }
 
@@ -47,7 +47,7 @@ struct Adapted<T>(T, Spec);
 
 pub(super) fn adapted(tool: impl Tool) -> Arc<dyn agent::Tool> {
     let ToolDefinition { name, description, parameters } = tool.definition();
-    let spec = Spec::local(Declaration { name, description, parameters }, tool.only_reads());
+    let spec = Spec::local(Declaration { name, description, parameters }, tool.only_reads()).verbatim();
     Arc::new(Adapted(tool, spec))
 }
 
@@ -63,26 +63,5 @@ impl<T: Tool> agent::Tool for Adapted<T> {
 
     async fn call(&self, arguments: Value) -> Result<Output, ToolError> {
         Ok(vec![Part::Client(self.0.call(arguments).await?)].into())
-    }
-}
-
-pub(super) type Approval = Arc<dyn Fn(String, Value) -> BoxFuture<'static, bool> + Send + Sync>;
-
-pub(super) struct ApprovalGate(pub Option<Approval>);
-
-#[async_trait]
-impl Gate for ApprovalGate {
-    async fn permit(&self, tool: &Spec, arguments: &Value, _: &[Entry]) -> Result<(), String> {
-        if tool.only_reads {
-            return Ok(());
-        }
-        let ask = self.0.as_ref().ok_or("This call needs approval, and there is nobody to ask.")?;
-        // The observer hears what led up to the question before it is asked.
-        tokio::task::yield_now().await;
-        if ask(tool.name().to_owned(), arguments.clone()).await {
-            Ok(())
-        } else {
-            Err("The user refused this call.".into())
-        }
     }
 }

@@ -3,7 +3,9 @@
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 
-use fx_proxy::embed::{Agent, Error, Event, Message, Model, ModelRequest, Tool, ToolCall, ToolDefinition};
+use fx_proxy::embed::{
+    self, Agent, Decision, Error, Event, Message, Model, ModelRequest, Tool, ToolCall, ToolDefinition,
+};
 
 use crate::assert_has;
 use crate::support::*;
@@ -12,18 +14,32 @@ use crate::support::*;
 struct Relay;
 
 impl Model for Relay {
-    async fn reply(&self, request: ModelRequest, text: &mut (dyn FnMut(&str) + Send)) -> Result<Vec<ToolCall>, Error> {
+    async fn reply(&self, request: ModelRequest, reply: &mut embed::Reply<'_>) -> Result<(), Error> {
+        reply.usage(10, 1);
         match request.messages.last() {
             Some(Message::User(prompt)) if prompt == "fail" => return Err("out of order".into()),
-            Some(Message::User(prompt)) if !request.tools.is_empty() => return Ok(vec![ToolCall::new("note", prompt)]),
-            _ => text(&request.system),
+            Some(Message::User(prompt)) if !request.tools.is_empty() => {
+                reply.keep(json!("signed"));
+                reply.call(ToolCall::new("note", prompt));
+                if prompt.contains("cut") {
+                    reply.cut_short();
+                }
+                return Ok(());
+            }
+            _ => reply.text(&request.system),
         }
         for message in &request.messages {
-            if let Message::ToolResult { text: result, .. } = message {
-                text(&format!("|{result}"));
+            match message {
+                Message::ToolResult { text, .. } => reply.text(&format!("|{text}")),
+                Message::Assistant { calls, kept, .. } if !calls.is_empty() => assert_eq!(kept, &["signed"]),
+                _ => {}
             }
         }
-        Ok(Vec::new())
+        Ok(())
+    }
+
+    fn context_window(&self) -> Option<u64> {
+        Some(4000)
     }
 }
 
@@ -31,7 +47,11 @@ struct Note;
 
 impl Tool for Note {
     fn definition(&self) -> ToolDefinition {
-        ToolDefinition::new("note", "", json!({"type": "object", "required": ["n"]}))
+        ToolDefinition::new(
+            "note",
+            "",
+            json!({"required": ["n"], "properties": {"n": {"type": "integer", "minimum": 0}}}),
+        )
     }
 
     async fn call(&self, arguments: Value) -> Result<String, Error> {
@@ -43,27 +63,55 @@ impl Tool for Note {
 async fn an_agent_uses_its_own_model_tool_approval_and_observer() {
     let log = Arc::new(Mutex::new(Vec::new()));
     let asked = log.clone();
-    let mut agent = Agent::new(Relay).instructions("Rule").tool(Note).approval(move |name, arguments| {
-        asked.lock().unwrap().push(format!("ask {name}"));
-        std::future::ready(arguments["n"] == 1)
+    let mut agent = Agent::new(Relay).instructions("Rule").tool(Note).approval(move |question| {
+        asked.lock().unwrap().push(format!("ask {}", question.tool));
+        std::future::ready(if question.arguments["n"] == 1 {
+            Decision::Allow
+        } else {
+            Decision::Refuse("Too many.".into())
+        })
     });
     let observer = |event: Event| match event {
-        Event::ToolStarted { name, .. } => log.lock().unwrap().push(format!("start {name}")),
-        Event::ToolFinished { error, .. } => log.lock().unwrap().push(format!("end {error:?}")),
+        Event::ToolStarted { name, arguments, .. } => log.lock().unwrap().push(format!("start {name} {arguments}")),
+        Event::ToolFinished { result, error, .. } => log.lock().unwrap().push(format!("end {result} {error:?}")),
         _ => {}
     };
     let answer = agent.ask(r#"{"n": 1}"#, observer).await.unwrap();
     assert_eq!((&*answer.text, answer.is_complete), ("Rule|noted 1", true));
-    assert_eq!(*log.lock().unwrap(), ["start note", "ask note", "end None"]);
+    assert_eq!(*log.lock().unwrap(), [r#"start note {"n":1}"#, "ask note", "end noted 1 None"]);
+    assert_eq!((answer.input_tokens, answer.output_tokens), (20, 2));
     assert_eq!(agent.ask("fail", |_| {}).await.unwrap_err().to_string(), "out of order");
     agent.ask("{}", |_| {}).await.unwrap();
     // A turn can be given to another thread.
     let answer = tokio::spawn(async move { agent.ask(r#"{"n": 2}"#, |_| {}).await }).await.unwrap().unwrap();
-    assert_has!(answer.text, "|noted 1|Error: Invalid arguments", "|Error: The user refused");
+    assert_has!(answer.text, "|noted 1|Error: Invalid arguments", "|Error: The user refused this call. Too many.");
 
     let mut unattended = Agent::new(Relay).tool(Note);
     assert_has!(unattended.ask(r#"{"n": 1}"#, |_| {}).await.unwrap().text, "nobody to ask");
     assert!(!unattended.max_steps(1).ask("{}", |_| {}).await.unwrap().is_complete);
+}
+
+fn trusting_agent() -> Agent {
+    Agent::new(Relay).tool(Note).approval(|_| std::future::ready(Decision::Allow))
+}
+
+#[tokio::test]
+async fn a_tool_gets_the_arguments_that_the_model_wrote_or_is_not_called() {
+    let mut agent = trusting_agent();
+    assert_has!(agent.ask(r#"{"n": 1234567890123456789}"#, |_| {}).await.unwrap().text, "noted 1234567890123456789");
+    for unfit in [r#"{"n": -5}"#, r#"{"n": 2.7}"#] {
+        assert_has!(trusting_agent().ask(unfit, |_| {}).await.unwrap().text, "Invalid arguments");
+    }
+    let cut = agent.ask(r#"{"n": 1, "cut": 1}"#, |event| panic!("{event:?}")).await.unwrap();
+    assert!(!cut.is_complete);
+}
+
+#[tokio::test]
+async fn old_turns_make_room_in_the_window_and_the_last_step_asks_for_the_answer() {
+    let mut agent = trusting_agent();
+    agent.ask(&json!({"n": 1, "long": "word ".repeat(4000)}).to_string(), |_| {}).await.unwrap();
+    let answer = agent.max_steps(2).ask(r#"{"n": 2}"#, |_| {}).await.unwrap();
+    assert!(answer.text.starts_with("|noted 2\n\n") && !answer.is_complete, "{}", answer.text);
 }
 
 #[tokio::test]
