@@ -38,7 +38,9 @@ pub struct Workers {
 }
 
 impl Workers {
-    pub fn new(program: PathBuf) -> Self {
+    /// A program that embeds us takes no jobs itself, so the default is an installed fx-proxy.
+    pub fn new(program: Option<PathBuf>) -> Self {
+        let program = program.unwrap_or_else(|| "fx-proxy".into());
         let cores = std::thread::available_parallelism().map_or(2, |n| n.get().max(2));
         let slots = || Arc::new(Semaphore::new(cores));
         Self { program, threads: slots(), children: slots() }
@@ -61,6 +63,8 @@ impl Workers {
         let mut child = tokio::process::Command::new(&self.program)
             .args([COMMAND, job])
             .env_clear()
+            // A bare name is looked up in the child's PATH.
+            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
             .env("RAYON_NUM_THREADS", "1")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

@@ -34,7 +34,7 @@ pub struct Config {
     pub(crate) drain_time: Duration,
     pub(crate) log_level: tracing::Level,
     /// The program that is started to parse a PDF or check a schema.
-    pub(crate) helper: PathBuf,
+    pub(crate) helper: Option<PathBuf>,
     pub(crate) state_key: Option<SecretString>,
     pub(crate) access: access::Settings,
     pub(crate) upstream: chat::Settings,
@@ -86,7 +86,7 @@ impl Config {
             max_body_bytes: top.size("FX_MAX_BODY_BYTES", 1024..=1 << 30)?.unwrap_or(32 << 20),
             drain_time: Duration::from_secs(top.number("FX_DRAIN_SECONDS", 0..=DAY)?.unwrap_or(60)),
             log_level: top.parse("FX_LOG")?.unwrap_or(tracing::Level::INFO),
-            helper: helper(top)?,
+            helper: top.path("FX_HELPER_PROGRAM")?,
             state_key: top.secret("FX_STATE_KEY")?,
             runs: runs(top, &upstream.base_url)?,
             net: net(top)?,
@@ -141,10 +141,6 @@ fn net(top: &Section) -> Result<net::Settings, ConfigError> {
 
 fn default_model(upstream: &Url) -> Option<String> {
     (upstream.as_str() == GATEWAY).then(|| GATEWAY_MODEL.into())
-}
-
-fn helper(top: &Section) -> Result<PathBuf, ConfigError> {
-    Ok(top.path("FX_HELPER_PROGRAM")?.unwrap_or_else(crate::isolate::own_program))
 }
 
 fn listen(top: &Section) -> Result<SocketAddr, ConfigError> {

@@ -79,6 +79,7 @@ impl State {
 ///
 /// Serve it with `ConnectInfo<SocketAddr>`, or no caller counts as local and all share one address.
 /// Timeouts for headers and for stalled readers, and draining, are then yours to provide.
+/// PDFs and callers' schemas need `fx-proxy` on `PATH`, or `FX_HELPER_PROGRAM`.
 pub async fn router(config: &Config) -> Result<axum::Router, ConfigError> {
     let state = State::open(config).await?;
     let upkeep = Arc::new(state.start_upkeep());
