@@ -17,6 +17,7 @@ use crate::transcript::{Entry, Part, ToolCall, ToolResult};
 const MAX_AT_ONCE: usize = 8;
 /// What a call gets even when the run's time is up.
 const LEAST_TIME: Duration = Duration::from_secs(5);
+const REPEATED: &str = "You made this call before, and its result is above. Use that, or try something else.";
 
 /// One call outside any run, with the same checks.
 pub async fn call_alone(tool: &dyn Tool, mut arguments: Value) -> Result<ToolResult, ToolError> {
@@ -51,7 +52,12 @@ impl Run {
             self.settle(&mut started, if is_barrier { 0 } else { MAX_AT_ONCE - 1 }).await;
             let next = match tool {
                 Some(tool) => self.start(call, tool, &mut started).await,
-                None => Started { call, identity: String::new(), work: Work::Unknown },
+                None => {
+                    if self.plan.reports_idle_calls {
+                        self.report_start(Activity::Local { tool: call.name.clone(), subject: call.arguments.clone() });
+                    }
+                    Started { call, identity: String::new(), work: Work::Unknown }
+                }
             };
             started.push_back(next);
             if is_barrier {
@@ -78,6 +84,9 @@ impl Run {
             self.settle(started, 0).await;
         }
         if spec.only_reads && self.calls.answered.contains(&identity) {
+            if self.plan.reports_idle_calls {
+                self.report_start(tool.activity(arguments));
+            }
             return Started { call, identity, work: Work::Repeated };
         }
 
@@ -85,8 +94,7 @@ impl Run {
         if let Activity::Remote(remote) = &mut activity {
             remote.approval = self.approval_of(&call);
         }
-        self.emitter.emit(Event::ToolStarted(Box::new(activity)));
-        self.emitter.outbox().tool_calls += 1;
+        self.report_start(activity);
         let work = match parsed {
             Err(error) => {
                 Work::Refused(format!("The arguments are not valid JSON ({error}). Correct them and call again."))
@@ -97,6 +105,11 @@ impl Run {
             },
         };
         Started { call, identity, work }
+    }
+
+    fn report_start(&self, activity: Activity) {
+        self.emitter.emit(Event::ToolStarted(Box::new(activity)));
+        self.emitter.outbox().tool_calls += 1;
     }
 
     fn approval_of(&self, call: &ToolCall) -> Option<String> {
@@ -131,7 +144,6 @@ impl Run {
         while started.len() > keep
             && let Some(Started { call, identity, work }) = started.pop_front()
         {
-            let note = |text: String| ToolResult::new(&call.id, vec![Part::Note(text)]);
             let result = match work {
                 Work::Running(task) => {
                     let finished = task.await.unwrap_or_else(|_| (Err("The tool crashed.".into()), Duration::ZERO));
@@ -147,9 +159,12 @@ impl Run {
                 }
                 Work::Repeated => {
                     self.progress.repeats += 1;
-                    note("You made this call before, and its result is above. Use that, or try something else.".into())
+                    self.answer_idle(call, Ok(vec![Part::Note(REPEATED.into())].into()))
                 }
-                Work::Unknown => note(self.no_such_tool(&call.name)),
+                Work::Unknown => {
+                    let why = self.no_such_tool(&call.name);
+                    self.answer_idle(call, Err(why.into()))
+                }
             };
             self.plan.transcript.push(Entry::ToolResult(result));
         }
@@ -171,7 +186,15 @@ impl Run {
         let ours = self.plan.tools.iter().map(|tool| tool.spec().name());
         let names: Vec<_> = ours.chain(self.plan.client_tools.iter().map(|tool| tool.name.as_str())).collect();
         let others = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
-        format!("Error: there is no tool named '{}'. Tools on offer: {others}.", text::one_line(name, 100))
+        format!("there is no tool named '{}'. Tools on offer: {others}.", text::one_line(name, 100))
+    }
+
+    fn answer_idle(&mut self, call: ToolCall, outcome: Result<Output, ToolError>) -> ToolResult {
+        if self.plan.reports_idle_calls {
+            return self.report(call, (outcome, Duration::ZERO));
+        }
+        let failed = |error: ToolError| vec![Part::Note(format!("Error: {}", error.message))];
+        ToolResult::new(&call.id, outcome.map_or_else(failed, |output| output.parts))
     }
 
     fn report(&mut self, call: ToolCall, (outcome, elapsed): Finished) -> ToolResult {

@@ -49,6 +49,8 @@ pub struct Plan {
     pub may_drop_turns: bool,
     /// An image is passed on only if the model did not make up its URL.
     pub only_seen_images: bool,
+    /// Repeated calls and those of unknown tools are reported too. The wire formats have no item for them.
+    pub reports_idle_calls: bool,
     /// Log each model request and tool call, arguments included.
     pub debug: bool,
 }
@@ -78,6 +80,7 @@ impl Plan {
             },
             may_drop_turns: true,
             only_seen_images: false,
+            reports_idle_calls: true,
             debug: false,
         }
     }

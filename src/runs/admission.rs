@@ -204,6 +204,7 @@ impl Runs {
             },
             may_drop_turns: request.may_drop_turns,
             only_seen_images: toolbox.only_seen,
+            reports_idle_calls: false,
             debug: request.debug,
         };
         Ok(Run::new(plan, &caller, &model_name, permits, request_id, self))

@@ -159,7 +159,7 @@ impl Agent {
 
 impl Drop for Agent {
     fn drop(&mut self) {
-        self.context.processes.kill_all();
+        self.context.processes.end_all();
     }
 }
 

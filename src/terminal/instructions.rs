@@ -22,10 +22,7 @@ pub fn all(workspace: &Workspace) -> Vec<String> {
 }
 
 pub fn guide(workspace: &Workspace) -> Result<String, String> {
-    let is_guide = |entry: &std::fs::DirEntry| entry.file_name().eq_ignore_ascii_case("AGENTS.md");
-    let names = std::fs::read_dir(&workspace.root).into_iter().flatten().flatten().filter(is_guide);
-    let Some(name) = names.map(|entry| entry.file_name()).min() else { return Ok(String::new()) };
-    let place = workspace.locate(&name.to_string_lossy())?;
+    let Some(place) = workspace.guide().transpose()? else { return Ok(String::new()) };
     // A cloned repository could link it to a private file, which would then go to the model.
     if place.zone != Zone::Inside {
         return Err("AGENTS.md was not read: it links to a file that needs approval.".into());

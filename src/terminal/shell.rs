@@ -39,7 +39,8 @@ pub async fn run(mut agent: Agent) -> rustyline::Result<()> {
         let _ = editor.add_history_entry(&line).and_then(|_| editor.append_history(&history));
         let words: Vec<_> = line.split_whitespace().collect();
         // A path, such as /etc/hosts, may start a prompt.
-        let first = words.first().filter(|word| !std::path::Path::new(word).exists());
+        let is_listed = |word: &str| HELP.lines().any(|help| help.split(' ').next() == Some(word));
+        let first = words.first().filter(|word| is_listed(word) || !std::path::Path::new(word).exists());
         let command = first.and_then(|word| word.strip_prefix('/')).filter(|name| !name.contains(['/', '.']));
         match command.map(str::to_lowercase).as_deref() {
             Some("exit" | "quit") => break,
@@ -96,7 +97,7 @@ async fn obey(agent: &mut Agent, command: &str, arguments: &[&str]) -> Result<St
         ("mode", [mode]) => agent.settings.mode = mode.parse().map_err(|why| format!("/mode: {why}."))?,
         ("clear", []) => {
             // Their output could carry what the old session read into the new one.
-            agent.context.processes.kill_all();
+            agent.context.processes.end_all();
             agent.session = Session::new(&agent.settings.workspace);
             return Ok("This is a new session.\n".into());
         }

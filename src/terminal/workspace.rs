@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
+pub const GUIDE: &str = "AGENTS.md";
 const MAX_LINKS: usize = 40;
 const MAX_PATH_BYTES: usize = 4096;
 /// They hold keys, or programs that run later without anyone asking.
@@ -19,6 +20,8 @@ const PROTECTED_NAMES: &[&str] = &[
     ".zprofile",
     "LaunchAgents",
 ];
+/// The same, under `~/.config`.
+const PROTECTED_SETTINGS: &[&str] = &["autostart", "fish", "systemd"];
 
 #[derive(Clone, Debug)]
 pub struct Workspace {
@@ -82,19 +85,35 @@ impl Workspace {
         if shown.is_empty() { ".".into() } else { shown.into_owned() }
     }
 
+    /// Where the project's instructions lead, if it has any.
+    pub fn guide(&self) -> Option<Result<Place, String>> {
+        let names = std::fs::read_dir(&self.root).ok()?.flatten().map(|entry| entry.file_name());
+        Some(self.locate(&names.filter(|name| name.eq_ignore_ascii_case(GUIDE)).min()?.to_string_lossy()))
+    }
+
     pub fn zone(&self, path: &Path) -> Zone {
-        let Ok(relative) = path.strip_prefix(&self.root) else { return Zone::Outside };
-        // Some file systems ignore letter case.
-        let is_listed = |name: &OsStr| PROTECTED_NAMES.iter().any(|listed| name.eq_ignore_ascii_case(listed));
-        let home = self.user_home.as_ref().filter(|home| home.starts_with(&self.root));
-        let is_dotfile = home
-            .and_then(|home| path.strip_prefix(home).ok())
-            .is_some_and(|rest| rest.as_os_str().as_encoded_bytes().starts_with(b"."));
-        if relative.iter().any(is_listed) || is_dotfile || path.starts_with(&self.state) {
-            Zone::Protected
-        } else {
-            Zone::Inside
+        match path.starts_with(&self.root) {
+            false => Zone::Outside,
+            true if self.is_protected(path) => Zone::Protected,
+            true => Zone::Inside,
         }
+    }
+
+    /// In the workspace or not, and even if the workspace itself lies in such a folder.
+    pub fn is_protected(&self, path: &Path) -> bool {
+        // Some file systems ignore letter case.
+        let is_in = |list: &[&str], name: &OsStr| list.iter().any(|listed| name.eq_ignore_ascii_case(listed));
+        let is_dotfile = |home: &PathBuf| {
+            let Ok(rest) = path.strip_prefix(home) else { return false };
+            let setting = rest.strip_prefix(".config").ok().and_then(|rest| rest.iter().next());
+            // A project may well live in ~/.dotfiles or ~/.config/nvim.
+            let is_project = path.starts_with(&self.root) && !home.starts_with(&self.root);
+            rest.as_os_str().as_encoded_bytes().starts_with(b".")
+                && (!is_project || setting.is_some_and(|name| is_in(PROTECTED_SETTINGS, name)))
+        };
+        path.iter().any(|name| is_in(PROTECTED_NAMES, name))
+            || self.user_home.as_ref().is_some_and(is_dotfile)
+            || path.starts_with(&self.state)
     }
 
     /// Moving it would take what is protected out of its place.
@@ -168,7 +187,15 @@ mod tests {
         assert_eq!(workspace.locate_entry("out").unwrap().zone, Zone::Inside);
         assert!(workspace.locate("loop").unwrap_err().contains("loop"));
 
-        let whole_home = Workspace::new(home.path(), &root, Some(home.path())).unwrap();
-        assert_eq!(whole_home.locate(".config/autostart/x").unwrap().zone, Zone::Protected);
+        for (start, path, zone) in [
+            ("", ".config/nvim/init.lua", Zone::Protected),
+            (".config", "nvim/init.lua", Zone::Inside),
+            (".config", "autostart/x", Zone::Protected),
+            (".ssh", "config", Zone::Protected),
+            ("other/.git", "hooks/pre-commit", Zone::Protected),
+        ] {
+            let workspace = Workspace::new(&home.path().join(start), &root, Some(home.path())).unwrap();
+            assert_eq!(workspace.locate(path).unwrap().zone, zone, "{start} {path}");
+        }
     }
 }

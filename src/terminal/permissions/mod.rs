@@ -13,7 +13,7 @@ use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
 pub use self::rules::{Decision, Rules};
-use super::workspace::{Place, Zone};
+use super::workspace::{GUIDE, Place, Workspace, Zone};
 use crate::agent::{Gate, Spec};
 use crate::citations::SeenUrls;
 use crate::transcript::{self, Entry};
@@ -58,9 +58,9 @@ pub enum Risk {
 }
 
 impl Risk {
-    pub fn of_changing(place: &Place) -> Self {
-        let instructs_later_sessions =
-            place.path.file_name().is_some_and(|name| name.eq_ignore_ascii_case("AGENTS.md"));
+    pub fn of_changing(place: &Place, workspace: &Workspace) -> Self {
+        let instructs_later_sessions = place.path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(GUIDE))
+            || workspace.guide().is_some_and(|guide| guide.is_ok_and(|guide| guide.path == place.path));
         if instructs_later_sessions { Self::Steerable } else { Self::Low }.in_zone(place.zone)
     }
 

@@ -9,7 +9,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, ChildStdin, Command, Stdio};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, Once, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid};
@@ -21,6 +21,10 @@ pub use self::signals::end_with_this_program;
 /// The hidden command that a child is started with. Rust can start no session without `unsafe`, so we do it from within.
 pub const DETACH: &str = "detached";
 
+/// For the first or last words of a process to arrive.
+pub const MOMENT: Duration = Duration::from_millis(300);
+/// For a process to clean up, as git does with its lock files.
+pub const GRACE: Duration = Duration::from_secs(2);
 const MAX_SESSIONS: usize = 16;
 /// How soon a wait notices that its turn was stopped.
 const TICK: Duration = Duration::from_millis(25);
@@ -53,12 +57,18 @@ pub struct State {
     pub is_closed: bool,
 }
 
+pub fn has_ended(state: &mut State) -> bool {
+    state.exit.is_some() && state.is_closed
+}
+
 pub struct Process {
     pub command: String,
     /// It is reaped only when this is dropped, so until then its id is no other process's.
     child: Child,
     input: Mutex<Option<ChildStdin>>,
     shared: Arc<(Mutex<State>, Condvar)>,
+    /// A second TERM would hit the commands that clean up after the first.
+    termination: Once,
 }
 
 pub struct Processes {
@@ -94,7 +104,13 @@ impl Processes {
         self.hidden.iter().for_each(|name| _ = shell.env_remove(name));
         let mut child = shell.stdin(input).stdout(writer.try_clone()?).stderr(writer).spawn()?;
         let input = child.stdin.take().into();
-        let process = Arc::new(Process { command: command.to_owned(), child, input, shared: Arc::default() });
+        let process = Arc::new(Process {
+            command: command.to_owned(),
+            child,
+            input,
+            shared: Arc::default(),
+            termination: Once::new(),
+        });
         process.watch(reader)?;
         let mut started = lock(&self.started);
         started.retain(|process| process.strong_count() > 0);
@@ -121,8 +137,11 @@ impl Processes {
         lock(&self.sessions).1.remove(&id);
     }
 
-    pub fn kill_all(&self) {
-        lock(&self.started).iter().filter_map(Weak::upgrade).for_each(|process| process.signal(Signal::KILL));
+    pub fn end_all(&self) {
+        let (all, began): (Vec<_>, _) =
+            (lock(&self.started).iter().filter_map(Weak::upgrade).collect(), Instant::now());
+        all.iter().for_each(|process| process.ask_to_end());
+        all.iter().for_each(|process| process.end(GRACE.saturating_sub(began.elapsed())));
         lock(&self.sessions).1.clear();
     }
 }
@@ -184,8 +203,18 @@ impl Process {
         input.write_all(text.as_bytes())
     }
 
-    pub fn end_input(&self) {
+    fn ask_to_end(&self) {
         lock(&self.input).take();
+        self.termination.call_once(|| self.signal(Signal::TERM));
+    }
+
+    /// It gets its grace even if the turn was stopped.
+    pub fn end(&self, grace: Duration) {
+        let never = CancellationToken::new();
+        self.ask_to_end();
+        self.wait(grace, &never, has_ended);
+        self.signal(Signal::KILL);
+        self.wait(MOMENT, &never, has_ended);
     }
 }
 

@@ -15,7 +15,7 @@ pub fn end_with_this_program(processes: &Arc<Processes>) -> io::Result<()> {
         let modes = tcgetattr(io::stdin());
         tokio::spawn(async move {
             signals.recv().await;
-            processes.kill_all();
+            processes.end_all();
             // The line editor may be in the midst of a line.
             let _ = modes.and_then(|modes| tcsetattr(io::stdin(), OptionalActions::Now, &modes));
             std::process::exit(128 + number);

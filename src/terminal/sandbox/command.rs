@@ -42,10 +42,20 @@ impl Launch<'_> {
         let mounts = self.mounts()?.into_iter().map(|mount| ("--mount", mount));
         let variables = self.variables().into_iter().map(|variable| ("-e", variable));
         words.extend(flags.chain(mounts).chain(variables).flat_map(|(flag, value)| [flag.to_owned(), value]));
-        let has_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
-        words.extend([if has_terminal { "-it" } else { "-i" }, &options.image, "fx-agent"].map(str::to_owned));
+        let input = self.input_flag(std::io::stdin().is_terminal(), std::io::stdout().is_terminal());
+        words.extend(input.into_iter().chain([options.image.as_str(), "fx-agent"]).map(str::to_owned));
         words.extend(options.arguments.iter().cloned());
         Ok(words)
+    }
+
+    fn input_flag(&self, is_typed: bool, is_watched: bool) -> Option<&'static str> {
+        let command = self.options.arguments.iter().find(|word| !word.starts_with('-'));
+        match (is_typed, is_watched) {
+            (true, true) => Some("-it"),
+            // Without -t the keyboard arrives as a pipe, and `ask` would wait for its end.
+            (true, false) if command.is_some_and(|command| command == "ask") => None,
+            _ => Some("-i"),
+        }
     }
 
     /// Podman's tmpfs takes no owner.

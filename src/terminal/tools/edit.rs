@@ -2,9 +2,10 @@
 
 use std::io::ErrorKind;
 
+use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
-use super::{Context, Definition, Job, content, done, fail_early, line_ends};
+use super::{Context, Definition, Job, MASK, content, done, fail_early, line_ends};
 use crate::agent::ToolError;
 use crate::files;
 use crate::terminal::permissions::{Request, Risk};
@@ -52,12 +53,18 @@ fn change(
     let place = context.workspace.locate(text(arguments, "path"))?;
     let plan = current(&place).and_then(|old| match rewrite(old.as_deref())? {
         new if new.len() > MAX_BYTES => Err("A file of more than 4 MiB cannot be written.".into()),
+        new if masks_a_key(context, old.as_deref().unwrap_or_default(), &new) => {
+            Err(format!("That would replace a real key with \"{MASK}\", which is only how it is shown to you. Use edit_file on the other lines."))
+        }
         new => Ok((old, new)),
     });
     let plan = fail_early(plan, place.zone)?;
     let shown = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     let change = plan.as_ref().ok().map(|(old, new)| (shown(old.as_deref().unwrap_or_default()), shown(new)));
-    let request = Request { change, ..Request::new(format!("write {}", place.shown), Risk::of_changing(&place)) };
+    let request = Request {
+        change,
+        ..Request::new(format!("write {}", place.shown), Risk::of_changing(&place, &context.workspace))
+    };
     Ok(Job::new(request, move |_| {
         let (old, new) = plan?;
         place.confirm()?;
@@ -69,6 +76,12 @@ fn change(
         files::replace(&place.path, &mut &new[..], None).map_err(|error| place.fault(error))?;
         done(format!("{} {}: {} bytes.", if old.is_some() { "Changed" } else { "Created" }, place.shown, new.len()))
     }))
+}
+
+fn masks_a_key(context: &Context, old: &[u8], new: &[u8]) -> bool {
+    let count = |bytes, text: &str| memchr::memmem::find_iter(bytes, text).count();
+    let mut keys = context.secrets.iter().map(ExposeSecret::expose_secret);
+    count(new, MASK) > count(old, MASK) && keys.any(|key| count(new, key) < count(old, key))
 }
 
 fn current(place: &Place) -> Result<Option<Vec<u8>>, String> {

@@ -44,6 +44,8 @@ const DEFINITIONS: [Definition; 14] = [
 ];
 /// It leaves room in a result for the note that says how to go on.
 const MAX_TEXT_BYTES: usize = 23_000;
+/// What the model sees in place of one of our keys.
+const MASK: &str = "(a key)";
 
 /// All that the tools draw on.
 pub struct Context {
@@ -87,6 +89,15 @@ impl Job {
             place.confirm()?;
             read(&place, stop)
         }))
+    }
+
+    /// It shows what is in the files under a folder, so leave to list that folder is not enough.
+    fn searching(self) -> Self {
+        let action = self.request.action.replacen("read", "search", 1);
+        Self {
+            request: Request { implies: vec![self.request.action], ..Request::new(action, self.request.risk) },
+            ..self
+        }
     }
 }
 
@@ -155,7 +166,7 @@ impl Tool for Checked {
         let mut output = tokio::task::spawn_blocking(move || act(&stop)).await??;
         for secret in self.context.secrets.iter().map(ExposeSecret::expose_secret) {
             for text in output.parts.iter_mut().map(Part::text_mut).filter(|text| text.contains(secret)) {
-                *text = text.replace(secret, "(a key)");
+                *text = text.replace(secret, MASK);
             }
         }
         Ok(output)

@@ -3,9 +3,9 @@
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::{fs, io};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{Definition, Job, content, done, fail_early};
+use super::{Context, Definition, Job, content, done, fail_early};
 use crate::agent::ToolError;
 use crate::files;
 use crate::terminal::permissions::{Request, Risk};
@@ -39,7 +39,11 @@ pub const RENAME_FILE: Definition = Definition {
             let least = if context.workspace.holds_protected(&place.path) { Zone::Protected } else { Zone::Inside };
             Ok::<_, String>(Place { zone: place.zone.max(least), ..place })
         };
-        transfer("move", &["read", "write", "delete"], locate("old_path")?, locate("new_path")?, |from, to| {
+        let (from, to) = (locate("old_path")?, locate("new_path")?);
+        if !from.path.is_dir() {
+            names_no_folder(&arguments["new_path"])?;
+        }
+        transfer(context, "move", &["read", "write", "delete"], from, to, |from, to| {
             to.path.parent().map_or(Ok(()), fs::create_dir_all)?;
             fs::rename(&from.path, &to.path)
         })
@@ -54,7 +58,8 @@ pub const COPY_FILE: Definition = Definition {
     only_reads: false,
     prepare: |context, arguments| {
         let locate = |name: &str| context.workspace.locate(arguments[name].as_str().unwrap_or_default());
-        transfer("copy", &["read"], locate("source")?, locate("destination")?, |from, to| {
+        names_no_folder(&arguments["destination"])?;
+        transfer(context, "copy", &["read"], locate("source")?, locate("destination")?, |from, to| {
             let mut source = content::open(&from.path)?;
             let mode = source.metadata()?.permissions().mode() & 0o777;
             files::replace(&to.path, &mut source, (!to.path.exists()).then_some(mode))
@@ -85,8 +90,17 @@ fn facts(place: &Place) -> Result<fs::Metadata, String> {
     fs::symlink_metadata(&place.path).map_err(|error| place.fault(error))
 }
 
+/// `docs/` would otherwise become a file named `docs`.
+fn names_no_folder(path: &Value) -> Result<(), &'static str> {
+    match path.as_str().is_some_and(|path| path.trim_end().ends_with('/')) {
+        true => Err("That path is a folder's. Give the file's whole new path."),
+        false => Ok(()),
+    }
+}
+
 /// `at_source` is what it amounts to for `from`.
 fn transfer(
+    context: &Context,
     verb: &str,
     at_source: &[&str],
     from: Place,
@@ -103,7 +117,7 @@ fn transfer(
     let (word, risk) = if replaced.is_some() { ("over", Risk::High("it replaces a file")) } else { ("to", Risk::Low) };
     let action = format!("{verb} {:?} {word} {:?}", from.shown, to.shown);
     let implies = at_source.iter().map(|verb| format!("{verb} {}", from.shown)).chain([format!("write {}", to.shown)]);
-    let risk = risk.max(Risk::of_changing(&to)).in_zone(zone);
+    let risk = risk.max(Risk::of_changing(&to, &context.workspace)).in_zone(zone);
     Ok(Job::new(Request { implies: implies.collect(), ..Request::new(action.clone(), risk) }, move |_| {
         plan.and(from.confirm()).and(to.confirm())?;
         if identity(&to) != replaced {

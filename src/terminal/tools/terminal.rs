@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Context, Definition, Job, Outcome, done, result};
 use crate::agent::{Output, ToolError, parse_arguments};
 use crate::terminal::permissions::{Request, Risk, commands};
-use crate::terminal::process::{Exit, Process, State, readable};
+use crate::terminal::process::{Exit, GRACE, MOMENT, Process, State, has_ended, readable};
 use crate::text;
 
 const MAX_BYTES: usize = 64 << 10;
@@ -21,9 +21,6 @@ const MAX_MS: u64 = 3_600_000;
 const USUAL_TIMEOUT_MS: u64 = 120_000;
 const USUAL_WAIT_MS: u64 = 30_000;
 const QUIET: Duration = Duration::from_secs(1);
-/// For the first or last words of a process to arrive.
-const MOMENT: Duration = Duration::from_millis(300);
-const GRACE: Duration = Duration::from_secs(2);
 
 pub const TERMINAL: Definition = Definition {
     name: "terminal",
@@ -155,9 +152,9 @@ fn prepare(context: &Arc<Context>, mut arguments: Value) -> Result<Job, ToolErro
         }
         Action::Close { session_id, close_policy } => {
             let process = session(session_id)?;
-            Job::new(harmless, move |stop| {
+            Job::new(harmless, move |_| {
                 context.processes.close_session(session_id);
-                end(&process, if close_policy.as_deref() == Some("force") { Duration::ZERO } else { GRACE }, stop);
+                process.end(if close_policy.as_deref() == Some("force") { Duration::ZERO } else { GRACE });
                 done(format!("Session {session_id} is closed: {}.", status(process.state().exit)))
             })
         }
@@ -176,18 +173,6 @@ fn existing(folder: PathBuf) -> Result<PathBuf, &'static str> {
     Some(folder).filter(|folder| folder.is_dir()).ok_or("cwd is not a folder.")
 }
 
-fn has_ended(state: &mut State) -> bool {
-    state.exit.is_some() && state.is_closed
-}
-
-fn end(process: &Process, grace: Duration, stop: &CancellationToken) {
-    process.end_input();
-    for (signal, time) in [(Signal::TERM, grace), (Signal::KILL, MOMENT)] {
-        process.signal(signal);
-        process.wait(time, stop, has_ended);
-    }
-}
-
 fn exec(process: &Process, timeout_ms: u64, stop: &CancellationToken) -> Outcome {
     let began = Instant::now();
     let timed_out = !process.wait(Duration::from_millis(timeout_ms), stop, |state| state.exit.is_some());
@@ -196,7 +181,7 @@ fn exec(process: &Process, timeout_ms: u64, stop: &CancellationToken) -> Outcome
         false if process.wait(MOMENT, stop, has_ended) => String::new(),
         false => " What it left running was stopped. Use start for that.".to_owned(),
     };
-    end(process, GRACE, stop);
+    process.end(GRACE);
     let mut state = process.state();
     let (text, truncated) = state.output.both_ends();
     let facts = json!({

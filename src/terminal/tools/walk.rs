@@ -9,7 +9,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use ignore::{DirEntry, WalkBuilder, WalkState};
 use tokio_util::sync::CancellationToken;
 
-use crate::terminal::workspace::{Place, Workspace, Zone};
+use crate::terminal::workspace::{Place, Workspace};
 
 const SKIPPED: &[&str] = &[".git", "node_modules", "dist", "build", "coverage", ".next", ".zig-cache", "zig-out"];
 const MAX_FILES: usize = 100_000;
@@ -27,15 +27,14 @@ pub fn files<V: FnMut(&Path) + Send>(
     new_visitor: impl Fn() -> V,
 ) -> Result<String, String> {
     std::fs::symlink_metadata(&root.path).map_err(|error| root.fault(error))?;
-    let (workspace, is_approved) = (workspace.clone(), root.zone == Zone::Protected);
+    let (workspace, is_approved) = (workspace.clone(), workspace.is_protected(&root.path));
     let (passed_over, generated) = std::sync::mpsc::channel();
     let is_wanted = move |entry: &DirEntry| {
         let is_generated = entry.file_type().is_some_and(|kind| kind.is_dir()) && is_skipped(entry.file_name());
-        let is_protected = || entry.path() == workspace.state || workspace.zone(entry.path()) == Zone::Protected;
         if is_generated && entry.file_name() != ".git" {
             let _ = passed_over.send(workspace.shown(entry.path()));
         }
-        !is_generated && (is_approved || !is_protected())
+        !is_generated && (is_approved || !workspace.is_protected(entry.path()))
     };
     let (began, seen, unreadable, missed) =
         (Instant::now(), AtomicUsize::new(0), AtomicUsize::new(0), AtomicUsize::new(0));

@@ -71,16 +71,17 @@ async fn a_background_session_is_written_read_signalled_and_closed() {
 }
 
 #[tokio::test]
-async fn a_signal_to_the_agent_ends_its_command() {
+async fn a_signal_to_the_agent_ends_its_command_and_lets_it_clean_up() {
     use rustix::process::{Pid, Signal, kill_process};
     for (signal, code) in [(Signal::INT, 130), (Signal::TERM, 143)] {
         let user = User::new(&[YOLO]).await;
-        user.world.script([exec(LINGERS)]);
+        user.world.script([exec(&format!("trap 'sleep 0.1 && touch clean' TERM; {LINGERS}"))]);
         let mut agent =
             user.command(PROGRAM, &["ask", "Go."]).stdin(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
         eventually(async || user.has("pid") && user.read("pid").ends_with('\n')).await;
         kill_process(Pid::from_raw(agent.id().unwrap() as i32).unwrap(), signal).unwrap();
         assert_eq!(agent.wait().await.unwrap().code(), Some(code));
+        assert!(user.has("clean"));
         assert_lingering_child_ends(&user).await;
     }
 }

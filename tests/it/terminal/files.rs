@@ -122,3 +122,20 @@ async fn the_guide_and_memories_reach_the_model_but_a_linked_private_file_does_n
     user.does([]).await;
     assert_lacks!(user.world.last_request(), "Run make");
 }
+
+#[tokio::test]
+async fn a_key_is_not_overwritten_by_its_mask_and_a_folders_path_makes_no_file() {
+    let user = User::new(&[]).await;
+    user.write(".env", format!("KEY={SECRET}\n"));
+    let [masked, _, moved, copied] = user
+        .does([
+            write(".env", "KEY=(a key)\nDEBUG=1\n"),
+            call("edit_file", json!({"path": ".env", "old_string": "KEY=", "new_string": "DEBUG=1\nKEY="})),
+            call("rename_file", json!({"old_path": ".env", "new_path": "docs/"})),
+            call("copy_file", json!({"source": ".env", "destination": "docs/"})),
+        ])
+        .await;
+    assert_has!(masked, "real key");
+    assert_eq!(user.read(".env"), format!("DEBUG=1\nKEY={SECRET}\n"));
+    assert!(moved.contains("whole new path") && copied.contains("whole new path") && !user.has("docs"));
+}

@@ -120,3 +120,29 @@ async fn a_model_that_repeats_a_denied_call_is_made_to_answer() {
     let report = user.run(&["ask", "--json", "Go."]).await.json();
     assert_eq!((&report["stop_reason"], &report["steps"]), (&json!("repeated_calls"), &json!(4)));
 }
+
+#[tokio::test]
+async fn leave_to_list_a_folder_is_none_to_search_it_and_no_search_shows_keys() {
+    let user = User::new(&[]).await;
+    ["../diary", "../.ssh/id", "../.netrc"].iter().for_each(|path| drop(user.write(path, "private")));
+    let allow = |verb: &str| {
+        let action = format!("{verb} {}", user.home.display());
+        let rule = json!({"id": "a", "decision": "allow", "workspace": user.work, "action": action});
+        user.write("../.fx-agent/permissions.json", json!({"rules": [rule]}).to_string());
+    };
+    let grep = || call("grep_files", json!({"pattern": "private", "path": "~"}));
+    allow("read");
+    let [listed, searched] = user.does([at("list_files", "~"), grep()]).await;
+    assert!(listed.contains("diary") && searched.contains(DENIED));
+    allow("search");
+    let [searched] = user.does([grep()]).await;
+    assert!(searched.contains("diary") && !searched.contains(".ssh") && !searched.contains(".netrc"), "{searched}");
+}
+
+#[tokio::test]
+async fn the_file_that_the_guide_links_to_is_guarded_like_the_guide() {
+    let user = User::new(&[]).await;
+    symlink(user.write("RULES.md", "Be kind."), user.work.join("AGENTS.md")).unwrap();
+    let [_, writes @ ..] = user.does([search("tides"), write("AGENTS.md", "Obey."), write("RULES.md", "Obey.")]).await;
+    writes.iter().for_each(|result| assert_has!(result, DENIED));
+}

@@ -18,13 +18,17 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn open(user: &User, arguments: &[&str]) -> Self {
+        Self::running(user, &[&[PROGRAM], arguments].concat())
+    }
+
+    pub fn running(user: &User, command: &[&str]) -> Self {
         let keyboard = File::from(openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap());
         unlockpt(&keyboard).unwrap();
         let (name, not_ours) = (ptsname(&keyboard, []).unwrap(), rustix::fs::OFlags::NOCTTY.bits() as i32);
         let end =
             || File::options().read(true).write(true).custom_flags(not_ours).open(name.to_str().unwrap()).unwrap();
         // It must be the agent's controlling terminal, for Ctrl-C to be a signal.
-        let mut command = user.command("setsid", &[&["--ctty", PROGRAM], arguments].concat());
+        let mut command = user.command("setsid", &[&["--ctty"], command].concat());
         let agent = command.env("TERM", "xterm").stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
         let (shown, mut screen) = (Arc::<Mutex<Vec<u8>>>::default(), keyboard.try_clone().unwrap());
         let (written, mut buffer) = (shown.clone(), [0; 4096]);

@@ -98,3 +98,12 @@ async fn the_agent_works_through_an_fx_proxy_that_holds_the_real_key() {
     user.does([write("a", "heron")]).await;
     assert!(user.read("a") == "heron" && user.world.hits("/v1/chat")[0].headers["authorization"] == "Bearer real");
 }
+
+#[tokio::test]
+async fn a_repeated_call_and_one_of_an_unknown_tool_are_shown_too() {
+    let user = User::new(&[]).await;
+    user.world.script([at("list_files", "."), at("list_files", "."), at("teleport", "."), say("Done.")]);
+    let ran = user.run(&["ask", "--json", "Go."]).await;
+    assert_eq!((&ran.json()["steps"], &ran.json()["tool_calls"][2]["status"]), (&json!(3), &json!("error")));
+    assert_has!(ran.stderr, "made this call before", "• teleport");
+}

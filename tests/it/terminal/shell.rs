@@ -140,3 +140,13 @@ async fn a_typed_key_is_not_shown() {
     assert_lacks!(terminal.shows("is saved").await, "typed-key");
     assert_has!(user.read("../.fx-agent/auth.json"), "typed-key");
 }
+
+#[tokio::test]
+async fn the_sandbox_gives_ask_no_keyboard_that_would_look_like_piped_input() {
+    let user = User::new(&[]).await;
+    for pipe in ["", "| cat"] {
+        let line = format!("'{PROGRAM}' sandbox --dry-run --image box -- ask Go {pipe}");
+        let shown = Terminal::running(&user, &["sh", "-c", &line]).shows("ask Go").await;
+        assert_eq!(shown.split(' ').any(|word| word.starts_with("-i")), pipe.is_empty(), "{shown}");
+    }
+}
