@@ -28,8 +28,8 @@ async def under_load(subject: Subject, prompt: str, clients: int) -> tuple[float
 async def measure(launch: Callable[[str, int, str], Launch]) -> dict[str, float]:
     async with started(launch) as subject:
         idle = subject.resident_bytes()
-        held = await asyncio.gather(*[subject.hold() for _ in range(STREAMS)])
-        each = (subject.resident_bytes() - idle) / len(held)
+        await asyncio.gather(*[subject.hold() for _ in range(STREAMS)])
+        each = (subject.resident_bytes() - idle) / STREAMS
     async with started(launch) as subject:
         return {
             "First word, alone, ms": (await under_load(subject, "pause=0", 1))[1],

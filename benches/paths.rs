@@ -1,4 +1,4 @@
-//! The hot paths, each at a usual size and at ten times that: `cargo bench --features probes`.
+//! The hot paths, each at a usual size and at ten times that: `cargo bench --features probes --bench paths`.
 
 use divan::Bencher;
 use divan::counter::{BytesCount, ItemsCount};
@@ -14,7 +14,7 @@ fn main() {
 }
 
 fn answer(words: usize) -> impl Iterator<Item = &'static str> {
-    ["The", " ferry", " leaves", " at", " 06:42", " on", " most", " days", " [S1]", "."].into_iter().cycle().take(words)
+    [" The", " ferry", " leaves", " at", " 06:42", " on", " most", " days", " [S1]", "."].into_iter().cycle().take(words)
 }
 
 #[divan::bench(args = WORDS)]

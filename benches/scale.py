@@ -47,9 +47,8 @@ async def crowd() -> None:
     # A stream takes two of the server's files.
     count = min(STREAMS, (allow_many_files() - 200) // 2)
     async with started(fx_proxy) as subject:
-        held = []
         for done in range(0, count, 50):
-            held += await asyncio.gather(*[subject.hold() for _ in range(min(50, count - done))])
+            await asyncio.gather(*[subject.hold() for _ in range(min(50, count - done))])
         # Long enough for two rounds of heartbeats.
         waits, end = [], time.monotonic() + 22
         while (began := time.monotonic()) < end:

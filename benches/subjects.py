@@ -6,7 +6,7 @@ import tempfile
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import psutil
 from aiohttp import ClientResponse, ClientSession, ClientTimeout, TCPConnector
@@ -70,6 +70,7 @@ class Subject:
     http: ClientSession
     start_seconds: float
     is_relay: bool
+    held: list[ClientResponse] = field(default_factory=list)
 
     def family(self) -> list[psutil.Process]:
         return [self.process, *self.process.children(recursive=True)]
@@ -103,14 +104,14 @@ class Subject:
             raise SystemExit(f"A run did not complete: {bytes(stream[-500:])!r}")
         return first, bytes(stream)
 
-    async def hold(self) -> ClientResponse:
+    async def hold(self) -> None:
         """A stream that has had its first words and waits for more."""
         reply, stream = await self.open("then=stall"), b""
         while b"word3" not in stream:
             stream += (more := await reply.content.readany())
             if not more:
                 raise SystemExit(f"A stream could not be held: {stream[-500:]!r}")
-        return reply
+        self.held.append(reply)
 
 
 @asynccontextmanager
@@ -136,6 +137,8 @@ async def started(launch: Callable[[str, int, str], Launch], **settings: str) ->
                 for _ in range(5):
                     await subject.run("Warm up.")
                 yield subject
+                for reply in subject.held:
+                    reply.close()
         finally:
             for member in [*process.children(recursive=True), process]:
                 member.kill()
