@@ -14,7 +14,10 @@ fn main() {
 }
 
 fn answer(words: usize) -> impl Iterator<Item = &'static str> {
-    [" The", " ferry", " leaves", " at", " 06:42", " on", " most", " days", " [S1]", "."].into_iter().cycle().take(words)
+    [" The", " ferry", " leaves", " at", " 06:42", " on", " most", " days", " [S1]", "."]
+        .into_iter()
+        .cycle()
+        .take(words)
 }
 
 #[divan::bench(args = WORDS)]
