@@ -38,9 +38,7 @@ pub struct Workers {
 }
 
 impl Workers {
-    /// A program that embeds us takes no jobs itself, so the default is an installed fx-proxy.
-    pub fn new(program: Option<PathBuf>) -> Self {
-        let program = program.unwrap_or_else(|| "fx-proxy".into());
+    pub fn new(program: PathBuf) -> Self {
         let cores = std::thread::available_parallelism().map_or(2, |n| n.get().max(2));
         let slots = || Arc::new(Semaphore::new(cores));
         Self { program, threads: slots(), children: slots() }

@@ -89,9 +89,7 @@ impl Overrides {
 
     fn load(&self) -> Result<Config, config::ConfigError> {
         let flags = self.0.iter().filter_map(|(name, value)| Some(((*name).to_owned(), value.clone()?)));
-        let mut config = Config::from_variables(config::environment().chain(flags))?;
-        config.helper.get_or_insert_with(isolate::own_program);
-        Ok(config)
+        Config::with_usual_helper(config::environment().chain(flags), isolate::own_program())
     }
 }
 

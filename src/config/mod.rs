@@ -34,7 +34,7 @@ pub struct Config {
     pub(crate) drain_time: Duration,
     pub(crate) log_level: tracing::Level,
     /// The program that is started to parse a PDF or check a schema.
-    pub(crate) helper: Option<PathBuf>,
+    pub(crate) helper: PathBuf,
     pub(crate) state_key: Option<SecretString>,
     pub(crate) access: access::Settings,
     pub(crate) upstream: chat::Settings,
@@ -60,16 +60,24 @@ impl Config {
     pub fn from_variables<K: Into<String>, V: AsRef<str>>(
         variables: impl IntoIterator<Item = (K, V)>,
     ) -> Result<Self, ConfigError> {
+        // A program that embeds us takes no jobs itself, so it needs an installed fx-proxy.
+        Self::with_usual_helper(variables, "fx-proxy".into())
+    }
+
+    pub(crate) fn with_usual_helper<K: Into<String>, V: AsRef<str>>(
+        variables: impl IntoIterator<Item = (K, V)>,
+        usual_helper: PathBuf,
+    ) -> Result<Self, ConfigError> {
         let variables = set_variables(variables);
         let file = variables.get("FX_CONFIG").map(Path::new);
         let table = file.map(read_file).transpose()?.unwrap_or_default();
         let top = Section::top(&variables, &table, file.and_then(Path::parent).unwrap_or(Path::new("")));
-        let config = Self::read(&top)?;
+        let config = Self::read(&top, usual_helper)?;
         top.finish()?;
         Ok(config)
     }
 
-    fn read(top: &Section) -> Result<Self, ConfigError> {
+    fn read(top: &Section, usual_helper: PathBuf) -> Result<Self, ConfigError> {
         let (listen, access, upstream) = (listen(top)?, keys::read(top)?, upstream(top)?);
         let data_folder = top.path("FX_DATA_DIR")?.or_else(|| Some(dirs::data_local_dir()?.join("fx-proxy")));
         let store = store(top, data_folder.as_deref(), listen.ip().is_loopback() || !access.keys.is_empty())?;
@@ -86,7 +94,7 @@ impl Config {
             max_body_bytes: top.size("FX_MAX_BODY_BYTES", 1024..=1 << 30)?.unwrap_or(32 << 20),
             drain_time: Duration::from_secs(top.number("FX_DRAIN_SECONDS", 0..=DAY)?.unwrap_or(60)),
             log_level: top.parse("FX_LOG")?.unwrap_or(tracing::Level::INFO),
-            helper: top.path("FX_HELPER_PROGRAM")?,
+            helper: helper(top, usual_helper)?,
             state_key: top.secret("FX_STATE_KEY")?,
             runs: runs(top, &upstream.base_url)?,
             net: net(top)?,
@@ -141,6 +149,10 @@ fn net(top: &Section) -> Result<net::Settings, ConfigError> {
 
 fn default_model(upstream: &Url) -> Option<String> {
     (upstream.as_str() == GATEWAY).then(|| GATEWAY_MODEL.into())
+}
+
+fn helper(top: &Section, usual: PathBuf) -> Result<PathBuf, ConfigError> {
+    Ok(top.path("FX_HELPER_PROGRAM")?.unwrap_or(usual))
 }
 
 fn listen(top: &Section) -> Result<SocketAddr, ConfigError> {

@@ -61,7 +61,7 @@ impl Agent {
         let net = Net::new(settings.net.clone());
         let web = Web {
             search: Arc::new(Search::new(settings.search.clone(), &net, Arc::default())),
-            pages: Arc::new(Pages::new(net.clone(), Workers::new(Some(settings.helper.clone())))),
+            pages: Arc::new(Pages::new(net.clone(), Workers::new(settings.helper.clone()))),
         };
         let upstream = Arc::new(Upstream::new(settings.upstream.clone(), net.service(&settings.upstream.base_url)));
         Ok(Self { tools: tools::all(&context).collect(), settings, session, context, upstream, web, questions })

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use self::layer::Layer;
 use super::section::Section;
-use super::{ConfigError, default_model, environment, net, search, set_variables, upstream};
+use super::{ConfigError, default_model, environment, helper, net, search, set_variables, upstream};
 use crate::terminal::state::{self, Version};
 use crate::terminal::{Settings, Workspace, resolve};
 
@@ -52,7 +52,7 @@ pub fn load() -> Result<Settings, ConfigError> {
         own_variables: own_variables(&variables, &search),
         has_colour: std::io::stderr().is_terminal() && !variables.contains_key("NO_COLOR"),
         net: net(&top)?,
-        helper: top.path("FX_HELPER_PROGRAM")?.unwrap_or_else(crate::isolate::own_program),
+        helper: helper(&top, crate::isolate::own_program())?,
         workspace,
         key,
         secrets,
