@@ -45,6 +45,8 @@ pub struct Place {
     /// Relative, if it is in the workspace.
     pub shown: String,
     pub zone: Zone,
+    /// It was written as `docs/`, and must not become a file named `docs`.
+    pub is_meant_as_folder: bool,
 }
 
 impl Workspace {
@@ -54,14 +56,18 @@ impl Workspace {
     }
 
     pub fn locate(&self, written: &str) -> Result<Place, String> {
-        resolve(&self.absolute(written)?).map(|path| self.place(path)).map_err(|error| format!("{written}: {error}"))
+        resolve(&self.absolute(written)?)
+            .map(|path| self.place(path, written))
+            .map_err(|error| format!("{written}: {error}"))
     }
 
     /// The same, but a link at the end stands for itself.
     pub fn locate_entry(&self, written: &str) -> Result<Place, String> {
         let path = self.absolute(written)?;
         let Some((folder, name)) = path.parent().zip(path.file_name()) else { return self.locate(written) };
-        resolve(folder).map(|folder| self.place(folder.join(name))).map_err(|error| format!("{written}: {error}"))
+        resolve(folder)
+            .map(|folder| self.place(folder.join(name), written))
+            .map_err(|error| format!("{written}: {error}"))
     }
 
     pub fn absolute(&self, written: &str) -> Result<PathBuf, String> {
@@ -76,8 +82,9 @@ impl Workspace {
         Ok(Some(join(written)).filter(|path| path.symlink_metadata().is_ok()).unwrap_or_else(|| join(written.trim())))
     }
 
-    fn place(&self, path: PathBuf) -> Place {
-        Place { shown: self.shown(&path), zone: self.zone(&path), path }
+    fn place(&self, path: PathBuf, written: &str) -> Place {
+        let is_meant_as_folder = written.trim_end().ends_with('/');
+        Place { shown: self.shown(&path), zone: self.zone(&path), path, is_meant_as_folder }
     }
 
     pub fn shown(&self, path: &Path) -> String {

@@ -47,10 +47,10 @@ fn change(
     arguments: &Value,
     rewrite: impl FnOnce(Option<&[u8]>) -> Result<Vec<u8>, String>,
 ) -> Result<Job, ToolError> {
-    if text(arguments, "path").ends_with('/') {
+    let place = context.workspace.locate(text(arguments, "path"))?;
+    if place.is_meant_as_folder {
         return Err("That path is a folder's. Use create_folder, or name a file.".into());
     }
-    let place = context.workspace.locate(text(arguments, "path"))?;
     let plan = current(&place).and_then(|old| match rewrite(old.as_deref())? {
         new if new.len() > MAX_BYTES => Err("A file of more than 4 MiB cannot be written.".into()),
         new if masks_a_key(context, old.as_deref().unwrap_or_default(), &new) => {

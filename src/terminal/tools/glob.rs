@@ -25,7 +25,7 @@ pub const GLOB_FILES: Definition = Definition {
         let (pattern, workspace) =
             (arguments["pattern"].as_str().unwrap_or_default().to_owned(), context.workspace.clone());
         let only_counts = arguments["mode"] == "count";
-        Job::reading(context, arguments["path"].as_str(), move |root, stop| {
+        Job::reading(context, "read", arguments["path"].as_str(), move |root, stop| {
             let (pattern, (sender, found)) = (Pattern::new(&pattern, &root.path)?, std::sync::mpsc::channel());
             let visit = |file: &Path| {
                 if pattern.matches(&root.path, file) {

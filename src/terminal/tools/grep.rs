@@ -40,8 +40,9 @@ pub const GREP_FILES: Definition = Definition {
     only_reads: true,
     prepare: |context, arguments| {
         let (query, workspace): (Query, _) = (parse_arguments(arguments)?, context.workspace.clone());
-        Job::reading(context, query.path.clone().as_deref(), move |root, stop| query.run(&workspace, root, stop))
-            .map(Job::searching)
+        Job::reading(context, "search", query.path.clone().as_deref(), move |root, stop| {
+            query.run(&workspace, root, stop)
+        })
     },
 };
 

@@ -30,7 +30,7 @@ pub const READ_FILE: Definition = Definition {
     prepare: |context, arguments| {
         let ReadArguments { path, start_line, line_count } = parse_arguments(arguments)?;
         let (start, count) = (start_line.unwrap_or(1), line_count.unwrap_or(MAX_LINES));
-        Job::reading(context, Some(&path), move |place, _| read(place, start, count))
+        Job::reading(context, "read", Some(&path), move |place, _| read(place, start, count))
     },
 };
 
@@ -60,7 +60,7 @@ struct ReadArguments {
 }
 
 fn at_path(context: &Arc<Context>, arguments: &Value, look: fn(&Place) -> Outcome) -> Result<Job, ToolError> {
-    Job::reading(context, arguments["path"].as_str(), move |place, _| look(place))
+    Job::reading(context, "read", arguments["path"].as_str(), move |place, _| look(place))
 }
 
 fn read(place: &Place, start: usize, count: usize) -> Outcome {

@@ -79,25 +79,20 @@ impl Job {
         Self { request, act: Box::new(act) }
     }
 
+    /// `verb` is `read`, or `search` for a call that shows what is in the files under a folder:
+    /// leave to list that folder is not enough for it.
     fn reading(
         context: &Context,
+        verb: &str,
         path: Option<&str>,
         read: impl FnOnce(&Place, &CancellationToken) -> Outcome + Send + 'static,
     ) -> Result<Self, ToolError> {
         let place = context.workspace.locate(path.unwrap_or("."))?;
-        Ok(Self::new(Request::new(format!("read {}", place.shown), Risk::None.in_zone(place.zone)), move |stop| {
+        let request = Request::new(format!("{verb} {}", place.shown), Risk::None.in_zone(place.zone));
+        Ok(Self::new(Request { implies: vec![format!("read {}", place.shown)], ..request }, move |stop| {
             place.confirm()?;
             read(&place, stop)
         }))
-    }
-
-    /// It shows what is in the files under a folder, so leave to list that folder is not enough.
-    fn searching(self) -> Self {
-        let action = self.request.action.replacen("read", "search", 1);
-        Self {
-            request: Request { implies: vec![self.request.action], ..Request::new(action, self.request.risk) },
-            ..self
-        }
     }
 }
 

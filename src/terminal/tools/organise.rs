@@ -3,7 +3,7 @@
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::{fs, io};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Context, Definition, Job, content, done, fail_early};
 use crate::agent::ToolError;
@@ -40,9 +40,6 @@ pub const RENAME_FILE: Definition = Definition {
             Ok::<_, String>(Place { zone: place.zone.max(least), ..place })
         };
         let (from, to) = (locate("old_path")?, locate("new_path")?);
-        if !from.path.is_dir() {
-            names_no_folder(&arguments["new_path"])?;
-        }
         transfer(context, "move", &["read", "write", "delete"], from, to, |from, to| {
             to.path.parent().map_or(Ok(()), fs::create_dir_all)?;
             fs::rename(&from.path, &to.path)
@@ -58,7 +55,6 @@ pub const COPY_FILE: Definition = Definition {
     only_reads: false,
     prepare: |context, arguments| {
         let locate = |name: &str| context.workspace.locate(arguments[name].as_str().unwrap_or_default());
-        names_no_folder(&arguments["destination"])?;
         transfer(context, "copy", &["read"], locate("source")?, locate("destination")?, |from, to| {
             let mut source = content::open(&from.path)?;
             let mode = source.metadata()?.permissions().mode() & 0o777;
@@ -90,14 +86,6 @@ fn facts(place: &Place) -> Result<fs::Metadata, String> {
     fs::symlink_metadata(&place.path).map_err(|error| place.fault(error))
 }
 
-/// `docs/` would otherwise become a file named `docs`.
-fn names_no_folder(path: &Value) -> Result<(), &'static str> {
-    match path.as_str().is_some_and(|path| path.trim_end().ends_with('/')) {
-        true => Err("That path is a folder's. Give the file's whole new path."),
-        false => Ok(()),
-    }
-}
-
 /// `at_source` is what it amounts to for `from`.
 fn transfer(
     context: &Context,
@@ -109,8 +97,11 @@ fn transfer(
 ) -> Result<Job, ToolError> {
     let identity = |place: &Place| facts(place).ok().map(|facts| (facts.ino(), facts.mtime(), facts.mtime_nsec()));
     let (zone, replaced) = (from.zone.max(to.zone), identity(&to));
-    let plan = facts(&from).and_then(|_| match facts(&to) {
+    let plan = facts(&from).and_then(|source| match facts(&to) {
         Ok(found) if found.is_dir() => Err(format!("{} is a folder. Give the whole new path.", to.shown)),
+        _ if to.is_meant_as_folder && !source.is_dir() => {
+            Err("That path is a folder's. Give the file's whole new path.".into())
+        }
         _ => Ok(()),
     });
     let plan = fail_early(plan, zone)?;

@@ -28,7 +28,7 @@ pub const SEMANTIC_SEARCH: Definition = Definition {
             return Err("semantic_search is for the workspace only. Use grep_files.".into());
         }
         let query = with_word_breaks(arguments["query"].as_str().unwrap_or_default());
-        Job::reading(context, path, move |root, stop| search(&query, &workspace, root, stop)).map(Job::searching)
+        Job::reading(context, "search", path, move |root, stop| search(&query, &workspace, root, stop))
     },
 };
 
