@@ -19,6 +19,8 @@ pub struct Failure {
 }
 
 pub const CONTEXT_FULL: &str = "context_length_exceeded";
+/// The model, or its server, takes no tools.
+pub const NO_TOOLS: &str = "tools_not_supported";
 
 impl Failure {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {

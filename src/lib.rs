@@ -11,7 +11,6 @@ mod console;
 mod document;
 pub mod embed;
 mod exchange;
-mod extractive;
 mod failure;
 mod files;
 mod ids;
@@ -29,6 +28,7 @@ mod runs;
 mod server;
 mod sse;
 mod store;
+mod strategy;
 #[cfg(unix)]
 mod terminal;
 #[cfg(test)]

@@ -5,7 +5,7 @@
 use serde_json::{Value, json};
 
 use crate::agent::{Event, Phase, Replied};
-use crate::citations::{self, Piece, Rewriter, SeenUrls};
+use crate::citations::{Citer, Piece, SeenUrls};
 use crate::document::{self, Document, Format, Raw};
 use crate::knowledge::Binding;
 use crate::model::chat::Decoder;
@@ -52,16 +52,17 @@ pub fn cite<'a>(pieces: impl IntoIterator<Item = &'a str>) -> (String, usize) {
     let source = |number, url: &str| Source { number, url: url.into(), text: text.into(), ..Source::default() };
     let sources = [source(1, "https://a.test/"), source(2, "https://b.test/x_(y)")];
     let seen = SeenUrls::of(&[Entry::user("https://a.test/i.png")]);
-    let (mut rewriter, mut sent) = (Rewriter::new(sources.iter(), Some(&seen)), String::new());
+    let sources = sources.each_ref();
+    let (mut citer, mut sent) = (Citer::new(&sources, "", Some(&seen), true), String::new());
     let mut emit = |piece| {
         if let Piece::Text(text) = piece {
             sent.push_str(&text);
         }
     };
-    pieces.into_iter().for_each(|piece| rewriter.push(piece, &mut emit));
-    let (message, cited) = rewriter.finish(&mut emit);
-    assert_eq!(message, sent);
-    (sent, citations::evidence(&message, &cited, &sources.each_ref()).len())
+    pieces.into_iter().for_each(|piece| citer.push(piece, &mut emit));
+    let evidence = citer.finish(true, &mut emit);
+    assert!(evidence.iter().all(|found| found.span.end <= sent.len()));
+    (sent, evidence.len())
 }
 
 /// The events that a request gets for an answer of these pieces.

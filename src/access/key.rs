@@ -12,6 +12,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use wildmatch::WildMatch;
 
 use crate::failure::Failure;
+use crate::strategy::Strategy;
 use crate::text;
 
 #[derive(Clone, Debug, Default)]
@@ -27,6 +28,7 @@ pub struct KeySettings {
     pub knowledge: Option<Vec<String>>,
     pub tools: Option<Vec<String>>,
     pub origins: Option<Vec<String>>,
+    pub strategy: Option<Strategy>,
     pub stores_nothing: bool,
     pub retention: Option<Duration>,
     pub public: Option<Pinned>,

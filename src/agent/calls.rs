@@ -10,19 +10,20 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use super::state::{Calls, Run};
-use super::{Activity, Event, Output, Tool, ToolError, ToolReport};
+use super::{Activity, Event, Output, Tool, ToolError, ToolReport, evidence, prompt};
 use crate::text;
 use crate::transcript::{Entry, Part, ToolCall, ToolResult};
 
 const MAX_AT_ONCE: usize = 8;
 /// What a call gets even when the run's time is up.
 const LEAST_TIME: Duration = Duration::from_secs(5);
+const CORRECT_IT: &str = "Correct them and call again.";
 const REPEATED: &str = "You made this call before, and its result is above. Use that, or try something else.";
 
 /// One call outside any run, with the same checks.
 pub async fn call_alone(tool: &dyn Tool, mut arguments: Value) -> Result<ToolResult, ToolError> {
     tool.spec().mend(&mut arguments);
-    tool.spec().validate(&arguments)?;
+    tool.spec().validate(&arguments).map_err(|fault| format!("{fault} {CORRECT_IT}"))?;
     Ok(Calls::new(&[]).result("", tool.call(arguments).await?.parts))
 }
 
@@ -96,9 +97,7 @@ impl Run {
         }
         self.report_start(activity);
         let work = match parsed {
-            Err(error) => {
-                Work::Refused(format!("The arguments are not valid JSON ({error}). Correct them and call again."))
-            }
+            Err(error) => Work::Refused(format!("The arguments are not valid JSON ({error}). {CORRECT_IT}")),
             Ok(arguments) => match self.admit(&*tool, &arguments).await {
                 Ok(()) => self.spawn(tool, arguments),
                 Err(refusal) => Work::Refused(refusal),
@@ -117,7 +116,11 @@ impl Run {
     }
 
     async fn admit(&mut self, tool: &dyn Tool, arguments: &Value) -> Result<(), String> {
-        tool.spec().validate(arguments)?;
+        tool.spec().validate(arguments).map_err(|fault| {
+            let search =
+                self.search_instead().filter(|_| tool.spec().only_reads && tool.spec().lacks_required(arguments));
+            format!("{fault} {}", search.as_deref().unwrap_or(CORRECT_IT))
+        })?;
         if let Some(max) = self.plan.limits.tool_calls.filter(|max| self.progress.tool_calls >= *max) {
             return Err(format!("Not run: the limit of {max} tool calls is reached."));
         }
@@ -146,10 +149,12 @@ impl Run {
         {
             let result = match work {
                 Work::Running(task) => {
-                    let finished = task.await.unwrap_or_else(|_| (Err("The tool crashed.".into()), Duration::ZERO));
+                    let mut finished = task.await.unwrap_or_else(|_| (Err("The tool crashed.".into()), Duration::ZERO));
                     self.count_repeats(&call, &identity, finished.0.is_ok());
-                    if finished.0.is_ok() {
+                    if let Ok(output) = &mut finished.0 {
                         self.calls.answered.insert(identity);
+                        self.calls.successes += 1;
+                        self.condense(&mut output.parts);
                     }
                     self.report(call, finished)
                 }
@@ -182,11 +187,28 @@ impl Run {
         }
     }
 
+    /// Leaves out what a model would pay for and not need. Quotes stay as they were found.
+    fn condense(&self, parts: &mut Vec<Part>) {
+        if self.plan.model.is_some() {
+            evidence::drop_inner_links(parts);
+            if self.is_direct() {
+                evidence::keep_best(parts);
+            }
+        }
+    }
+
+    /// The next step for a model that has found nothing yet, and has nothing to do but answer.
+    fn search_instead(&self) -> Option<String> {
+        let is_lost = !self.calls.has_source && self.plan.client_tools.is_empty() && !self.query.is_empty();
+        self.plan.search_tool.filter(|_| is_lost).map(|tool| prompt::search_instead(tool, &self.query))
+    }
+
     fn no_such_tool(&self, name: &str) -> String {
         let ours = self.plan.tools.iter().map(|tool| tool.spec().name());
         let names: Vec<_> = ours.chain(self.plan.client_tools.iter().map(|tool| tool.name.as_str())).collect();
         let others = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
-        format!("there is no tool named '{}'. Tools on offer: {others}.", text::one_line(name, 100))
+        let next = self.search_instead().map(|next| format!(" {next}")).unwrap_or_default();
+        format!("there is no tool named '{}'. Tools on offer: {others}.{next}", text::one_line(name, 100))
     }
 
     fn answer_idle(&mut self, call: ToolCall, outcome: Result<Output, ToolError>) -> ToolResult {

@@ -3,6 +3,7 @@ use std::time::Duration;
 use super::{Activity, RemoteCall};
 use crate::citations::{Citation, Evidence};
 use crate::failure::Failure;
+use crate::strategy::Strategy;
 use crate::transcript::{Assistant, ToolCall, ToolResult, Usage};
 
 /// What a run tells its reader. The last one is `Finished`.
@@ -49,11 +50,20 @@ pub struct Replied {
 pub enum Phase {
     /// Said before a call to one of our tools.
     Commentary,
+    /// It was sent as text before it turned out to be thinking. The reply goes on.
+    Thinking,
     /// Said before a call that the client is to run.
     Handover,
     Answer,
     /// The reply stopped short.
     Unfinished,
+}
+
+impl Phase {
+    /// The text is no part of the answer, so it is left out where it has not been sent yet.
+    pub fn is_aside(self) -> bool {
+        matches!(self, Self::Commentary | Self::Thinking)
+    }
 }
 
 #[derive(Debug)]
@@ -72,6 +82,8 @@ pub struct ToolReport {
 #[derive(Debug)]
 pub struct Summary {
     pub outcome: Outcome,
+    /// The one that answered, so never `Auto`.
+    pub strategy: Strategy,
     pub usage: Usage,
     pub model_requests: u32,
     pub tool_calls: u64,
@@ -94,6 +106,8 @@ pub enum StopReason {
     MaxRunSeconds,
     MaxToolCalls,
     RepeatedCalls,
+    /// The answer is whole, unlike that of `MaxOutputTokens`.
+    LowOutputTokens,
     MaxOutputTokens,
     Refused,
 }
@@ -107,6 +121,7 @@ impl Outcome {
             Self::Answered(StopReason::MaxRunSeconds) => "max_run_seconds",
             Self::Answered(StopReason::MaxToolCalls) => "max_tool_calls",
             Self::Answered(StopReason::RepeatedCalls) => "repeated_calls",
+            Self::Answered(StopReason::LowOutputTokens) => "low_output_tokens",
             Self::Answered(StopReason::MaxOutputTokens) => "max_output_tokens",
             Self::Answered(StopReason::Refused) => "refused",
             Self::Deferred(_) => "client_tool_calls",

@@ -2,9 +2,13 @@
 
 mod budget;
 mod calls;
+mod direct;
 mod event;
+mod evidence;
 mod fit;
 mod prompt;
+mod query;
+mod quotes;
 mod recorder;
 mod run;
 mod state;
@@ -12,6 +16,7 @@ mod step;
 mod stream;
 mod structured;
 mod tool;
+mod trial;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,13 +28,19 @@ pub use recorder::Recorder;
 pub use stream::Events;
 pub use structured::{Format, SCHEMA_JOB, check_schema_job};
 pub use tool::{Activity, Gate, MAX_RESULT_CHARS, Output, RemoteCall, Spec, Tool, ToolError, parse_arguments};
+pub use trial::try_tools;
 
 use crate::model::{Declaration, Model, Options};
+use crate::strategy::Strategy;
 use crate::transcript::{Entry, ToolCall};
 
 /// All that one run needs.
 pub struct Plan {
-    pub model: Arc<dyn Model>,
+    /// With none, the answer only quotes what the search found.
+    pub model: Option<Arc<dyn Model>>,
+    pub strategy: Strategy,
+    /// The one of `tools` that we call for a model that cannot.
+    pub search_tool: Option<&'static str>,
     pub transcript: Vec<Entry>,
     /// The operator's instructions, then the caller's.
     pub instructions: Vec<String>,
@@ -49,6 +60,8 @@ pub struct Plan {
     pub may_drop_turns: bool,
     /// An image is passed on only if the model did not make up its URL.
     pub only_seen_images: bool,
+    /// A paragraph with no marker is cited to the source that says it.
+    pub cites_unmarked: bool,
     /// Repeated calls and those of unknown tools are reported too. The wire formats have no item for them.
     pub reports_idle_calls: bool,
     /// Log each model request and tool call, arguments included.
@@ -59,7 +72,9 @@ impl Plan {
     /// For a user who can stop the run, so that only its steps are limited. 0 steps are no limit.
     pub fn open_ended(model: Arc<dyn Model>, transcript: Vec<Entry>, steps: u32) -> Self {
         Self {
-            model,
+            model: Some(model),
+            strategy: Strategy::Agent,
+            search_tool: None,
             transcript,
             instructions: Vec::new(),
             tools: Vec::new(),
@@ -80,6 +95,7 @@ impl Plan {
             },
             may_drop_turns: true,
             only_seen_images: false,
+            cites_unmarked: false,
             reports_idle_calls: true,
             debug: false,
         }

@@ -10,8 +10,9 @@ use super::step::{Offer, Said};
 use super::structured::Verdict;
 use super::{Activity, Deferred, Event, Outcome, Phase, RemoteCall, StopReason, ToolChoice, fit, prompt};
 use crate::citations::Evidence;
-use crate::failure::Failure;
+use crate::failure::{Failure, NO_TOOLS};
 use crate::model::{Finish, Reply};
+use crate::strategy::Strategy;
 use crate::transcript::{self, Assistant, Entry, ToolCall};
 
 const MAX_JSON_RETRIES: u32 = 2;
@@ -24,11 +25,24 @@ impl Run {
         if let Err(failure) = Box::pin(self.run_approved()).await {
             return Outcome::Failed(failure);
         }
+        if self.is_direct() {
+            Box::pin(self.turn_direct()).await;
+        }
         loop {
             let (began, before) = (Instant::now(), self.emitter.outbox().usage);
             let offer = self.next_offer();
+            // The last step would have nothing to answer from.
+            if self.closing.is_some() && self.is_stuck() {
+                Box::pin(self.turn_direct()).await;
+                continue;
+            }
             let span = tracing::debug_span!("step", number = self.progress.steps + 1);
             let said = self.step(offer).instrument(span).await;
+            let takes_no_tools = said.reply.as_ref().is_err_and(|failure| failure.has_code(NO_TOOLS));
+            if takes_no_tools && self.plan.strategy == Strategy::Auto && said.text.is_empty() {
+                Box::pin(self.turn_direct()).await;
+                continue;
+            }
             let known = self.plan.transcript.len();
             if let Some(outcome) = self.follow(said, offer).await {
                 return outcome;
@@ -38,19 +52,24 @@ impl Run {
             if self.plan.limits.output_tokens.is_some_and(|limit| usage.output >= limit) {
                 return Outcome::Answered(StopReason::MaxOutputTokens);
             }
-            let (old, new) = self.plan.transcript.split_at(known);
+            let (old, new) = self.plan.transcript.split_at(known.min(self.plan.transcript.len()));
             // Not every upstream reports usage.
             let reported = Some(usage.total() - before.total()).filter(|tokens| *tokens > 0);
             let tokens = reported.unwrap_or_else(|| (self.fixed_tokens + fit::tokens(old)) as u64);
             let progress = &mut self.progress;
             progress.steps += 1;
             progress.tokens += tokens;
+            progress.output_tokens = usage.output;
+            progress.longest_reply_tokens = progress.longest_reply_tokens.max(usage.output - before.output);
             progress.next_step_tokens = tokens + fit::tokens(new) as u64;
             progress.slowest_step = progress.slowest_step.max(began.elapsed());
         }
     }
 
     fn next_offer(&mut self) -> Offer {
+        if self.is_direct() {
+            return Offer::Nothing;
+        }
         self.progress.elapsed = self.started.elapsed();
         let has_tools = !self.plan.tools.is_empty();
         if has_tools || self.progress.steps > 0 {
@@ -91,6 +110,12 @@ impl Run {
             return self.conclude(said, evidence).await;
         }
 
+        if self.is_stuck() {
+            self.announce(&said, Phase::Commentary, evidence);
+            Box::pin(self.turn_direct()).await;
+            return None;
+        }
+
         let (mut theirs, mut ours) = (Vec::new(), Vec::new());
         for call in said.calls.iter().cloned() {
             match self.approval_for(&call) {
@@ -100,7 +125,9 @@ impl Run {
         }
         self.announce(&said, if theirs.is_empty() { Phase::Commentary } else { Phase::Handover }, evidence);
         self.plan.transcript.push(Entry::Assistant(said));
+        let successes = self.calls.successes;
         Box::pin(self.run_calls(ours)).await;
+        self.progress.failed_steps = if self.calls.successes == successes { self.progress.failed_steps + 1 } else { 0 };
         (!theirs.is_empty()).then_some(Outcome::Deferred(theirs))
     }
 
@@ -132,7 +159,7 @@ impl Run {
     /// Takes a reply without calls as the answer, or asks for a better one.
     async fn conclude(&mut self, mut said: Assistant, evidence: Vec<Evidence>) -> Option<Outcome> {
         if let Some(format) = &self.plan.format {
-            let has_sources = transcript::sources(&self.plan.transcript).next().is_some();
+            let has_sources = self.sources().next().is_some();
             let may_retry = self.json_retries < MAX_JSON_RETRIES;
             said.text = match Box::pin(format.judge(&said.text, has_sources)).await {
                 Err(failure) => return Some(Outcome::Failed(failure)),
@@ -179,7 +206,7 @@ impl Run {
         self.plan.transcript.extend([Entry::Assistant(Assistant { text, ..said }), Entry::user(request)]);
     }
 
-    fn announce(&self, said: &Assistant, phase: Phase, evidence: Vec<Evidence>) {
+    pub(super) fn announce(&self, said: &Assistant, phase: Phase, evidence: Vec<Evidence>) {
         let reply =
             Assistant { step: said.step, text: said.text.clone(), calls: Vec::new(), replay: said.replay.clone() };
         self.emitter.emit(Event::Replied(Box::new(Replied { reply, phase, evidence })));

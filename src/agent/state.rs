@@ -6,10 +6,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tokio::time::Instant;
 
 use super::budget::Progress;
-use super::{Event, MAX_RESULT_CHARS, Plan, StopReason, fit, prompt};
+use super::{Event, MAX_RESULT_CHARS, Plan, StopReason, fit, prompt, query};
 use crate::citations::defuse_markers;
+use crate::strategy::Strategy;
 use crate::text;
-use crate::transcript::{self, Entry, Part, ToolResult, Usage};
+use crate::transcript::{self, Entry, Part, Source, ToolResult, Usage};
 
 pub(super) struct Run {
     pub plan: Plan,
@@ -17,6 +18,10 @@ pub(super) struct Run {
     pub system: String,
     /// The tokens of the system message and the tool declarations.
     pub fixed_tokens: usize,
+    /// What the conversation asks, as a search.
+    pub query: String,
+    /// Sources that can be cited, though the transcript no longer has their tool results.
+    pub set_aside: Vec<Source>,
     pub started: Instant,
     pub progress: Progress,
     pub calls: Calls,
@@ -30,25 +35,39 @@ pub(super) struct Run {
 
 impl Run {
     pub fn new(plan: Plan, emitter: Emitter) -> Self {
-        let system = prompt::system(&plan);
-        let declared = plan
-            .tools
-            .iter()
-            .map(|tool| tool.spec().tokens)
-            .chain(plan.client_tools.iter().map(fit::declaration_tokens));
-        Self {
-            fixed_tokens: fit::text_tokens(&system) + declared.sum::<usize>(),
+        let mut run = Self {
+            system: String::new(),
+            fixed_tokens: 0,
+            query: query::of(&plan.transcript),
+            set_aside: Vec::new(),
             calls: Calls::new(&plan.transcript),
             plan,
             emitter,
-            system,
             started: Instant::now(),
             progress: Progress::default(),
             closing: None,
             ignores_choice: false,
             asked_again: false,
             json_retries: 0,
-        }
+        };
+        run.set_system(prompt::system(&run.plan));
+        run
+    }
+
+    pub fn set_system(&mut self, system: String) {
+        let ours = self.plan.tools.iter().map(|tool| tool.spec().tokens);
+        let declared = ours.chain(self.plan.client_tools.iter().map(fit::declaration_tokens));
+        self.fixed_tokens = fit::text_tokens(&system) + if self.is_direct() { 0 } else { declared.sum() };
+        self.system = system;
+    }
+
+    pub fn is_direct(&self) -> bool {
+        self.plan.strategy == Strategy::Direct
+    }
+
+    /// All that can be cited, oldest first.
+    pub fn sources(&self) -> impl Iterator<Item = &Source> {
+        self.set_aside.iter().chain(transcript::sources(&self.plan.transcript))
     }
 }
 
@@ -56,6 +75,7 @@ impl Run {
 pub(super) struct Outbox {
     pub events: VecDeque<Event>,
     pub usage: Usage,
+    pub is_direct: bool,
     pub model_requests: u32,
     pub tool_calls: u64,
 }
@@ -80,6 +100,9 @@ pub(super) struct Calls {
     /// Reading calls that succeeded, by name and arguments.
     pub answered: HashSet<String>,
     pub failed: HashSet<String>,
+    pub successes: u32,
+    /// One of this run's calls gave a source.
+    pub has_source: bool,
 }
 
 impl Calls {
@@ -87,7 +110,14 @@ impl Calls {
         let source_numbers: HashMap<_, _> =
             transcript::sources(history).map(|source| (source.url.clone(), source.number)).collect();
         let last_number = transcript::sources(history).map(|source| source.number).max().unwrap_or(0);
-        Self { source_numbers, last_number, answered: HashSet::new(), failed: HashSet::new() }
+        Self {
+            source_numbers,
+            last_number,
+            answered: HashSet::new(),
+            failed: HashSet::new(),
+            successes: 0,
+            has_source: false,
+        }
     }
 
     /// Earlier results are out of date or out of sight, so calls may be made again.
@@ -103,11 +133,13 @@ impl Calls {
         for part in result.parts.iter_mut().filter(|part| !matches!(part, Part::Client(_))) {
             defuse_markers(part.text_mut());
             if let Part::Source(source) = part {
+                self.has_source = true;
                 source.number = self.number(&source.url);
                 source.title =
                     text::one_line(if source.title.trim().is_empty() { &source.url } else { &source.title }, 200);
                 [&mut source.title]
                     .into_iter()
+                    .chain(&mut source.headings)
                     .chain(&mut source.path)
                     .chain(&mut source.date)
                     .for_each(defuse_markers);

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use http::StatusCode;
 
-use super::event::Event;
+use super::event::{Event, Phase};
 use super::state::Run;
-use super::{ToolChoice, budget, fit, prompt};
-use crate::citations::{self, Evidence, Piece, Rewriter, SeenUrls};
+use super::{ToolChoice, budget, fit, prompt, quotes};
+use crate::citations::{Citer, Evidence, Piece, SeenUrls};
 use crate::failure::{CONTEXT_FULL, Failure};
 use crate::model::{Choice, Declaration, Delta, Reply, Request};
-use crate::transcript::{self, Entry};
+use crate::transcript::{Assistant, Entry};
 
 const MAX_REPLY_BYTES: usize = 16 << 20;
 const MAX_REFITS: u32 = 4;
@@ -36,7 +36,7 @@ impl Run {
     /// Asks for a reply, making room and asking again if the context is full.
     pub(super) async fn step(&mut self, offer: Offer) -> Said {
         self.fit_to_window().await;
-        self.emitter.outbox().model_requests += 1;
+        self.emitter.outbox().model_requests += u32::from(self.plan.model.is_some());
         let mut refits = 0;
         loop {
             let said = self.ask(offer).await;
@@ -49,13 +49,13 @@ impl Run {
         }
     }
 
-    async fn fit_to_window(&mut self) {
+    pub(super) async fn fit_to_window(&mut self) {
         let used = fit::tokens(&self.plan.transcript) + self.fixed_tokens;
-        if used < ALWAYS_FITS_TOKENS && self.progress.steps == 0 {
-            return;
-        }
-        let Some(window) = self.plan.model.context_window().await.and_then(|window| usize::try_from(window).ok())
+        let Some(model) = self.plan.model.as_ref().filter(|_| used >= ALWAYS_FITS_TOKENS || self.progress.steps > 0)
         else {
+            return;
+        };
+        let Some(window) = model.context_window().await.and_then(|window| usize::try_from(window).ok()) else {
             return;
         };
         let room = window - (window / 5).min(8192);
@@ -83,7 +83,8 @@ impl Run {
         let request = Request {
             system: &self.system,
             entries: &plan.transcript,
-            closing_note: (offer != Offer::All && self.progress.steps > 0).then_some(prompt::NO_MORE_TOOLS),
+            closing_note: (offer != Offer::All && self.progress.steps > 0 && !self.is_direct())
+                .then_some(prompt::NO_MORE_TOOLS),
             tools: &tools,
             tool_choice,
             format: plan.format.as_ref().map(|format| &format.wanted),
@@ -91,7 +92,8 @@ impl Run {
             options: &plan.options,
         };
         if plan.debug {
-            let tools: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
+            let tools: Vec<_> =
+                tools.iter().filter(|_| tool_choice != Choice::Hidden).map(|tool| tool.name.as_str()).collect();
             let messages = plan.transcript.iter().filter(|entry| !matches!(entry, Entry::Instruction(_))).count();
             tracing::info!(
                 step = self.progress.steps + 1,
@@ -102,7 +104,9 @@ impl Run {
         }
 
         let seen = plan.only_seen_images.then(|| SeenUrls::of(&plan.transcript));
-        let mut rewriter = Rewriter::new(transcript::sources(&plan.transcript), seen.as_ref());
+        let sources: Vec<_> = self.sources().collect();
+        let new_citer = || Citer::new(&sources, &self.query, seen.as_ref(), plan.cites_unmarked);
+        let mut citer = new_citer();
         let mut show = |piece| match piece {
             Piece::Text(text) => self.emitter.emit(Event::Text(text)),
             Piece::Citation(citation) => self.emitter.emit(Event::Citation(Box::new(citation))),
@@ -121,12 +125,17 @@ impl Run {
                     bytes += more.len();
                     self.emitter.emit(Event::Reasoning(more.to_owned()));
                 }
+                Delta::TextWasThinking => {
+                    text.clear();
+                    let evidence = std::mem::replace(&mut citer, new_citer()).finish(false, &mut show);
+                    self.announce(&Assistant::default(), Phase::Thinking, evidence);
+                }
                 Delta::Text(more) => {
                     bytes += more.len();
                     text.push_str(more);
                     // JSON is held back until it is known to be valid.
                     if plan.format.is_none() {
-                        rewriter.push(more, &mut show);
+                        citer.push(more, &mut show);
                     }
                 }
             }
@@ -134,18 +143,19 @@ impl Run {
         let oversize = || {
             Failure::bad_gateway(format!("The model's reply is longer than {} MiB.", MAX_REPLY_BYTES >> 20)).settled()
         };
-        let reply = tokio::select! {
-            biased;
-            reply = plan.model.reply(&request, &mut sink) => reply,
-            () = too_long.notified() => Err(oversize()),
-            () = budget::overtime(self.started, &plan.limits, &deltas) => Err(out_of_time(self.started.elapsed())),
+        let reply = match &plan.model {
+            None => quotes::reply(&self.query, &plan.transcript, &mut sink),
+            Some(model) => tokio::select! {
+                biased;
+                reply = model.reply(&request, &mut sink) => reply,
+                () = too_long.notified() => Err(oversize()),
+                () = budget::overtime(self.started, &plan.limits, &deltas) => Err(out_of_time(self.started.elapsed())),
+            },
         };
         let reply = if bytes > MAX_REPLY_BYTES { Err(oversize()) } else { reply };
 
-        let (message, cited) = rewriter.finish(&mut show);
-        let sources: Vec<_> = transcript::sources(&plan.transcript).collect();
-        let evidence = if cited.is_empty() { Vec::new() } else { citations::evidence(&message, &cited, &sources) };
-        Said { text, evidence, reply }
+        let is_answer = reply.as_ref().is_ok_and(|reply| reply.calls.is_empty() || offer == Offer::Nothing);
+        Said { text, evidence: citer.finish(is_answer, &mut show), reply }
     }
 
     fn tools_on_offer(&self, offer: Offer) -> (Vec<&Declaration>, Choice<'_>) {
@@ -163,7 +173,7 @@ impl Run {
         match offer {
             Offer::All => (ours.chain(&plan.client_tools).collect(), choice),
             Offer::ClientsOnly if !plan.client_tools.is_empty() => (plan.client_tools.iter().collect(), choice),
-            _ if self.ignores_choice => (Vec::new(), Choice::None),
+            _ if self.ignores_choice || self.is_direct() => (ours.chain(&plan.client_tools).collect(), Choice::Hidden),
             // Some upstreams refuse a history of calls that comes without tools.
             _ => (ours.chain(&plan.client_tools).collect(), Choice::None),
         }

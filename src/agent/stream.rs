@@ -12,6 +12,7 @@ use futures_util::{FutureExt, Stream};
 use super::state::{Emitter, Run};
 use super::{Event, Outcome, Plan, Summary};
 use crate::failure::Failure;
+use crate::strategy::Strategy;
 
 pub struct Events {
     run: Option<BoxFuture<'static, Outcome>>,
@@ -33,6 +34,7 @@ impl Events {
             let mut outbox = self.emitter.outbox();
             let summary = Summary {
                 outcome,
+                strategy: if outbox.is_direct { Strategy::Direct } else { Strategy::Agent },
                 usage: outbox.usage,
                 model_requests: outbox.model_requests,
                 tool_calls: outbox.tool_calls,

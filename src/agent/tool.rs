@@ -189,6 +189,11 @@ impl Spec {
         }
     }
 
+    pub(super) fn lacks_required(&self, arguments: &Value) -> bool {
+        let required = self.declaration.parameters["required"].as_array().into_iter().flatten();
+        required.filter_map(Value::as_str).any(|name| arguments.get(name).is_none())
+    }
+
     pub(super) fn validate(&self, arguments: &Value) -> Result<(), String> {
         let Some(validator) = &self.validator else {
             return arguments.as_object().map(drop).ok_or_else(|| "The arguments must be a JSON object.".into());
@@ -196,11 +201,7 @@ impl Spec {
         let errors = validator.as_ref().map_err(Clone::clone)?.iter_errors(arguments).take(5);
         let faults: Vec<_> =
             errors.map(|error| text::one_line(&format!("{} {}", error.instance_path(), error.masked()), 200)).collect();
-        if faults.is_empty() {
-            Ok(())
-        } else {
-            Err(format!("Invalid arguments: {}. Correct them and call again.", faults.join("; ")))
-        }
+        if faults.is_empty() { Ok(()) } else { Err(format!("Invalid arguments: {}.", faults.join("; "))) }
     }
 }
 

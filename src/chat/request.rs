@@ -7,7 +7,9 @@ use serde_json::Value;
 use crate::failure::Failure;
 use crate::knowledge::Binding;
 use crate::model::{Declaration, Options};
-use crate::responses::shared::{EFFORTS, function_parameters, json_format, only_text, options, pieces, web_options};
+use crate::responses::shared::{
+    EFFORTS, function_parameters, json_format, only_text, options, pieces, strategy, web_options,
+};
 use crate::responses::{Field, Input, InputItem};
 use crate::runs::{RunRequest, ToolChoice, ToolName};
 use crate::transcript::{Assistant, Entry, Replay, ToolCall};
@@ -45,6 +47,7 @@ impl Request {
         let mut run = RunRequest {
             model: body.name("model")?.map(str::to_owned),
             web: body.object("web_search_options")?.as_ref().map(web_options).transpose()?,
+            strategy: strategy(&body)?,
             base,
             format: format.transpose()?.flatten(),
             options: Options {

@@ -69,13 +69,16 @@ impl Writer {
     }
 
     fn replied(&mut self, Replied { reply, phase, mut evidence }: Replied) {
-        if phase == Phase::Commentary && !self.shape.stream {
+        if phase.is_aside() && !self.shape.stream {
+            if phase == Phase::Thinking {
+                self.reasoning.push_str(&self.content);
+            }
             (self.content, self.annotations) = Default::default();
             return;
         }
         evidence.iter_mut().for_each(|found| found.span = found.span.start + self.offset..found.span.end + self.offset);
         self.facts.add_citations(evidence, None);
-        if phase == Phase::Commentary && !self.content.is_empty() && !self.content.ends_with("\n\n") {
+        if phase.is_aside() && !self.content.is_empty() && !self.content.ends_with("\n\n") {
             self.text("\n\n");
         }
         self.offset = self.content.chars().count();

@@ -1,16 +1,20 @@
-//! Source markers in a model's text become links, spans and quotes. No I/O.
+//! A model's text gets its citations: links for its markers, sources for what it left unmarked, and a verdict
+//! on each. No I/O.
 
-mod evidence;
+mod blocks;
+mod citer;
+mod claims;
 mod marker;
 mod rewriter;
 mod seen;
+mod support;
 
 use std::ops::Range;
 
-pub use evidence::{Evidence, evidence};
+pub use citer::{Citer, Piece};
 pub use marker::{defuse_markers, strip_markers};
-pub use rewriter::{Piece, Rewriter};
 pub use seen::SeenUrls;
+pub use support::Verdict;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Citation {
@@ -22,6 +26,25 @@ pub struct Citation {
     bytes: Range<usize>,
     /// The source's number.
     number: u32,
+    origin: Origin,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Origin {
+    /// The model wrote a marker, and the span is the link that we put in its place.
+    Marker,
     /// The model wrote this link, so its label is part of the sentence.
-    written_as_link: bool,
+    Link,
+    /// The model cited nothing, and the span is a sentence that the source says.
+    Matched,
+}
+
+/// What a citation claims, and how far its source backs that.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Evidence {
+    pub url: String,
+    pub span: Range<usize>,
+    pub origin: Origin,
+    pub claim: String,
+    pub verdict: Verdict,
 }

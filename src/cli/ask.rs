@@ -8,6 +8,7 @@ use serde_json::json;
 use super::{Outcome, Overrides, kb};
 use crate::access::Caller;
 use crate::agent::{self, Activity, Event, StopReason};
+use crate::citations::{Evidence, Verdict};
 use crate::console::{note, say};
 use crate::knowledge::Binding;
 use crate::responses::{Fold, Request, Writer};
@@ -45,6 +46,7 @@ pub async fn run(arguments: Arguments, overrides: &Overrides) -> Outcome {
 
     // Commentary cannot be taken back, so only a person gets the text as it comes.
     let is_live = !arguments.json && std::io::stdout().is_terminal();
+    let mut verdicts = Vec::new();
     while let Some(event) = run.next().await {
         match &event {
             Event::Text(text) if is_live => say(text)?,
@@ -53,6 +55,9 @@ pub async fn run(arguments: Arguments, overrides: &Overrides) -> Outcome {
             Event::ToolFinished(report) => report.error.iter().for_each(|error| note(&format!("  {error}"))),
             _ => {}
         }
+        if let Event::Replied(replied) = &event {
+            verdicts = replied.evidence.iter().map(verdict).collect();
+        }
         writer.push(event);
     }
     if arguments.json {
@@ -60,6 +65,8 @@ pub async fn run(arguments: Arguments, overrides: &Overrides) -> Outcome {
     } else if !is_live && !writer.output_text().is_empty() {
         say(&(writer.output_text() + "\n"))?;
     }
+    // Standard output is the answer alone.
+    verdicts.iter().filter(|_| !arguments.json).for_each(|verdict| note(verdict.trim_end()));
     match writer.outcome() {
         Some(agent::Outcome::Failed(failure)) => Err(failure.clone().into()),
         Some(outcome @ agent::Outcome::Answered(StopReason::MaxOutputTokens | StopReason::Refused)) => {
@@ -67,6 +74,17 @@ pub async fn run(arguments: Arguments, overrides: &Overrides) -> Outcome {
         }
         _ => Ok(()),
     }
+}
+
+/// A citation that we matched has no link in the text, so each is listed with its address.
+fn verdict(evidence: &Evidence) -> String {
+    let Verdict { support, quote, unmatched_numbers, .. } = &evidence.verdict;
+    let mut lines = format!("\n{}: {}\n  {}\n", support.name(), text::one_line(&evidence.claim, 100), evidence.url);
+    lines.extend(quote.iter().map(|quote| format!("  \"{}\"\n", text::one_line(quote, 300))));
+    if !unmatched_numbers.is_empty() {
+        lines.push_str(&format!("  Not in that passage: {}\n", unmatched_numbers.join(", ")));
+    }
+    lines
 }
 
 fn describe(activity: &Activity) -> String {

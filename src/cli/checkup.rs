@@ -43,14 +43,20 @@ impl Checkup {
 }
 
 /// One short reply, with a tool on offer: some servers refuse tools unless they were started for them.
-pub async fn model(model: &ChatModel) -> Result<String, Failure> {
+pub async fn accepts_tools(model: &ChatModel) -> Result<(), Failure> {
     let tool = Declaration {
         name: "ping".into(),
         description: "Not needed.".into(),
         parameters: json!({"type": "object", "properties": {}}),
     };
     let (entries, options) = ([Entry::user("Hi")], Options::default());
-    model.reply(&Request { tools: &[&tool], ..Request::probe(&entries, &options) }, &mut |_| {}).await?;
+    model.reply(&Request { tools: &[&tool], ..Request::probe(&entries, &options) }, &mut |_| {}).await.map(drop)
+}
+
+/// One short reply, with no tools.
+pub async fn model(model: &ChatModel) -> Result<String, Failure> {
+    let (entries, options) = ([Entry::user("Hi")], Options::default());
+    model.reply(&Request::probe(&entries, &options), &mut |_| {}).await?;
     let window = match model.context_window().await {
         Some(tokens @ ..SMALL_WINDOW) => {
             format!("a window of {tokens} tokens, which is small: raise it (for Ollama, with OLLAMA_CONTEXT_LENGTH)")

@@ -3,9 +3,13 @@
 use super::checkup::{self, Checkup, Finding};
 use super::{Outcome, Overrides};
 use crate::access::Caller;
+use crate::agent::{self};
 use crate::config::Config;
+use crate::failure::NO_TOOLS;
+use crate::knowledge::Binding;
 use crate::model::chat::ChatModel;
 use crate::runs::{self, Runs};
+use crate::strategy::Strategy;
 use crate::{app, server};
 
 pub async fn run(overrides: &Overrides) -> Outcome {
@@ -21,7 +25,13 @@ pub async fn run(overrides: &Overrides) -> Outcome {
     let exposure = server::refuse_to_expose(&config, &runs.services).map_err(|error| error.to_string());
     let listening = format!("listening on {}, with {} proxy keys", config.listen, config.access.keys.len());
     checkup.report("settings", exposure.map(|()| listening))?;
-    checkup.report("upstream", upstream(&runs, &caller).await)?;
+    match upstream(&runs, &caller).await {
+        Ok((model, fact)) => {
+            checkup.report("upstream", Ok(fact))?;
+            checkup.report("strategy", strategy(&runs, &caller, &model).await)?;
+        }
+        Err(fault) => checkup.report("upstream", Err(fault))?,
+    }
     checkup.search(&config.search, &runs.services.net, &runs::payer(&caller)).await?;
     checkup.report("store", store(&config).await)?;
     for base in runs.services.library.named() {
@@ -32,12 +42,34 @@ pub async fn run(overrides: &Overrides) -> Outcome {
     checkup.end()
 }
 
-async fn upstream(runs: &Runs, caller: &Caller) -> Finding {
+async fn upstream(runs: &Runs, caller: &Caller) -> Result<(ChatModel, String), String> {
     let remedy = |failure| checkup::remedy(failure, "AI_GATEWAY_API_KEY", "DEFAULT_MODEL");
     runs.check_upstream(caller).map_err(|failure| failure.message)?;
     let name = runs.default_model(caller).await.map_err(remedy)?;
     let model = ChatModel { upstream: runs.services.upstream.clone(), name, key: caller.upstream_key.clone() };
-    checkup::model(&model).await.map_err(remedy)
+    let fact = checkup::model(&model).await.map_err(remedy)?;
+    Ok((model, fact))
+}
+
+/// It is a fault only if the strategy that is set cannot work at all.
+async fn strategy(runs: &Runs, caller: &Caller, model: &ChatModel) -> Finding {
+    let chosen = runs.settings.strategy;
+    let advice = |why: &str| match chosen {
+        Strategy::Direct => format!("direct suits this model, and is set: {why}"),
+        _ => format!("direct suits this model: {why}. Set FX_STRATEGY=direct"),
+    };
+    if let Err(refusal) = checkup::accepts_tools(model).await {
+        let works = chosen == Strategy::Direct || chosen == Strategy::Auto && refusal.has_code(NO_TOOLS);
+        let finding = advice(&format!("it is refused tools ({refusal})"));
+        return if works { Ok(finding) } else { Err(finding) };
+    }
+    let (tools, _permits) = runs.lend_tools(caller, Binding::Default).map_err(|failure| failure.message)?;
+    Ok(match agent::try_tools(model, &tools).await {
+        _ if tools.is_empty() => "any will do, as this server has no tools of its own".into(),
+        Ok(Ok(tool)) => format!("agent suits this model: it called {tool} correctly. FX_STRATEGY is {}", chosen.name()),
+        Ok(Err(why)) => advice(&why),
+        Err(failure) => advice(&format!("its tool call failed ({failure})")),
+    })
 }
 
 async fn store(config: &Config) -> Finding {

@@ -8,6 +8,7 @@ use super::section::Section;
 use crate::access::{KeySettings, Pinned, Settings};
 use crate::ids;
 use crate::knowledge::{self, DEFAULT_NAME};
+use crate::strategy::Strategy;
 
 const PINNED_KEYS: &[&str] =
     &["model", "instructions", "steps", "max_input_chars", "max_output_tokens", "requests_per_minute_per_address"];
@@ -61,6 +62,7 @@ fn key(table: &Section) -> Result<KeySettings, ConfigError> {
         origins: table
             .list::<String>("origins")?
             .map(|origins| origins.iter().map(|origin| origin.trim_end_matches('/').to_owned()).collect()),
+        strategy: table.choice("strategy", &Strategy::CHOICES)?,
         stores_nothing: table.flag("store")? == Some(false),
         retention: super::retention(table, "retention_days", "retention_seconds")?,
         public: table.flag("public")?.unwrap_or(false).then_some(pinned),

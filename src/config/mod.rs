@@ -20,6 +20,7 @@ pub(crate) use self::keys::is_key_name;
 use self::section::Section;
 use crate::model::chat;
 use crate::runs::{self, FetchPolicy, HostedTools};
+use crate::strategy::Strategy;
 use crate::{access, net, store, web};
 
 const GATEWAY: &str = "https://ai-gateway.vercel.sh/v1";
@@ -191,6 +192,8 @@ fn runs(top: &Section, upstream: &Url) -> Result<runs::Settings, ConfigError> {
     Ok(runs::Settings {
         default_model: top.text("DEFAULT_MODEL")?.or_else(|| default_model(upstream)),
         instructions: top.text("FX_INSTRUCTIONS")?,
+        strategy: top.choice("FX_STRATEGY", &Strategy::CHOICES)?.unwrap_or_default(),
+        cites_unmarked: top.flag("FX_CITE_UNMARKED")?.unwrap_or(true),
         max_steps: top.number("MAX_AGENT_STEPS", 1..=1000)?.unwrap_or(24) as u32,
         max_tokens: top.number("FX_MAX_RUN_TOKENS", 1..=1 << 40)?.unwrap_or(200_000),
         max_time: Duration::from_secs(top.number("FX_MAX_RUN_SECONDS", 1..=DAY)?.unwrap_or(280)),

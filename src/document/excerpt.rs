@@ -3,8 +3,8 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::passages::{natural_end, visible_text};
-use super::{Document, scores};
+use super::passages::natural_end;
+use super::{Document, scores, visible_text};
 use crate::text::{self, Language};
 
 const DEFAULT_CHARS: usize = 12_000;
@@ -33,9 +33,9 @@ impl Window {
     pub fn schema(name: &str, property: Value) -> Value {
         let properties = json!({
             name: property,
-            "find": {"type": "string", "maxLength": 400, "description": "Return only the passages that best match this phrase or question"},
-            "offset": {"type": "integer", "minimum": 0, "description": "Character to continue from"},
-            "max_chars": {"type": "integer", "minimum": 500, "maximum": 23_500, "description": "500 to 23500, default 12000"},
+            "find": {"type": "string", "maxLength": 400, "description": "Optional: only passages that match this"},
+            "offset": {"type": "integer", "minimum": 0, "description": "Optional: character to go on from"},
+            "max_chars": {"type": "integer", "minimum": 500, "maximum": 23_500, "description": "Optional: up to 23500"},
         });
         json!({"type": "object", "properties": properties, "required": [name]})
     }

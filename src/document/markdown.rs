@@ -58,9 +58,11 @@ pub fn outline(markdown: String, url: Option<&Url>, slug: fn(&str) -> String) ->
                 if title_level.is_none_or(|best| level < best) {
                     (document.title, title_level) = (text::one_line(words, 200), Some(level));
                 }
-                document
-                    .sections
-                    .push(Section { offset: range.start, anchor: Some(anchor).filter(|anchor| !anchor.is_empty()) });
+                document.sections.push(Section {
+                    offset: range.start,
+                    anchor: Some(anchor).filter(|anchor| !anchor.is_empty()),
+                    level: level as usize,
+                });
                 heading = None;
             }
             (Event::Start(Tag::Link { dest_url, .. }), _) if document.links.len() < MAX_LINKS => {

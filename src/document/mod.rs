@@ -5,6 +5,7 @@ mod charset;
 mod excerpt;
 mod format;
 mod html;
+mod links;
 mod markdown;
 mod passages;
 mod pdf;
@@ -16,9 +17,10 @@ use url::Url;
 pub use charset::typed_text;
 pub use excerpt::Window;
 pub use format::Format;
-pub use passages::visible_text;
+pub use links::{visible_text, without_links};
 pub use pdf::{PDF_JOB, read_pdf_job};
 pub use ranking::scores;
+pub use table::table_rows;
 
 use crate::isolate::Workers;
 
@@ -39,12 +41,14 @@ pub struct Document {
     pub refresh: Option<Url>,
 }
 
-/// A heading, or a definition that can be linked to.
+/// A heading, or an entry of a reference page.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Section {
     /// In bytes of the Markdown.
     pub offset: usize,
     pub anchor: Option<String>,
+    /// From 1 to 6 for a heading, and more for an entry.
+    pub level: usize,
 }
 
 /// A file as it was received.

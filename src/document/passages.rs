@@ -3,11 +3,13 @@
 use std::ops::Range;
 
 use super::Document;
-use crate::text;
+use super::table::MAX_HEAD_BYTES;
+use crate::text::{self, Code};
 
 const TARGET_CHARS: usize = 1200;
 /// A section this short is kept whole rather than left with a stub.
 const MOST_CHARS: usize = 1600;
+const MAX_HEADING_CHARS: usize = 200;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Passage<'d> {
@@ -17,21 +19,28 @@ pub struct Passage<'d> {
     pub anchor: Option<&'d str>,
     /// The first line of its section.
     pub heading: &'d str,
+    /// The headings that it stands under and does not hold, outermost first.
+    pub above: Vec<&'d str>,
+    /// What it needs in front if it starts amid a table or code: the header, or the opening fence.
+    pub lead: &'d str,
 }
 
 impl Document {
     pub fn passages(&self) -> Vec<Passage<'_>> {
         let markdown = &self.markdown;
-        let starts = [(0, None)]
-            .into_iter()
-            .chain(self.sections.iter().map(|section| (section.offset, section.anchor.as_deref())));
+        let sections = self.sections.iter().map(|section| (section.offset, section.anchor.as_deref(), section.level));
         let ends = self.sections.iter().map(|section| section.offset).chain([markdown.len()]);
         let (mut passages, mut nearest, mut carried) = (Vec::new(), None, None);
-        for (n, ((start, anchor), end)) in starts.zip(ends).enumerate() {
+        // The level, the place and the text of each heading that is in force.
+        let mut trail: Vec<(usize, usize, &str)> = Vec::new();
+        for ((start, anchor, level), end) in [(0, None, 0)].into_iter().chain(sections).zip(ends) {
             nearest = anchor.or(nearest);
             let body = markdown[start..end].trim();
-            let heading = if n == 0 { "" } else { text::clip(body.lines().next().unwrap_or_default(), 200) };
-            let mut from = carried.take().unwrap_or(start);
+            let heading =
+                if level == 0 { "" } else { text::clip(body.lines().next().unwrap_or_default(), MAX_HEADING_CHARS) };
+            trail.retain(|(above, ..)| (1..level).contains(above));
+            trail.push((level, start, heading));
+            let (mut from, mut lead) = (carried.take().unwrap_or(start), "");
             // A heading with nothing under it belongs to what follows.
             if body == heading && end < markdown.len() && end - from < TARGET_CHARS {
                 carried = Some(from);
@@ -42,13 +51,54 @@ impl Document {
                 let trimmed = piece.trim_start_matches('\n');
                 let at = from + piece.len() - trimmed.len();
                 if !trimmed.trim().is_empty() {
-                    passages.push(Passage { range: at..at + trimmed.trim_end().len(), anchor: nearest, heading });
+                    let above = trail.iter().filter(|(level, start, _)| *level > 0 && *start < from);
+                    let (range, above) = (at..at + trimmed.trim_end().len(), above.map(|(.., text)| *text).collect());
+                    passages.push(Passage { range, anchor: nearest, heading, above, lead });
                 }
                 from += piece.len();
+                lead = lead_after(lead, piece, &markdown[from..end]);
             }
         }
         passages
     }
+}
+
+impl Passage<'_> {
+    /// Its Markdown, fit to be read alone: a table has its header, and code has both fences.
+    pub fn whole(&self, page: &Document) -> String {
+        let mut whole = [self.lead, &page.markdown[self.range.clone()]].concat();
+        let mut code = Code::default();
+        code.read(&whole);
+        whole.extend(code.closing_fence().map(|fence| format!("\n{fence}")));
+        whole
+    }
+}
+
+/// The lead of the text that follows a piece, given the piece's own.
+fn lead_after<'d>(lead: &'d str, piece: &'d str, rest: &str) -> &'d str {
+    let mut code = Code::default();
+    code.read(lead);
+    let (mut fence, mut header) = if code.in_fence() { (lead, "") } else { ("", lead) };
+    let (mut at, mut previous) = (0, 0);
+    for line in piece.split_inclusive('\n') {
+        let was_in_fence = code.in_fence();
+        code.read(line);
+        fence = if was_in_fence { fence } else { line };
+        if text::is_table_rule(line) {
+            header = &piece[previous..at + line.len()];
+        } else if !line.starts_with('|') {
+            header = "";
+        }
+        (previous, at) = (at, at + line.len());
+    }
+    let lead = if code.in_fence() {
+        fence
+    } else if rest.starts_with('|') {
+        header
+    } else {
+        ""
+    };
+    if lead.len() <= MAX_HEAD_BYTES && lead.ends_with('\n') { lead } else { "" }
 }
 
 fn first_piece(section: &str) -> usize {
@@ -66,20 +116,6 @@ pub(super) fn natural_end(piece: &str, part: usize) -> usize {
     ["\n\n", "\n", ". ", "。", " "].iter().find_map(after).unwrap_or(piece.len())
 }
 
-/// The text less the targets of its links, and how many of its bytes are link labels.
-pub fn visible_text(markdown: &str) -> (String, usize) {
-    let (mut text, mut linked, mut rest) = (String::with_capacity(markdown.len()), 0, markdown);
-    while let Some((before, after)) = rest.split_once("](") {
-        let target = after.find([')', '\n']).unwrap_or(after.len());
-        let (plain, label) = before.rsplit_once('[').unwrap_or((before, ""));
-        text.extend([plain, label]);
-        linked += label.len();
-        rest = after[target..].strip_prefix(')').unwrap_or(&after[target..]);
-    }
-    text.push_str(rest);
-    (text, linked)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -95,6 +131,31 @@ mod tests {
             found,
             [("# Billing\n\n## Refunds\n\nNine days.", Some("refunds")), ("## Tax\n\nNone.", Some("tax"))]
         );
+    }
+
+    #[test]
+    fn a_passage_knows_the_headings_above_it() {
+        let long = "Nine days, as a rule.\n\n".repeat(80);
+        let page = markdown::read(&format!("# Billing\n\nAll.\n\n## Tax\n\nNone.\n\n## Refunds\n\n{long}"), None);
+        let above: Vec<_> = page.passages().into_iter().map(|passage| passage.above.join(" ")).collect();
+        assert_eq!(above, ["", "# Billing", "# Billing", "# Billing ## Refunds"]);
+    }
+
+    #[test]
+    fn a_piece_of_a_table_or_of_code_can_be_read_alone() {
+        for (start, line, end) in
+            [("| Deck | Seats |\n| --- | --- |\n", "| Upper | 80 |", ""), ("```sh\n", "book --pay", "\n```")]
+        {
+            let page = markdown::read(&format!("{start}{}{end}", [line; 300].join("\n")), None);
+            let passages = page.passages();
+            assert!(passages.len() > 2);
+            for whole in passages.iter().map(|passage| passage.whole(&page)) {
+                assert!(
+                    whole.starts_with(&format!("{start}{line}")) && whole.ends_with(&format!("{line}{end}")),
+                    "{whole}"
+                );
+            }
+        }
     }
 
     proptest! {

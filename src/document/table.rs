@@ -1,6 +1,8 @@
 //! Tables as Markdown with no padding.
 
 const MAX_COLUMNS: usize = 64;
+/// A longer header is not repeated for each piece of its table.
+pub const MAX_HEAD_BYTES: usize = 400;
 
 pub struct Cell {
     pub text: String,
@@ -42,4 +44,29 @@ pub fn pipe_table(rows: impl Iterator<Item = Vec<Cell>>) -> String {
         }
     }
     out
+}
+
+/// Each row of the text's tables, as a table of its own.
+pub fn table_rows(markdown: &str) -> Vec<String> {
+    let (mut rows, mut head, mut previous) = (Vec::new(), None, "");
+    for line in markdown.lines() {
+        if crate::text::is_table_rule(line) {
+            head = Some(format!("{previous}\n{line}\n")).filter(|head| head.len() <= MAX_HEAD_BYTES);
+        } else if line.starts_with('|') {
+            rows.extend(head.iter().map(|head| format!("{head}{line}")));
+        } else {
+            head = None;
+        }
+        previous = line;
+    }
+    rows
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn each_row_keeps_its_tables_header() {
+        let rows = super::table_rows("Sizes:\n| Type | Size |\n|---|---|\n| a | 2 |\n| b | 8 |\n\n| no header |");
+        assert_eq!(rows, ["| Type | Size |\n|---|---|\n| a | 2 |", "| Type | Size |\n|---|---|\n| b | 8 |"]);
+    }
 }

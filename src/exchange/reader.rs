@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use tokio::time::{Instant, Sleep};
 
-use crate::agent::{Event, Outcome};
+use crate::agent::{Activity, Event, Outcome};
 use crate::failure::Failure;
 use crate::responses::Fold;
 use crate::runs::Run;
@@ -51,7 +51,11 @@ impl<W: Fold> Reader<W> {
             event = self.run.next() => {
                 let mut next = event;
                 while let Some(event) = next {
-                    self.was_accepted |= matches!(event, Event::Accepted | Event::Text(_) | Event::ToolStarted(_));
+                    self.was_accepted |= match &event {
+                        // An approved call runs before the first step, and may have effects. A search has none.
+                        Event::ToolStarted(activity) => matches!(**activity, Activity::Remote(_)),
+                        other => matches!(other, Event::Accepted | Event::Text(_)),
+                    };
                     self.writer.push(event);
                     next = self.run.next_ready();
                 }

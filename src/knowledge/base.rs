@@ -66,6 +66,11 @@ impl Status {
         self.manifest.pages.len()
     }
 
+    pub(super) fn has_pages_under(&self, written: &str) -> bool {
+        let prefix = within_root(written, &self.manifest);
+        prefix.is_ok_and(|prefix| self.manifest.pages.keys().any(|path| path::below(path, &prefix).is_some()))
+    }
+
     pub fn failed_pages(&self) -> usize {
         self.manifest.failed
     }

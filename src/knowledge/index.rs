@@ -1,4 +1,4 @@
-//! The full-text index: one entry for each passage, and one for each whole page.
+//! The full-text index: one entry for each passage, each row of a table and each whole page.
 //!
 //! Words are stemmed here, in each page's language, so the index only splits at spaces.
 
@@ -9,7 +9,7 @@ use tantivy::schema::{FAST, Field, IndexRecordOption, STORED, STRING, Schema, Te
 use tantivy::{IndexReader, IndexWriter, ReloadPolicy, TantivyDocument, Term};
 
 use super::path;
-use crate::document::{Document, visible_text};
+use crate::document::{Document, table_rows, visible_text};
 use crate::text::{self, Language};
 
 const WRITER_BYTES: usize = 32 << 20;
@@ -22,8 +22,11 @@ pub struct Fields {
     pub page_id: Field,
     pub text_id: Field,
     pub passage_words: Field,
+    /// Those of the heading or the term that the passage stands right under.
+    pub heading_words: Field,
     pub page_words: Field,
     pub text: Field,
+    pub headings: Field,
     pub anchor: Field,
 }
 
@@ -40,8 +43,10 @@ fn schema() -> (Schema, Fields) {
         page_id: schema.add_u64_field("page_id", FAST),
         text_id: schema.add_u64_field("text_id", FAST),
         passage_words: schema.add_text_field("passage_words", words()),
+        heading_words: schema.add_text_field("heading_words", words()),
         page_words: schema.add_text_field("page_words", words()),
         text: schema.add_text_field("text", STORED),
+        headings: schema.add_text_field("headings", STORED),
         anchor: schema.add_text_field("anchor", STORED),
     };
     (schema.build(), fields)
@@ -125,27 +130,42 @@ impl Fields {
         let title_words = stems(title);
         let (mut entries, mut whole) = (Vec::new(), entry());
         for passage in page.passages() {
-            let markdown = &page.markdown[passage.range];
+            let markdown = &page.markdown[passage.range.clone()];
             let (visible, linked) = visible_text(markdown);
             if linked * 2 > visible.len() {
                 continue;
             }
-            let words = stems(&visible);
-            let mut entry = entry();
-            entry.add_text(
-                self.passage_words,
-                format!("{title_words}{}{words}", stems(&visible_text(passage.heading).0)),
-            );
-            entry.add_u64(self.text_id, digest(markdown));
-            entry.add_text(self.text, markdown);
-            entry.add_text(self.anchor, passage.anchor.unwrap_or_default());
-            entries.push(entry);
+            let (words, heading_words) = (stems(&visible), stems(&plain_heading(passage.heading)));
+            let mut shared = entry();
+            shared.add_text(self.heading_words, &heading_words);
+            shared.add_u64(self.text_id, digest(markdown));
+            shared.add_text(self.anchor, passage.anchor.unwrap_or_default());
+            let mut add = |headings: &[&str], text: &str, words: &str| {
+                let mut entry = shared.clone();
+                headings.iter().for_each(|heading| entry.add_text(self.headings, plain_heading(heading)));
+                entry.add_text(self.passage_words, format!("{title_words}{heading_words}{words}"));
+                entry.add_text(self.text, text);
+                entries.push(entry);
+            };
+            let text = passage.whole(page);
+            add(&passage.above, &text, &format!("{}{words}", stems(passage.lead)));
+            // A row is often the whole answer, and is lost among the others. It has its passage's id, so only the
+            // better of the two is a hit.
+            let mut above_rows = passage.above.clone();
+            above_rows.extend(Some(passage.heading).filter(|own| !own.is_empty() && passage.above.last() != Some(own)));
+            for row in table_rows(&text) {
+                add(&above_rows, &row, &stems(&visible_text(&row).0));
+            }
             whole.add_text(self.page_words, words);
         }
         whole.add_text(self.page_words, title_words);
         entries.push(whole);
         Entries { entries, language }
     }
+}
+
+fn plain_heading(line: &str) -> String {
+    visible_text(line.trim_start_matches(['#', ' '])).0.replace(['`', '*'], "")
 }
 
 pub fn digest(text: &str) -> u64 {

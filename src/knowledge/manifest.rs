@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::sources::Version;
 
 /// Raised when the same page would be indexed differently. An index of another format is rebuilt.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Manifest {

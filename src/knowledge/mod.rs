@@ -7,6 +7,7 @@ mod index;
 mod library;
 mod manifest;
 mod path;
+mod query;
 mod ranking;
 mod sources;
 mod storage;

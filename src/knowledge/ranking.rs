@@ -1,4 +1,4 @@
-//! Searching an index: BM25 of the passage, plus that of its page.
+//! Searching an index: BM25 of the passage, plus that of its heading and of its page.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -9,13 +9,15 @@ use tantivy::{DocAddress, Searcher, TantivyDocument, Term};
 
 use super::index::Index;
 use super::manifest::Manifest;
-use crate::text::{self, Language};
+use super::query;
 
 /// Chosen on SciFact's train split, where 0 to 4 all score within 0.005.
 const PAGE_WEIGHT: f32 = 0.5;
-const STOP_WORD_WEIGHT: f32 = 0.3;
+/// It puts the entry for a name before the passages that only mention it.
+const HEADING_WEIGHT: f32 = 0.25;
+/// The BM25 sum that is shown as a score of 0.5.
+const HALF_SCORE: f32 = 10.0;
 const CANDIDATES: usize = 150;
-const MAX_TERMS: usize = 100;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Hit {
@@ -23,9 +25,19 @@ pub struct Hit {
     pub title: String,
     /// With the passage's anchor.
     pub url: String,
+    /// Those above the passage, outermost first.
+    pub headings: Vec<String>,
     pub text: String,
     /// From 0 to 1. It orders the hits of one search, and means nothing across searches.
     pub score: f32,
+}
+
+impl Hit {
+    /// Its BM25 sum as a share of another hit's.
+    pub fn share_of(&self, other: &Self) -> f32 {
+        let sum = |hit: &Self| hit.score / (1.0 - hit.score);
+        sum(self) / sum(other)
+    }
 }
 
 impl Index {
@@ -38,9 +50,16 @@ impl Index {
         limit: usize,
     ) -> tantivy::Result<Vec<Hit>> {
         let (searcher, fields) = (self.reader.searcher(), self.fields);
-        let terms = terms(query, manifest);
-        let top = |field: Field, entries: u64, count: usize| {
-            let query = self.query(&terms, field, prefix);
+        let terms = query::terms(query, manifest);
+        // Passages that share only "the" with a question are no answer to it.
+        let weightiest = terms.values().copied().fold(0.0, f32::max);
+        let is_known =
+            |stem| searcher.doc_freq(&Term::from_field_text(fields.passage_words, stem)).is_ok_and(|count| count > 0);
+        if !terms.iter().any(|(stem, weight)| *weight == weightiest && is_known(stem)) {
+            return Ok(Vec::new());
+        }
+        let top = |fields: &[(Field, f32)], entries: u64, count: usize| {
+            let query = self.query(&terms, fields, prefix);
             searcher.search_with_statistics_provider(
                 &query,
                 &TopDocs::with_limit(count).order_by_score(),
@@ -56,14 +75,15 @@ impl Index {
             Ok(move |at: DocAddress| columns.get(at.segment_ord as usize).and_then(|column| column.first(at.doc_id)))
         };
         let (page_id, text_id) = (ids("page_id")?, ids("text_id")?);
-        let pages = top(fields.page_words, manifest.pages.len() as u64, CANDIDATES)?;
+        let pages = top(&[(fields.page_words, 1.0)], manifest.pages.len() as u64, CANDIDATES)?;
         let unranked = pages.get(CANDIDATES - 1).map_or(0.0, |(score, _)| *score);
         let pages: HashMap<_, _> = pages.into_iter().map(|(score, at)| (page_id(at), score)).collect();
 
         let mut passages = Vec::new();
         // A passage that every page repeats can fill the first list by itself.
         for count in [CANDIDATES, 100 * CANDIDATES] {
-            passages = top(fields.passage_words, manifest.passages, count)?;
+            passages =
+                top(&[(fields.passage_words, 1.0), (fields.heading_words, HEADING_WEIGHT)], manifest.passages, count)?;
             let is_all = passages.len() < count;
             passages
                 .iter_mut()
@@ -84,17 +104,22 @@ impl Index {
                 path: stored(fields.path).to_owned(),
                 title: page.title.clone(),
                 url: with_anchor(&page.url, stored(fields.anchor)),
+                headings:
+                    entry.get_all(fields.headings).filter_map(|value| value.as_str()).map(str::to_owned).collect(),
                 text: stored(fields.text).to_owned(),
-                score: score / (score + 10.0),
+                score: score / (score + HALF_SCORE),
             }));
         }
         Ok(hits)
     }
 
-    fn query(&self, terms: &BTreeMap<String, f32>, field: Field, prefix: Option<&str>) -> BooleanQuery {
+    fn query(&self, terms: &BTreeMap<String, f32>, fields: &[(Field, f32)], prefix: Option<&str>) -> BooleanQuery {
         let term = |field, text: &str, option| Box::new(TermQuery::new(Term::from_field_text(field, text), option));
-        let clauses = terms.iter().map(|(stem, weight)| {
-            Box::new(BoostQuery::new(term(field, stem, IndexRecordOption::WithFreqs), *weight)) as Box<dyn Query>
+        let clauses = fields.iter().flat_map(|(field, boost)| {
+            terms.iter().map(move |(stem, weight)| {
+                Box::new(BoostQuery::new(term(*field, stem, IndexRecordOption::WithFreqs), weight * boost))
+                    as Box<dyn Query>
+            })
         });
         let any_word = BooleanQuery::union(clauses.collect());
         let Some(prefix) = prefix.map(|prefix| prefix.trim_end_matches('/')).filter(|prefix| !prefix.is_empty()) else {
@@ -103,20 +128,6 @@ impl Index {
         let within = ConstScoreQuery::new(term(self.fields.prefix, prefix, IndexRecordOption::Basic), 0.0);
         BooleanQuery::new(vec![(Occur::Must, Box::new(any_word)), (Occur::Must, Box::new(within))])
     }
-}
-
-/// The query's stems in every language of the base, with their weights.
-fn terms(query: &str, manifest: &Manifest) -> BTreeMap<String, f32> {
-    let languages: Vec<_> = manifest.languages.iter().filter_map(|code| Language::from_tag(code)).collect();
-    let mut terms = BTreeMap::new();
-    text::words(query, |word| {
-        // They still count for a little: "with" and "for" are topics in a language's manual.
-        let weight = if text::is_stop_word(word) { STOP_WORD_WEIGHT } else { 1.0 };
-        if terms.len() < MAX_TERMS {
-            terms.extend(languages.iter().map(|language| (language.stem(word), weight)));
-        }
-    });
-    terms
 }
 
 fn with_anchor(page: &str, anchor: &str) -> String {

@@ -27,6 +27,8 @@ pub enum Delta<'a> {
     Accepted,
     Text(&'a str),
     Reasoning(&'a str),
+    /// All the text so far turned out to be thinking, of which only the end was marked.
+    TextWasThinking,
     /// More of a tool call has come. It is given with the reply, once it is whole.
     Calling,
     /// What one attempt cost, whether or not it succeeded.
@@ -62,7 +64,7 @@ impl<'a> Request<'a> {
     }
 
     pub fn may_call_tools(&self) -> bool {
-        !self.tools.is_empty() && self.tool_choice != Choice::None
+        !self.tools.is_empty() && !matches!(self.tool_choice, Choice::None | Choice::Hidden)
     }
 }
 
@@ -90,6 +92,8 @@ impl Declaration {
 pub enum Choice<'a> {
     Auto,
     None,
+    /// The model is not even told of the tools. A call that it writes anyway is still no text.
+    Hidden,
     Required,
     Named(&'a str),
 }

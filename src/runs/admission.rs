@@ -6,15 +6,16 @@ use http::StatusCode;
 
 use super::metered::Metered;
 use super::permits::Permits;
+use super::strategy::{EXTRACTIVE, check_extractive};
 use super::toolbox::Toolbox;
 use super::{Run, RunRequest, Runs};
 use crate::access::Caller;
 use crate::agent::{Approved, Format, Gate, Limits, Plan};
-use crate::extractive::{self, Extractive};
 use crate::failure::Failure;
 use crate::model::chat::ChatModel;
 use crate::model::{self, Model};
 use crate::store::Store;
+use crate::strategy::Strategy;
 use crate::text;
 use crate::transcript::Entry;
 use crate::web::OnlySeenUrls;
@@ -24,6 +25,7 @@ pub struct Ticket {
     pub model_name: String,
     caller: Caller,
     request: RunRequest,
+    strategy: Strategy,
     toolbox: Toolbox,
     permits: Permits,
 }
@@ -52,14 +54,18 @@ impl Runs {
                 .code("model_not_allowed"));
         }
         let toolbox = self.toolbox(caller, &mut request)?;
-        Ok(Ticket { model_name, caller: caller.clone(), request, toolbox, permits })
+        let strategy = match model_name.as_str() {
+            EXTRACTIVE => check_extractive(&request, &toolbox).map(|()| Strategy::Direct)?,
+            _ => self.strategy(caller, &request)?,
+        };
+        Ok(Ticket { model_name, caller: caller.clone(), request, strategy, toolbox, permits })
     }
 
     async fn choose_model(&self, caller: &Caller, asked: Option<String>) -> Result<String, Failure> {
         let is_built_in =
-            asked.as_ref().or(self.settings.default_model.as_ref()).is_some_and(|name| name == extractive::NAME);
+            asked.as_ref().or(self.settings.default_model.as_ref()).is_some_and(|name| name == EXTRACTIVE);
         if is_built_in {
-            caller.require_operators(extractive::NAME)?;
+            caller.require_operators(EXTRACTIVE)?;
         } else {
             self.check_upstream(caller)?;
         }
@@ -86,7 +92,7 @@ impl Runs {
             let message = format!(
                 "The upstream needs a key. Send it as 'Authorization: Bearer KEY' (the command line and a server with PROXY_API_KEY use AI_GATEWAY_API_KEY), \
                 or set FX_GATEWAY_BASE_URL to a local model. With no key at all, the model {} quotes what a search finds.",
-                extractive::NAME
+                EXTRACTIVE
             );
             return Err(Failure::new(StatusCode::UNAUTHORIZED, message).code("invalid_api_key"));
         }
@@ -111,7 +117,7 @@ impl Runs {
 
     /// For work that must come before the first step: a stranger's token must be one that the upstream takes.
     pub async fn verify(&self, caller: &Caller, model: Option<&str>) -> Result<(), Failure> {
-        if !caller.is_stranger || caller.upstream_key.is_none() || model == Some(extractive::NAME) {
+        if !caller.is_stranger || caller.upstream_key.is_none() || model == Some(EXTRACTIVE) {
             return Ok(());
         }
         let ask = async {
@@ -123,9 +129,6 @@ impl Runs {
     }
 
     fn model(&self, caller: &Caller, name: &str) -> Arc<dyn Model> {
-        if name == extractive::NAME {
-            return Arc::new(Extractive);
-        }
         let model = ChatModel {
             upstream: self.services.upstream.clone(),
             name: name.to_owned(),
@@ -149,7 +152,7 @@ impl Runs {
         Some((self.services.store.as_ref()?, &rules.name, rules.tokens_per_day?))
     }
 
-    /// Checks a key's quota before a background run is acknowledged.
+    /// Checks a key's quota ahead of the first step.
     pub async fn check_quota(&self, caller: &Caller) -> Result<(), Failure> {
         match self.quota(caller) {
             Some((store, key_name, quota)) => super::metered::check(store, key_name, quota).await,
@@ -165,7 +168,13 @@ impl Runs {
         approved: Vec<Approved>,
         request_id: &str,
     ) -> Result<Run, Failure> {
-        let Ticket { model_name, caller, mut request, mut toolbox, permits } = ticket;
+        let Ticket { model_name, caller, mut request, strategy, mut toolbox, permits } = ticket;
+        let model = (model_name != EXTRACTIVE).then(|| self.model(&caller, &model_name));
+        // The search comes before the step that would check these.
+        if strategy == Strategy::Direct && model.is_some() {
+            self.verify(&caller, Some(&model_name)).await?;
+            self.check_quota(&caller).await?;
+        }
         let format = match request.format.take() {
             Some(wanted) => {
                 if wanted.schema.is_some() {
@@ -177,13 +186,17 @@ impl Runs {
         };
         // Approvals are spent here, so all else that can refuse the request has come before.
         let mut listings = Vec::new();
-        if !request.mcp_servers.is_empty() || !self.mcp_servers.is_empty() || !approved.is_empty() {
+        let offers_operators = !self.mcp_servers.is_empty() && strategy != Strategy::Direct;
+        if !request.mcp_servers.is_empty() || offers_operators || !approved.is_empty() {
             self.verify(&caller, Some(&model_name)).await?;
             listings = Box::pin(self.add_remote_tools(&caller, &mut request, &mut toolbox, &approved)).await?;
         }
         let settings = &self.settings;
         let plan = Plan {
-            model: self.model(&caller, &model_name),
+            cites_unmarked: settings.cites_unmarked && model.is_some(),
+            model,
+            strategy,
+            search_tool: toolbox.search_tool(),
             transcript,
             instructions: settings.instructions.iter().cloned().chain(request.instructions).collect(),
             tools: toolbox.tools,

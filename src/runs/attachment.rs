@@ -5,6 +5,7 @@ use crate::access::Caller;
 use crate::document::{Document, Raw};
 use crate::failure::Failure;
 use crate::net::Get;
+use crate::transcript::Content;
 use crate::{text, web};
 
 /// About half a million tokens.
@@ -50,7 +51,7 @@ impl Runs {
             return Err(unreadable(format!("it has more than {MAX_CHARS} characters")));
         }
         let notice = document.notice.map(|notice| format!("\n({notice})")).unwrap_or_default();
-        let mut content = format!("<file name={name:?}>\n{}\n</file>{notice}", document.markdown);
+        let mut content = Content::file_text(&name, &document.markdown) + &notice;
         crate::citations::defuse_markers(&mut content);
         Ok(content)
     }

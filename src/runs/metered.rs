@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use http::StatusCode;
 
 use crate::agent::estimate_tokens;
-use crate::failure::{CONTEXT_FULL, Failure};
+use crate::failure::{CONTEXT_FULL, Failure, NO_TOOLS};
 use crate::model::chat::ChatModel;
 use crate::model::{Delta, Model, Reply, Request, Sink};
 use crate::store::Store;
@@ -41,6 +41,7 @@ impl Model for Metered {
             match delta {
                 Delta::Accepted => bill.prompt_tokens += estimate_tokens(request),
                 Delta::Text(text) | Delta::Reasoning(text) => bill.written_bytes += text.len(),
+                Delta::TextWasThinking => {}
                 Delta::Calling => bill.written_bytes += 4,
                 Delta::Usage(usage) => {
                     (bill.reported, bill.prompt_tokens, bill.written_bytes) = (bill.reported + usage.total(), 0, 0)
@@ -62,7 +63,9 @@ impl Model for Metered {
                 code = failure.code,
                 "the upstream failed a public key's run. Run fx-proxy doctor"
             );
-            Failure::bad_gateway("The model is not available. Try again later.").settled()
+            let hidden = Failure::bad_gateway("The model is not available. Try again later.").settled();
+            // The loop can still answer without tools.
+            if failure.has_code(NO_TOOLS) { hidden.code(NO_TOOLS) } else { hidden }
         })
     }
 

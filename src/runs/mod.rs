@@ -8,6 +8,7 @@ mod public;
 mod recall;
 mod remote;
 mod run;
+mod strategy;
 mod toolbox;
 
 use std::sync::Arc;
@@ -21,6 +22,7 @@ pub use attachment::{File, FileSource};
 pub use public::check_input;
 pub use recall::recall;
 pub use run::Run;
+pub use strategy::EXTRACTIVE;
 pub use toolbox::{own_tool, payer};
 
 use crate::isolate::Workers;
@@ -30,6 +32,7 @@ use crate::metrics::Metrics;
 use crate::model::chat::Upstream;
 use crate::model::{Declaration, JsonFormat, Options};
 use crate::store::Store;
+use crate::strategy::Strategy;
 use crate::web::{self, Web};
 
 #[derive(Clone, Debug)]
@@ -37,6 +40,8 @@ pub struct Settings {
     /// `None` for the first model that the upstream lists.
     pub default_model: Option<String>,
     pub instructions: Option<String>,
+    pub strategy: Strategy,
+    pub cites_unmarked: bool,
     pub max_steps: u32,
     pub max_tokens: u64,
     pub max_time: Duration,
@@ -70,6 +75,7 @@ pub enum FetchPolicy {
 pub struct RunRequest {
     pub model: Option<String>,
     pub instructions: Option<String>,
+    pub strategy: Option<Strategy>,
     /// It listed at least one tool of any kind.
     pub declares_tools: bool,
     /// It asked for the web tools.

@@ -16,6 +16,7 @@ pub(super) fn pin(request: &mut RunRequest, pinned: &Pinned) -> Result<(), Failu
         ("reasoning.effort", options.effort.is_some()),
         ("providerOptions", options.provider_options.is_some()),
         ("provider", options.provider.is_some()),
+        ("fx.strategy", request.strategy.is_some()),
         ("fx.debug", request.debug),
     ];
     refused.into_iter().find(|(_, is_used)| *is_used).map_or(Ok(()), |(param, _)| Err(not_public(param)))?;

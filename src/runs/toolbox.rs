@@ -70,7 +70,7 @@ impl Runs {
         tools.retain(|tool| request.client_tools.iter().all(|own| own.name != tool.spec().name()));
 
         // With MCP servers, the tools are not all known yet.
-        let choice = if has_mcp { Default::default() } else { choose(request, &tools)? };
+        let choice = choose(request, &tools).or_else(|failure| has_mcp.then(Default::default).ok_or(failure))?;
         Ok(Toolbox { tools, choice, only_seen })
     }
 

@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 
 use super::State;
 use super::extract::Known;
-use crate::extractive;
 use crate::failure::Failure;
 use crate::responses::{AGENT, RUNTIME};
+use crate::runs::EXTRACTIVE;
 
 const ENDPOINTS: &[&str] = &[
     "/v1/responses",
@@ -72,7 +72,7 @@ pub async fn models(Shared(state): Shared<Arc<State>>, Known(caller): Known) -> 
         Err(_) => Default::default(),
     };
     let entry = |id: &str, created: u64, owner: Option<&str>| json!({"id": id, "object": "model", "created": created, "owned_by": owner.unwrap_or("upstream")});
-    let default = runs.settings.default_model.as_deref().filter(|name| *name != extractive::NAME);
+    let default = runs.settings.default_model.as_deref().filter(|name| *name != EXTRACTIVE);
     let mut data: Vec<_> = default.map(|name| entry(name, 0, None)).into_iter().collect();
     data.extend(
         listed
@@ -81,8 +81,8 @@ pub async fn models(Shared(state): Shared<Arc<State>>, Known(caller): Known) -> 
             .map(|model| entry(&model.id, model.created, model.owned_by.as_deref())),
     );
     if caller.may_use_operators() {
-        let mut built_in = entry(extractive::NAME, 0, Some("fx-proxy"));
-        built_in["description"] = extractive::DESCRIPTION.into();
+        let mut built_in = entry(EXTRACTIVE, 0, Some("fx-proxy"));
+        built_in["description"] = "Not a language model: it searches the knowledge base or the web once, and quotes the best passages with citations.".into();
         data.insert(if default.is_none() && runs.settings.default_model.is_some() { 0 } else { data.len() }, built_in);
     }
     data.retain(|model| {

@@ -176,7 +176,7 @@ impl Turn {
             }
             Event::Replied(replied) => {
                 let cited = replied.evidence.into_iter();
-                self.citations = cited.map(|found| json!({"url": found.url, "quote": found.quote})).collect();
+                self.citations = cited.map(|found| json!({"url": found.url, "quote": found.verdict.quote})).collect();
             }
             Event::Finished(summary) => {
                 self.was_interrupted = matches!(summary.outcome, Outcome::Cancelled);

@@ -112,6 +112,10 @@ impl Code {
         self.settled().fence.is_some()
     }
 
+    pub fn closing_fence(&self) -> Option<String> {
+        self.settled().fence.map(|(mark, length)| char::from(mark).to_string().repeat(length))
+    }
+
     /// The next character follows a backslash.
     pub fn is_escaped(&self) -> bool {
         self.escaped

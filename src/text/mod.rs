@@ -69,6 +69,17 @@ fn is_unprintable(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
 }
 
+/// Whether the line is the `| --- | --- |` under a Markdown table's header.
+pub fn is_table_rule(line: &str) -> bool {
+    line.starts_with('|') && line.contains('-') && line.trim_end().chars().all(|c| "|-: ".contains(c))
+}
+
+/// A regular expression that is written in the source.
+#[expect(clippy::expect_used, reason = "a literal cannot fail on outside input")]
+pub fn pattern(source: &'static str) -> regex::Regex {
+    regex::Regex::new(source).expect("the pattern is valid")
+}
+
 /// An error's innermost cause, which is the one that says what happened.
 pub fn root_cause(mut error: &dyn std::error::Error) -> String {
     while let Some(cause) = error.source() {

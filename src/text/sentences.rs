@@ -5,7 +5,7 @@ const ABBREVIATIONS: &[&str] = &[
     "vs",
 ];
 
-/// The byte ranges of the sentences, trimmed. A line's end is a sentence's end.
+/// The byte ranges of the sentences, trimmed. A line's end is a sentence's end, unless the text is only wrapped.
 pub fn sentences(text: &str) -> Vec<Range<usize>> {
     let mut found = Vec::new();
     let mut start = 0;
@@ -20,6 +20,7 @@ pub fn sentences(text: &str) -> Vec<Range<usize>> {
     for (at, c) in text.char_indices() {
         let after = at + c.len_utf8();
         match c {
+            '\n' if is_wrapped(&text[..at], &text[after..]) => {}
             '\n' | '。' | '！' | '？' => close(&mut start, after),
             '.' | '!' | '?' if at >= start => {
                 let rest = text[after..].trim_start_matches(['"', '”', '’', ')', '*', '_']);
@@ -33,6 +34,12 @@ pub fn sentences(text: &str) -> Vec<Range<usize>> {
     }
     close(&mut start, text.len());
     found
+}
+
+fn is_wrapped(before: &str, after: &str) -> bool {
+    let line = before.rsplit('\n').next().unwrap_or(before);
+    let is_unfinished = line.contains(' ') && line.ends_with(|c: char| c.is_alphanumeric() || ",`".contains(c));
+    is_unfinished && !line.starts_with('#') && after.trim_start_matches(' ').starts_with(char::is_lowercase)
 }
 
 fn ends_in_abbreviation(before: &str) -> bool {
@@ -49,9 +56,9 @@ mod tests {
 
     #[test]
     fn splits_at_real_ends_only() {
-        let text = "Dr. Roe paid 3.50. \"Why?\" She asked.\n1. Next one。次です";
+        let text = "Dr. Roe paid 3.50. \"Why?\" She asked.\n1. Next\n   one。次です";
         let found: Vec<_> = sentences(text).into_iter().map(|range| &text[range]).collect();
-        assert_eq!(found, ["Dr. Roe paid 3.50.", "\"Why?\"", "She asked.", "1. Next one。", "次です"]);
+        assert_eq!(found, ["Dr. Roe paid 3.50.", "\"Why?\"", "She asked.", "1. Next\n   one。", "次です"]);
     }
 
     proptest! {

@@ -36,6 +36,23 @@ pub enum Content {
     Image { url: String, detail: Option<String> },
 }
 
+const FILE_START: &str = "<file name=";
+
+impl Content {
+    /// An attached file as the model sees it.
+    pub fn file_text(name: &str, markdown: &str) -> String {
+        format!("{FILE_START}{name:?}>\n{markdown}\n</file>")
+    }
+
+    /// Text that is no attached file.
+    pub fn typed_text(&self) -> Option<&str> {
+        match self {
+            Self::Text(text) if !text.starts_with(FILE_START) => Some(text),
+            _ => None,
+        }
+    }
+}
+
 /// One reply of the model, or a piece of one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -40,6 +40,9 @@ pub struct Source {
     pub number: u32,
     pub url: String,
     pub title: String,
+    /// The headings that the text stands under, outermost first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub headings: Vec<String>,
     pub text: String,
     pub extent: Extent,
     /// The page's path, if it is in a knowledge base.
@@ -99,7 +102,7 @@ impl ToolResult {
                 out.push_str("\n\n");
             }
             if let Part::Source(source) = part {
-                let _ = writeln!(out, "[S{}] {}", source.number, source.title);
+                let _ = writeln!(out, "[S{}] {}", source.number, source.place());
                 for (label, value) in source.facts() {
                     let _ = writeln!(out, "{label}: {value}");
                 }
@@ -145,6 +148,12 @@ impl ToolResult {
 }
 
 impl Source {
+    /// Its title, and the way from there to its text.
+    pub fn place(&self) -> String {
+        let headings = self.headings.iter().filter(|heading| !self.title.starts_with(*heading));
+        [&self.title].into_iter().chain(headings).map(String::as_str).collect::<Vec<_>>().join(" > ")
+    }
+
     fn facts(&self) -> impl Iterator<Item = (&'static str, &str)> {
         let facts = [("URL", Some(&self.url)), ("Path", self.path.as_ref()), ("Date", self.date.as_ref())];
         facts.into_iter().filter_map(|(label, value)| Some((label, value?.as_str())))
@@ -168,7 +177,7 @@ impl Part {
     fn frame_chars(&self) -> usize {
         let Self::Source(source) = self else { return 2 };
         let facts = source.facts().map(|(label, value)| label.len() + value.len() + 3);
-        16 + source.title.chars().count() + facts.sum::<usize>()
+        16 + source.place().chars().count() + facts.sum::<usize>()
     }
 }
 

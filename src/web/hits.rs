@@ -53,13 +53,11 @@ fn page_key(url: &Url) -> String {
 
 /// Only the tags that engines mark snippets up with go: `Vec<T>` is text.
 fn plain(marked_up: &str, max_chars: usize) -> String {
-    static TAG: LazyLock<Option<Regex>> =
-        LazyLock::new(|| Regex::new(r"</?(?:(?:a|b|code|em|i|mark|span|strong|u)|(br|div|li|p))(?:\s[^<>]*)?/?>").ok());
+    static TAG: LazyLock<Regex> =
+        LazyLock::new(|| text::pattern(r"</?(?:(?:a|b|code|em|i|mark|span|strong|u)|(br|div|li|p))(?:\s[^<>]*)?/?>"));
     let mut text = std::borrow::Cow::from(text::clip(marked_up, 4 * max_chars));
-    if text.contains('<')
-        && let Some(tag) = TAG.as_ref()
-    {
-        text = tag
+    if text.contains('<') {
+        text = TAG
             .replace_all(&text, |found: &regex::Captures| if found.get(1).is_some() { " " } else { "" })
             .into_owned()
             .into();

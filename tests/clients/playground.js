@@ -21,7 +21,8 @@ try {
   assert.equal((await texts(".step.completed")).length, 2);
   assert.deepEqual(await texts(".message :is(strong, code, td, pre)"), ["Oban", "OBAN-1", "High", "06:42", "tides --port oban"]);
   assert.deepEqual(await texts(".source blockquote"), ["High water at Oban is at 06:42 on Friday.", "The ferry carries 120 cars."]);
-  assert.deepEqual([await texts(".cite.flagged"), await texts(".warning")], [["2"], ["Not found in this source: 450"]]);
+  assert.deepEqual([await texts(".cite.flagged"), await texts(".warning")], [["2"], ["Not found in this passage: 450"]]);
+  assert.deepEqual(await texts(".verdict strong"), ["Supported", "Not supported"]);
   for (const [scheme, width] of [["light", 900], ["dark", 375]]) {
     await page.emulateMediaFeatures([{ name: "prefers-color-scheme", value: scheme }]);
     await page.setViewport({ width, height: 850 });

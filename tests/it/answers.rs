@@ -89,6 +89,18 @@ async fn the_output_limit_spans_the_run() {
 }
 
 #[tokio::test]
+async fn calls_leave_output_tokens_for_the_answer() {
+    let insatiable =
+        Step::Decide(
+            |request| if may_call(request) { search(&request["max_tokens"].to_string()) } else { say("Six.") },
+        );
+    let (world, proxy) = start([insatiable]).await;
+    let response = proxy.ask(json!({"max_output_tokens": 45})).await;
+    assert_eq!([&response["status"], &response["fx"]["stop_reason"]], ["completed", "low_output_tokens"]);
+    assert_eq!(pluck(&world.model_requests(), "/max_tokens"), [45, 35, 25, 15]);
+}
+
+#[tokio::test]
 async fn a_bad_call_is_explained_and_a_slip_is_mended() {
     let (world, proxy) = start([]).await;
     assert_has!(proxy.tool_result(&world, "web_search", json!({"count": 2})).await, "Invalid", "query");
@@ -97,19 +109,6 @@ async fn a_bad_call_is_explained_and_a_slip_is_mended() {
     assert_has!(
         proxy.tool_result(&world, "web_search", json!({"query": "a", "count": "99", "site": null})).await,
         "tide table"
-    );
-}
-
-#[tokio::test]
-async fn calls_and_thoughts_written_as_text_are_understood() {
-    let written =
-        "<think>Hm.</think><tool_call><function=web_search><parameter=query>tides</parameter></function></tool_call>";
-    let (_world, proxy) = start([say(written), say("Six.")]).await;
-    let response = proxy.stream(json!({})).await;
-    assert_eq!(pluck(all(&response["output"]), "/type"), ["reasoning", "web_search_call", "message"]);
-    assert_eq!(
-        [&response["output"][0]["summary"][0]["text"], &response["output"][1]["action"]["query"]],
-        ["Hm.", "tides"]
     );
 }
 

@@ -23,6 +23,35 @@ async fn a_citation_spans_its_link_and_carries_its_evidence() {
     assert_eq!(pluck(evidence, "/quote"), ["High water at Oban is at 06:42 on Friday.", "The ferry carries 120 cars."]);
     assert_eq!(pluck(evidence, "/unmatched_numbers"), [json!([]), json!(["450"])]);
     assert_eq!(pluck(evidence, "/source"), ["page", "page"]);
+    assert_eq!(pluck(evidence, "/claim"), ["🌊 High water is at 6:42.", "The ferry carries 450 cars."]);
+    assert_eq!(pluck(evidence, "/support"), ["supported", "unsupported"]);
+    assert_eq!([&evidence[0]["origin"], &evidence[0]["checked_by"]], ["model", "words"]);
+}
+
+const UNMARKED: &str = "🌊 Good news.\n\nThe ferry carries 120 cars.\n\nHerons nest in trees.";
+
+#[tokio::test]
+async fn an_unmarked_sentence_is_cited_while_the_answer_still_streams() {
+    let (world, proxy) = start([]).await;
+    let go_on = std::sync::Arc::new(tokio::sync::Notify::new());
+    world.script([
+        fetch(&world.at("/tides")),
+        Step::Stream(vec![text(UNMARKED), Frame::Wait(go_on.clone()), finish("stop")]),
+    ]);
+    let mut events = proxy.open(json!({})).await;
+    let note = events.until("response.output_text.annotation.added").await["annotation"].take();
+    assert_eq!([&note["start_index"], &note["end_index"]], [14, 41]);
+    go_on.notify_one();
+    let response = events.finish().await;
+    assert_eq!(response["output_text"], UNMARKED);
+    assert_eq!(pluck(all(&response["fx"]["citations"]), "/origin"), ["matched"]);
+}
+
+#[tokio::test]
+async fn matching_can_be_turned_off() {
+    let (world, proxy) = start_with([], &[("FX_CITE_UNMARKED", "0")]).await;
+    world.script([fetch(&world.at("/tides")), say(UNMARKED)]);
+    assert_eq!(proxy.ask(json!({})).await["fx"]["citations"], json!([]));
 }
 
 #[tokio::test]

@@ -70,10 +70,50 @@ async fn a_new_key_works_from_its_hashed_entry() {
 #[tokio::test]
 async fn the_doctor_says_how_to_mend_what_fails() {
     let world = World::start().await;
+    world.script([search("berths")]);
     assert!(run(&world, &[], &["doctor"]).await.succeeded);
     world.serve("/search", Page::html("").status(403));
     let output = run(&world, &[("AI_GATEWAY_API_KEY", "rejected")], &["doctor"]).await;
     assert!(!output.succeeded);
     assert_has!(output.stdout, "FAIL  upstream", "AI_GATEWAY_API_KEY", "search.formats", "ok    store");
     assert_lacks!(output.stdout, "rejected");
+}
+
+#[tokio::test]
+async fn the_doctor_says_which_strategy_suits_the_model() {
+    let world = World::start().await;
+    for (reply, verdict) in [
+        (search("berths"), "agent suits"),
+        (say("It is 30."), "direct suits"),
+        (call("web_fetch", json!({"find": "berths"})), "direct suits"),
+        (refuse(400, "small does not support tools"), "direct suits"),
+    ] {
+        world.script([reply]);
+        assert_has!(run(&world, &[], &["doctor"]).await.stdout, format!("ok    strategy: {verdict}"));
+    }
+}
+
+#[tokio::test]
+async fn ask_gives_the_verdict_on_each_citation() {
+    let world = World::start().await;
+    world.script([fetch(&world.at("/tides")), say("High water is at 06:42.\n\nThe ferry carries 450 cars [S1].")]);
+    let verdicts = run(&world, &[], &["ask", "?"]).await.stderr;
+    assert_has!(verdicts, format!("\nsupported: High water is at 06:42.\n  {}", world.at("/tides")));
+    assert_has!(
+        verdicts,
+        "\nunsupported: The ferry carries 450 cars.",
+        "\"The ferry carries 120 cars.\"",
+        "passage: 450"
+    );
+}
+
+#[tokio::test]
+async fn quotes_are_supported_by_what_they_quote() {
+    let (world, docs) = (World::start().await, concat!(env!("CARGO_MANIFEST_DIR"), "/docs"));
+    for question in ["How do I use Ollama?", "What are the limits?", "Who pays?", "Run it in Docker", "LangChain"] {
+        let output = run(&world, &[], &["ask", "--json", "--model", "fx/extractive", "--kb", docs, question]).await;
+        let citations = serde_json::from_str::<Value>(&output.stdout).unwrap()["fx"]["citations"].take();
+        assert!(!all(&citations).is_empty(), "{question}");
+        assert!(all(&citations).iter().all(|cited| cited["support"] == "supported"), "{citations:#}");
+    }
 }

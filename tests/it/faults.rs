@@ -27,7 +27,9 @@ const PIECES: &[&str] = &[
 ];
 
 fn random_text(rng: &mut StdRng) -> String {
-    (0..rng.random_range(1..12)).map(|_| *PIECES.choose(rng).unwrap()).collect::<String>() + "</think>End"
+    let text = (0..rng.random_range(1..12)).map(|_| *PIECES.choose(rng).unwrap()).collect::<String>();
+    // Thinking with no opening tag is the one thing that a stream cannot take back, so the tag comes first.
+    format!("<think></think>{text}</think>End")
 }
 
 #[tokio::test]

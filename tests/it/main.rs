@@ -16,10 +16,12 @@ mod mcp;
 mod operations;
 mod reading;
 mod real_clients;
+mod replies;
 mod requests;
 mod search;
 mod settings;
 mod state;
+mod strategies;
 mod support;
 #[cfg(unix)]
 mod terminal;

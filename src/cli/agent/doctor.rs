@@ -14,7 +14,12 @@ pub async fn run() -> Outcome {
     checkup.report("files", terminal::check_files(&settings.workspace))?;
     // It cannot start if a file is broken, which has been said.
     if let Ok(mut agent) = super::agent(settings, None) {
-        let answer = async { checkup::model(&agent.model().await?).await }.await;
+        let answer = async {
+            let model = agent.model().await?;
+            checkup::accepts_tools(&model).await?;
+            checkup::model(&model).await
+        }
+        .await;
         let remedy = |failure| checkup::remedy(failure, "the key that `fx-agent status` names", "FX_MODEL");
         checkup.report("model", answer.map_err(remedy))?;
         checkup.search(&agent.settings.search, &Net::new(agent.settings.net.clone()), &agent.payer()).await?;

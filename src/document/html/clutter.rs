@@ -85,9 +85,10 @@ const DISCUSSION: &[&str] = &["comment", "comments", "disqus", "respond"];
 /// A class such as `has-sidebar` or `tag-social` describes the element's surroundings or topic.
 const QUALIFIERS: &[&str] = &["category", "has", "is", "no", "tag", "with", "without"];
 
-/// Removes what is never content, and marks what may not be. Code, and the words of a sentence or a
-/// heading, are not judged by the names of their classes.
-pub fn mark(parent: &mut Element, in_text: bool) {
+/// Removes what is never content, and marks what may not be. Code, a table's data, and the words of a
+/// sentence or a heading, are not judged by the names of their classes.
+pub fn mark(parent: &mut Element, in_text: bool, in_data: bool) {
+    let in_data = in_data || parent.has_table_head();
     let in_code = parent.is("pre") || parent.is("code");
     let in_text = in_text || parent.is("p") || parent.heading_level().is_some();
     parent.children.retain_mut(|child| {
@@ -99,10 +100,10 @@ pub fn mark(parent: &mut Element, in_text: bool) {
         let is_question = child.is("button")
             && child.attr("aria-expanded").is_some()
             && child.text().trim_end().ends_with(['?', '？']);
-        let is_words = in_text && child.is_inline() || is_question;
+        let is_words = in_data || in_text && child.is_inline() || is_question;
         child.clutter =
             classify(child).filter(|clutter| !is_words || matches!(clutter, Clutter::Certain | Clutter::Hidden));
-        mark(child, in_text);
+        mark(child, in_text, in_data);
         child.clutter != Some(Clutter::Certain)
     });
 }
@@ -132,7 +133,12 @@ fn classify(element: &Element) -> Option<Clutter> {
     }
     // An id beside a heading is made from the heading's words.
     let names_a_topic = element.is("dt")
-        || element.elements().take(2).any(|child| child.heading_level().is_some()) && element.is("section");
+        || element
+            .elements()
+            .filter(|child| !child.children.is_empty())
+            .take(2)
+            .any(|child| child.heading_level().is_some())
+            && (element.is("section") || has_class(element, &["section"]));
     let id = element.attr("id").filter(|id| !names_a_topic && id.len() < 30);
     let names = class.split_ascii_whitespace().chain(id).filter(|name| !name.contains([':', '[']));
     let words = names.flat_map(|name| words(name).take_while(|word| !is_among(word, QUALIFIERS)));

@@ -33,7 +33,7 @@ pub fn main_content(mut page: Element) -> Element {
 }
 
 fn remove_clutter(page: &mut Element) {
-    clutter::mark(page, false);
+    clutter::mark(page, false, false);
     prune(page, |element, inner, page| {
         let holds_most = page.prose > 300 && share(inner.prose, page.prose) > 0.5 || share(inner.text, page.text) > 0.7;
         let holds_article = inner.has_title && share(inner.prose, page.prose) > 0.15;

@@ -8,6 +8,8 @@ use crate::document::{Section, table};
 use crate::text;
 
 const MAX_INDENT: usize = 24;
+/// Entries stand below all six levels of headings.
+const ENTRY_LEVEL: usize = 7;
 const MAX_LINK_BYTES: usize = 600;
 
 #[derive(Default)]
@@ -22,7 +24,9 @@ pub struct Writer<'a> {
     space: bool,
     bullet: Option<String>,
     openers: String,
-    section: Option<Option<String>>,
+    section: Option<Section>,
+    /// How many definitions the text is inside.
+    definitions: usize,
     /// The latest `id` with no text after it yet.
     nearest_id: Option<String>,
     /// Inside a heading, a link or a cell, which cannot hold line breaks.
@@ -82,9 +86,14 @@ impl Writer<'_> {
             "li" => self.item(element, "- "),
             "table" => self.table(element),
             "blockquote" => self.block(2, |writer| writer.indented("> ", |writer| writer.children(element, None))),
-            "dt" => self.title(element, ""),
+            "dt" => self.title(element, ENTRY_LEVEL + self.definitions.min(1)),
+            "dd" => {
+                self.definitions += 1;
+                self.block(2, |writer| writer.children(element, code::language(element).or(language)));
+                self.definitions -= 1;
+            }
             _ => match element.heading_level() {
-                Some(level) => self.title(element, &format!("{} ", "#".repeat(level))),
+                Some(level) => self.title(element, level),
                 None => self.block(2, |writer| writer.children(element, code::language(element).or(language))),
             },
         }
@@ -143,8 +152,8 @@ impl Writer<'_> {
             let blank = if in_same_quote { self.indent.trim_end() } else { "" };
             self.out.extend((1..self.newlines).flat_map(|_| ["\n", blank]).chain(["\n"]));
         }
-        if let Some(anchor) = self.section.take() {
-            self.sections.push(Section { offset: self.out.len(), anchor });
+        if let Some(section) = self.section.take() {
+            self.sections.push(Section { offset: self.out.len(), ..section });
         }
         if starts_line {
             self.out.push_str(self.bullet.take().as_ref().unwrap_or(&self.indent));
@@ -184,14 +193,18 @@ impl Writer<'_> {
     }
 
     /// A heading, or the term of a definition.
-    fn title(&mut self, element: &Element, marks: &str) {
+    fn title(&mut self, element: &Element, level: usize) {
+        let marks = &if level < ENTRY_LEVEL { format!("{} ", "#".repeat(level)) } else { String::new() };
         let permalink = element
             .descendants()
             .filter(|inner| inner.is_permalink())
             .find_map(|link| link.attr("href")?.strip_prefix('#'));
         let own = id_of(element).or(permalink).or_else(|| element.descendants().find_map(id_of)).map(str::to_owned);
-        if !marks.is_empty() || own.is_some() {
-            self.section = Some(own.or(self.nearest_id.take()));
+        // A heading inside a definition, such as "Note", does not end that entry.
+        let level = if level < ENTRY_LEVEL && self.definitions > 0 { ENTRY_LEVEL + 2 } else { level };
+        // Inside a definition, a term that cannot be linked to is a label such as "Returns".
+        if level != ENTRY_LEVEL + 1 || own.is_some() {
+            self.section = Some(Section { offset: 0, anchor: own.or(self.nearest_id.take()), level });
         }
         let outer = std::mem::replace(&mut self.unstyled, true);
         self.block(2, |writer| {
@@ -301,7 +314,7 @@ impl Writer<'_> {
 
     fn table(&mut self, element: &Element) {
         let Some(rows) = data_rows(element) else {
-            return self.block(2, |writer| writer.children(element, None));
+            return self.block(2, |writer| element.elements().for_each(|part| writer.table_part(element, part)));
         };
         element.elements().filter(|child| child.is("caption")).for_each(|caption| self.element(caption, None));
         let cell = |cell: &Element| {
@@ -312,6 +325,19 @@ impl Writer<'_> {
         };
         let markdown = table::pipe_table(rows.iter().map(|row| row.elements().map(cell).collect()));
         self.lines(markdown.lines());
+    }
+
+    /// A part of a table that is written as blocks. Under a header, each row is an entry.
+    fn table_part(&mut self, table: &Element, part: &Element) {
+        if !(part.is("tbody") && table.has_table_head()) {
+            return self.element(part, None);
+        }
+        for row in part.elements() {
+            let anchor = row.descendants().take(8).find_map(id_of).map(str::to_owned);
+            self.section = Some(Section { offset: 0, anchor, level: ENTRY_LEVEL });
+            self.element(row, None);
+            self.section = None;
+        }
     }
 }
 

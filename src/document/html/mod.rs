@@ -167,6 +167,25 @@ mod tests {
     }
 
     #[test]
+    fn each_entry_of_a_reference_stands_under_its_own_term() {
+        let definitions = "<dl><dt>-a<dd>All.<h3>Note</h3>Slow.<dt>-b<dd><dl><dt>Returns<dd>Bytes.</dl></dl>";
+        let table = "<table><thead><tr><th>Function<tbody><tr><td><p class=signature>f()<p>Runs.<tr><td><p>g()<p>Stops.</table>";
+        let page = read(&format!("<main><h2>Options</h2><p>Two.{definitions}{table}</main>"), None);
+        let place = |passage: &crate::document::passages::Passage| {
+            format!("{} / {}", passage.above.join(" / "), passage.heading)
+        };
+        let places: Vec<_> = page.passages().iter().skip(1).map(place).collect();
+        let expected = ["-a", "-a / ### Note", "-b", "f()", "g()"].map(|rest| format!("## Options / {rest}"));
+        assert_eq!(places, expected);
+    }
+
+    #[test]
+    fn an_id_that_is_made_from_a_heading_is_no_sign_of_furniture() {
+        let section = "<div class=section id=cookie-age><a id=a></a><a id=b></a><h3>Cookie age</h3>Two weeks.</div>";
+        assert!(markdown(&format!("<main><p>{}</p>{section}</main>", "Settings. ".repeat(40))).contains("Two weeks."));
+    }
+
+    #[test]
     fn an_empty_shell_and_a_hostile_page_say_what_they_are() {
         let notice = |html: &str| read(html, None).notice.unwrap_or_default();
         assert!(notice("<div id=root></div><script src=app.js></script>").contains("JavaScript"));

@@ -61,10 +61,16 @@ impl Element {
         }
     }
 
+    /// A table with a head holds data. One that lays out a page has none.
+    pub fn has_table_head(&self) -> bool {
+        self.is("table") && self.elements().take(4).any(|child| child.is("thead"))
+    }
+
     pub fn is_inline(&self) -> bool {
         matches!(
             &*self.name,
             "a" | "abbr"
+                | "acronym"
                 | "b"
                 | "bdi"
                 | "bdo"

@@ -4,6 +4,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::SEARCH_TOOL;
 use crate::agent::{Activity, Output, Spec, Tool, ToolError, parse_arguments};
 use crate::document::Window;
 use crate::knowledge::sources::Catalog;
@@ -17,9 +18,9 @@ const MAX_SUGGESTIONS: usize = 5;
 static SPEC: LazyLock<Spec> = LazyLock::new(|| {
     let schema = Window::schema(
         "path",
-        json!({"type": "string", "minLength": 1, "maxLength": 2048, "description": "Such as /docs/faq"}),
+        json!({"type": "string", "minLength": 1, "maxLength": 2048, "description": "As a result gave it"}),
     );
-    Spec::reading(super::GET_TOOL, "Read a page of the knowledge base as Markdown.", schema)
+    Spec::reading(super::GET_TOOL, "Read more of a page that a search has found.", schema)
 });
 
 #[derive(Deserialize)]
@@ -80,8 +81,8 @@ async fn missing(base: &Base, written: &str) -> ToolError {
         nearest(&wanted, paths).join(", ")
     });
     match nearest.await.unwrap_or_default() {
-        paths if paths.is_empty() => "There is no such page (404). Search or list the pages to find its path.".into(),
-        paths => format!("There is no such page (404). Near it: {paths}").into(),
+        paths if paths.is_empty() => format!("There is no such page (404). Call {SEARCH_TOOL} to find it.").into(),
+        paths => format!("There is no such page (404). Call again with the right one of: {paths}").into(),
     }
 }
 

@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::unreadable;
+use super::{SEARCH_TOOL, unreadable};
 use crate::agent::{Activity, MAX_RESULT_CHARS, Output, Spec, Tool, ToolError, parse_arguments};
 use crate::knowledge::base::within_root;
 use crate::knowledge::manifest::Manifest;
@@ -20,13 +20,13 @@ const SUMMARY_CHARS: usize = 4000;
 
 static SPEC: LazyLock<Spec> = LazyLock::new(|| {
     let properties = json!({
-        "prefix": {"type": "string", "maxLength": 2048, "description": "Only pages under this path"},
-        "query": {"type": "string", "maxLength": 400, "description": "Only pages whose path or title has these words"},
-        "limit": {"type": "integer", "minimum": 1, "maximum": 500, "description": "1 to 500, default 200"},
+        "prefix": {"type": "string", "maxLength": 2048, "description": "Optional: only pages under this path"},
+        "query": {"type": "string", "maxLength": 400, "description": "Optional: words of the path or title"},
+        "limit": {"type": "integer", "minimum": 1, "maximum": 500, "description": "Optional: how many pages"},
     });
     Spec::reading(
         super::LIST_TOOL,
-        "List the knowledge base's pages by path and title.",
+        "List the pages' paths and titles, without their text.",
         json!({"type": "object", "properties": properties}),
     )
 });
@@ -71,7 +71,9 @@ impl Tool for ListTool {
         };
         let listing =
             base.shared.workers.in_thread(move || list(&catalog, &status.manifest, is_aem, &arguments)).await??;
-        Ok(shortfall.map(Part::Note).into_iter().chain([listing]).collect::<Vec<_>>().into())
+        let next = matches!(listing, Part::Data(_))
+            .then(|| Part::Note(format!("These are only titles. To answer a question, call {SEARCH_TOOL} with it.")));
+        Ok(shortfall.map(Part::Note).into_iter().chain([listing]).chain(next).collect::<Vec<_>>().into())
     }
 }
 
@@ -94,7 +96,7 @@ fn list(catalog: &Catalog, manifest: &Manifest, catalog_is_whole: bool, argument
     let mut found: Vec<_> = pages.into_iter().filter(matches).collect();
     if found.is_empty() {
         return Ok(Part::Note(format!(
-            "None of the {everything} pages matches. Try a shorter prefix or query, or search."
+            "None of the {everything} pages matches by path or title. Call {SEARCH_TOOL} to search their text."
         )));
     }
 

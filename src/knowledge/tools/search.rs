@@ -9,13 +9,17 @@ use crate::agent::{Activity, Output, Spec, Tool, ToolError, parse_arguments};
 use crate::knowledge::{Base, Hit};
 use crate::transcript::{Part, Source};
 
+const ALWAYS_SHOWN: usize = 3;
+/// A later passage whose score is under this share of the best one's is not worth its tokens.
+const LEAST_SHARE: f32 = 0.6;
+
 static SPEC: LazyLock<Spec> = LazyLock::new(|| {
     let properties = json!({
-        "query": {"type": "string", "minLength": 1, "maxLength": 2000, "description": "Words that the answer is likely to contain"},
-        "prefix": {"type": "string", "maxLength": 2048, "description": "Only pages under this path"},
-        "limit": {"type": "integer", "minimum": 1, "maximum": 20, "description": "Passages, 1 to 20, default 6"},
+        "query": {"type": "string", "minLength": 1, "maxLength": 2000, "description": "The question, with its exact names"},
+        "prefix": {"type": "string", "maxLength": 2048, "description": "Optional: only pages under this path"},
+        "limit": {"type": "integer", "minimum": 1, "maximum": 20, "description": "Optional: how many passages"},
     });
-    let description = "Search the knowledge base, the documentation that this conversation is about. Use it first. Gives the best passages.";
+    let description = "Search the documentation that this conversation is about. Use it first, for any question. Gives the best passages.";
     Spec::reading(SEARCH_TOOL, description, json!({"type": "object", "properties": properties, "required": ["query"]}))
 });
 
@@ -44,17 +48,28 @@ impl Tool for SearchTool {
     async fn call(&self, arguments: Value) -> Result<Output, ToolError> {
         let Arguments { query, prefix, limit } = parse_arguments(arguments)?;
         let limit = limit.or(self.max_results).unwrap_or(6).min(self.max_results.unwrap_or(usize::MAX));
-        let (hits, status) = self.base.in_use().search(&query, prefix.as_deref(), limit).await.map_err(unreadable)?;
-        let empty = hits.is_empty().then(|| "No passage matches. Try other words, or list the pages.".to_owned());
-        let source = |Hit { path, title, url, text, score }| Source {
+        let base = self.base.in_use();
+        let (mut hits, mut status) = base.search(&query, prefix.as_deref(), limit).await.map_err(unreadable)?;
+        // Models guess prefixes, and would take the empty result for an answer.
+        let is_guess = hits.is_empty() && prefix.is_some_and(|prefix| !status.has_pages_under(&prefix));
+        if is_guess {
+            (hits, status) = base.search(&query, None, limit).await.map_err(unreadable)?;
+        }
+        hits.truncate(hits.iter().take_while(|hit| hit.share_of(&hits[0]) >= LEAST_SHARE).count().max(ALWAYS_SHOWN));
+        let remark = match hits.is_empty() {
+            true => Some("No passage matches. Try other words.".to_owned()),
+            false => is_guess.then(|| "No page has that prefix, so all pages were searched.".to_owned()),
+        };
+        let source = |Hit { path, title, url, headings, text, score }| Source {
             url,
             title,
+            headings,
             text,
             path: Some(path),
             score: Some(score),
             ..Source::default()
         };
-        let notes = status.shortfall().into_iter().chain(empty).map(Part::Note);
+        let notes = status.shortfall().into_iter().chain(remark).map(Part::Note);
         Ok(notes.chain(hits.into_iter().map(source).map(Part::Source)).collect::<Vec<_>>().into())
     }
 }

@@ -5,11 +5,11 @@ use std::time::Duration;
 use http::{Method, StatusCode, header};
 use tokio::time::{Instant, timeout};
 
-use super::ChatModel;
 use super::decoder::Decoder;
 use super::fault::Fault;
+use super::{ChatModel, markup};
 use crate::failure::Failure;
-use crate::model::{Declaration, Delta, Reply, Sink};
+use crate::model::{Delta, Reply, Request, Sink};
 use crate::{net, text};
 
 const MAX_ERROR_BYTES: usize = 64 << 10;
@@ -18,15 +18,21 @@ impl ChatModel {
     pub(super) async fn attempt(
         &self,
         body: Vec<u8>,
-        tools: &[&Declaration],
+        request: &Request<'_>,
         sink: &mut Sink<'_>,
     ) -> Result<Reply, Fault> {
-        let response = Box::pin(self.send(body)).await?;
-        sink(Delta::Accepted);
-
-        let mut decoder = Decoder::new(tools);
-        let reading = self.read(response, &mut decoder, sink).await;
-        decoder.finish(reading, sink)
+        let fault = match Box::pin(self.send(body)).await {
+            Ok(response) => {
+                sink(Delta::Accepted);
+                // JSON that was asked for can look like a call. It is checked, so no markup passes as an answer.
+                let is_json = request.format.is_some() && !request.may_call_tools();
+                let mut decoder = Decoder::new(if is_json { &[] } else { request.tools });
+                let reading = self.read(response, &mut decoder, sink).await;
+                return decoder.finish(reading, sink).or_else(|fault| recover_calls(fault, request));
+            }
+            Err(fault) => fault,
+        };
+        recover_calls(fault, request).inspect(|_| sink(Delta::Accepted))
     }
 
     async fn send(&self, body: Vec<u8>) -> Result<net::Response, Fault> {
@@ -42,7 +48,7 @@ impl ChatModel {
         let mut response = timeout(idle, upstream.service.send(request))
             .await
             .map_err(|_| silence(idle))?
-            .map_err(|error| Fault { failure: upstream.unreachable(&error), may_pass: true })?;
+            .map_err(|error| Fault::passing(upstream.unreachable(&error)))?;
         let status = response.status;
         if status.is_success() {
             response.headers = Default::default();
@@ -89,6 +95,15 @@ impl ChatModel {
         }
         response.release();
         Ok(())
+    }
+}
+
+/// We may be able to read calls that the upstream's own parser could not. Asking again often gives the same reply.
+fn recover_calls(fault: Fault, request: &Request) -> Result<Reply, Fault> {
+    let text = fault.refused_text.as_deref().filter(|_| request.may_call_tools());
+    match text.map(|text| markup::calls_in_refused_text(text, request.tools)) {
+        Some(calls) if !calls.is_empty() => Ok(Reply { calls, ..Reply::default() }),
+        _ => Err(fault),
     }
 }
 

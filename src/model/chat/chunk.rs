@@ -89,6 +89,9 @@ impl serde::de::Visitor<'_> for Lossy {
 pub struct WireUsage {
     prompt_tokens: Option<f64>,
     completion_tokens: Option<f64>,
+    total_tokens: Option<f64>,
+    /// SGLang has it here, and not among the details.
+    reasoning_tokens: Option<f64>,
     prompt_tokens_details: Option<Details>,
     completion_tokens_details: Option<Details>,
     cache_creation_input_tokens: Option<f64>,
@@ -109,14 +112,45 @@ impl From<WireUsage> for Usage {
         let dollars = |value: Option<Value>| value?.as_f64();
         let input = wire.prompt_tokens_details.unwrap_or_default();
         let cost = dollars(wire.cost);
+        let (prompt, completion) = (count(wire.prompt_tokens), count(wire.completion_tokens));
+        let thinking =
+            count(wire.completion_tokens_details.unwrap_or_default().reasoning_tokens.or(wire.reasoning_tokens));
+        // Most count thinking as part of the completion. Some count it beside that, and some only in the total.
+        let beside = match wire.total_tokens.filter(|_| prompt > 0) {
+            Some(total) => count(Some(total)).saturating_sub(prompt + completion),
+            None => 0,
+        };
+        let beside = if thinking > completion + beside { thinking } else { beside };
         Self {
-            input: count(wire.prompt_tokens),
+            input: prompt,
             cached_input: count(input.cached_tokens),
             cache_write: count(input.cache_write_tokens.or(wire.cache_creation_input_tokens)),
-            output: count(wire.completion_tokens),
-            reasoning: count(wire.completion_tokens_details.unwrap_or_default().reasoning_tokens),
+            output: completion + beside,
+            reasoning: thinking.max(beside),
             // The gateway reports 0 when the customer's own provider key paid.
             cost: cost.filter(|cost| *cost > 0.0).or(dollars(wire.market_cost)).or(cost),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn thinking_is_counted_once_wherever_it_is_reported() {
+        let details = json!({"reasoning_tokens": 40});
+        for mut wire in [
+            json!({"completion_tokens": 50, "total_tokens": 150, "completion_tokens_details": details}),
+            json!({"completion_tokens": 10, "total_tokens": 150, "completion_tokens_details": details}),
+            json!({"completion_tokens": 10, "completion_tokens_details": details}),
+            json!({"completion_tokens": 50, "reasoning_tokens": 40}),
+            json!({"completion_tokens": 10, "total_tokens": 150}),
+        ] {
+            wire["prompt_tokens"] = 100.into();
+            let usage = Usage::from(WireUsage::deserialize(&wire).unwrap());
+            assert_eq!((usage.input, usage.output, usage.reasoning), (100, 50, 40), "{wire}");
         }
     }
 }

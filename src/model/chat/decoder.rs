@@ -2,14 +2,15 @@
 
 use super::assembler::Assembler;
 use super::fault::Fault;
-use super::inline::Splitter;
+use super::markup::{self, Splitter};
 use crate::failure::Failure;
-use crate::model::{Declaration, Delta, Finish, Reply, Sink};
+use crate::model::{Declaration, Delta, Reply, Sink};
 use crate::sse;
 
 const MAX_STREAM_BYTES: usize = 128 << 20;
 
 pub struct Decoder<'a> {
+    tools: &'a [&'a Declaration],
     form: Form,
     received: usize,
     assembler: Assembler,
@@ -26,7 +27,13 @@ enum Form {
 
 impl<'a> Decoder<'a> {
     pub fn new(tools: &'a [&'a Declaration]) -> Self {
-        Self { form: Form::Unknown, received: 0, assembler: Assembler::default(), splitter: Splitter::new(tools) }
+        Self {
+            tools,
+            form: Form::Unknown,
+            received: 0,
+            assembler: Assembler::default(),
+            splitter: Splitter::new(tools),
+        }
     }
 
     pub fn is_over(&self) -> bool {
@@ -64,7 +71,7 @@ impl<'a> Decoder<'a> {
 
     /// `reading` is how the transfer ended.
     pub fn finish(self, reading: Result<(), Fault>, sink: &mut Sink) -> Result<Reply, Fault> {
-        let Self { form, mut assembler, mut splitter, .. } = self;
+        let Self { tools, form, mut assembler, mut splitter, .. } = self;
         let mut last = |event: sse::Event| read(event, &mut assembler, &mut splitter, sink);
         match form {
             Form::Events(parser) if reading.is_ok() => parser.finish(last),
@@ -73,18 +80,21 @@ impl<'a> Decoder<'a> {
         }
         let usage = assembler.usage;
         let reply = reading.and_then(|()| assembler.finish());
-        let written = splitter.finish(matches!(&reply, Ok(reply) if reply.finish == Finish::Complete), sink);
+        let written = splitter.finish(sink);
         if let Some(usage) = usage {
             sink(Delta::Usage(usage));
         }
+        let mut reply = reply?;
+        reply.calls.iter_mut().for_each(|call| call.name = markup::tool_name(&call.name, tools));
         // A server that parses calls may leave their text in as well.
-        reply.map(|reply| if reply.calls.is_empty() { Reply { calls: written, ..reply } } else { reply })
+        Ok(if reply.calls.is_empty() { Reply { calls: written, ..reply } } else { reply })
     }
 }
 
 fn read(event: sse::Event, assembler: &mut Assembler, splitter: &mut Splitter, sink: &mut Sink) {
     assembler.push(event, &mut |delta| match delta {
         Delta::Text(text) => splitter.push(text, sink),
+        Delta::Reasoning(thought) => splitter.think(thought, sink),
         other => sink(other),
     });
 }

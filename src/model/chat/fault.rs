@@ -3,7 +3,7 @@
 use http::{HeaderMap, StatusCode};
 use serde_json::Value;
 
-use crate::failure::{CONTEXT_FULL, Failure};
+use crate::failure::{CONTEXT_FULL, Failure, NO_TOOLS};
 use crate::text;
 
 const OVERFLOW_PHRASES: &[&str] = &[
@@ -18,20 +18,42 @@ const OVERFLOW_PHRASES: &[&str] = &[
     "prompt too long",
 ];
 
+#[rustfmt::skip]
+const NO_TOOLS_PHRASES: &[&str] = &[
+    "not support tool",                 // Ollama
+    "not support function",
+    "support tool use",                 // OpenRouter, Bedrock
+    "--enable-auto-tool-choice",        // vLLM
+    "tools param requires",             // llama.cpp without --jinja
+    "unsupported param: tools",
+    "unsupported parameter: 'tools'",   // OpenAI
+    "tools is not supported",
+    "tools are not supported",
+    "tool use is not supported",
+    "tool calling is not supported",    // Groq
+    "function calling is not",          // Gemini, Mistral
+];
+
 #[derive(Debug)]
 pub struct Fault {
     pub failure: Failure,
     pub may_pass: bool,
+    /// What the model wrote, if the upstream's parser refused it.
+    pub refused_text: Option<Box<str>>,
 }
 
 impl Fault {
     /// `what` completes the sentence "The upstream …".
     pub fn broken(what: impl std::fmt::Display) -> Self {
-        Self { failure: Failure::bad_gateway(format!("The upstream {what}.")), may_pass: true }
+        Self::passing(Failure::bad_gateway(format!("The upstream {what}.")))
+    }
+
+    pub fn passing(failure: Failure) -> Self {
+        Self { failure, may_pass: true, refused_text: None }
     }
 
     pub fn lasting(failure: Failure) -> Self {
-        Self { failure, may_pass: false }
+        Self { may_pass: false, ..Self::passing(failure) }
     }
 
     pub fn refusal(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Self {
@@ -65,10 +87,16 @@ impl Fault {
         if overflows {
             return Self::lasting(Failure { status: StatusCode::BAD_REQUEST, ..failure.code(CONTEXT_FULL) });
         }
+        if NO_TOOLS_PHRASES.iter().any(|phrase| said.replace('`', "").contains(phrase)) {
+            return Self::lasting(failure.code(NO_TOOLS));
+        }
+        // llama.cpp quotes the reply in its message, and Groq in a field.
+        let quoted = error["message"].as_str().filter(|_| said.starts_with("failed to parse input at pos"));
+        let refused_text = error["failed_generation"].as_str().or(quoted).map(Box::from);
         let passing = matches!(status.as_u16(), 408 | 429 | 500..) && !failure.has_code("insufficient_quota");
         // Groq refuses a reply in which the model wrote a bad call; the next may be good.
         let may_pass = passing || failure.has_code("tool_use_failed");
-        Self { failure, may_pass }
+        Self { failure, may_pass, refused_text }
     }
 }
 
@@ -105,6 +133,7 @@ mod tests {
             (429, r#"{"error":{"message":"Pay","code":"insufficient_quota"}}"#, "Pay", false),
             (400, r#"{"error":{"message":"Call","code":"tool_use_failed"}}"#, "Call", true),
             (500, r#"{"error":"Prompt too long"}"#, "Prompt too long", false),
+            (500, r#"{"error":"tools param requires --jinja flag"}"#, "tools param requires --jinja flag", false),
             (503, "try later", "try later", true),
         ];
         for (status, body, message, may_pass) in cases {

@@ -7,7 +7,7 @@ mod chunk;
 mod decoder;
 mod dialect;
 mod fault;
-mod inline;
+mod markup;
 mod mould;
 mod request;
 
@@ -129,7 +129,7 @@ impl Model for ChatModel {
                     sink(delta);
                 }
             };
-            let fault = match self.attempt(body()?, request.tools, &mut watched).await {
+            let fault = match self.attempt(body()?, request, &mut watched).await {
                 Ok(reply) => {
                     if conceded {
                         self.upstream.concessions.insert(self.name.clone(), concessions).await;

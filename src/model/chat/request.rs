@@ -82,6 +82,7 @@ impl Writer<'_> {
         let obeys_none = self.dialect.obeys_choice_none && !self.concessions.no_tool_choice;
         let offered = request.tools.iter().filter(|tool| match request.tool_choice {
             Choice::None => obeys_none,
+            Choice::Hidden => false,
             // Local servers ignore a named choice, so that tool is the only one on offer.
             Choice::Named(name) => tool.name == name || obeys_none && self.dialect.required.is_some(),
             Choice::Auto | Choice::Required => true,
@@ -132,7 +133,7 @@ impl Writer<'_> {
 
     fn tool_choice(&self, choice: Choice) -> Option<Value> {
         match choice {
-            Choice::Auto => None,
+            Choice::Auto | Choice::Hidden => None,
             Choice::None => Some("none".into()),
             Choice::Required => self.dialect.required.map(Value::from),
             Choice::Named(name) => {

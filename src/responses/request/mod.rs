@@ -9,7 +9,7 @@ mod tools;
 pub mod shared {
     pub use super::input::{only_text, pieces};
     pub use super::tools::{function_parameters, web_options};
-    pub use super::{EFFORTS, json_format, options};
+    pub use super::{EFFORTS, json_format, options, strategy};
 }
 
 use serde_json::Value;
@@ -23,6 +23,7 @@ use crate::failure::Failure;
 use crate::knowledge::Binding;
 use crate::model::{JsonFormat, Options};
 use crate::runs::RunRequest;
+use crate::strategy::Strategy;
 
 pub const EFFORTS: &[&str] = &["none", "minimal", "low", "medium", "high", "xhigh", "max"];
 
@@ -72,6 +73,7 @@ impl Request {
         let mut run = RunRequest {
             model: body.name("model")?.map(str::to_owned),
             instructions: body.text("instructions")?.filter(|text| !text.trim().is_empty()).map(str::to_owned),
+            strategy: strategy(&body)?,
             base,
             format: format(&body)?,
             options: Options { effort: effort(&body)?.map(str::to_owned), ..options(&body)? },
@@ -106,6 +108,12 @@ fn conversation<'v>(body: &Field<'v>) -> Result<Option<&'v str>, Failure> {
 
 fn effort(body: &Field) -> Result<Option<&'static str>, Failure> {
     body.object("reasoning")?.map_or(Ok(None), |reasoning| reasoning.word("effort", EFFORTS))
+}
+
+pub fn strategy(body: &Field) -> Result<Option<Strategy>, Failure> {
+    let Some(fx) = body.object("fx")? else { return Ok(None) };
+    let word = fx.word("strategy", &Strategy::CHOICES.map(|(word, _)| word))?;
+    Ok(Strategy::CHOICES.into_iter().find_map(|(name, strategy)| (Some(name) == word).then_some(strategy)))
 }
 
 /// The settings that Chat Completions spells the same way.

@@ -4,12 +4,13 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::agent::{Summary, ToolReport};
-use crate::citations::Evidence;
+use crate::citations::{Evidence, Origin};
 use crate::transcript::{Extent, Usage};
 
 #[derive(Default, Serialize)]
 pub struct Facts {
     stop_reason: Option<&'static str>,
+    strategy: Option<&'static str>,
     model_requests: u32,
     tool_calls: u64,
     agent: &'static str,
@@ -55,15 +56,20 @@ impl Facts {
                 "item_id": item_id,
                 "start_index": evidence.span.start,
                 "end_index": evidence.span.end,
-                "quote": evidence.quote,
-                "source": if evidence.extent == Extent::Page { "page" } else { "snippet" },
-                "unmatched_numbers": evidence.unmatched_numbers,
+                "origin": if evidence.origin == Origin::Matched { "matched" } else { "model" },
+                "claim": evidence.claim,
+                "support": evidence.verdict.support.name(),
+                "checked_by": "words",
+                "quote": evidence.verdict.quote,
+                "source": if evidence.verdict.extent == Extent::Page { "page" } else { "snippet" },
+                "unmatched_numbers": evidence.verdict.unmatched_numbers,
             })
         }));
     }
 
     pub fn conclude(&mut self, summary: &Summary) {
         (self.stop_reason, self.cost) = (Some(summary.outcome.name()), summary.usage.cost);
+        self.strategy = Some(summary.strategy.name());
         (self.model_requests, self.tool_calls) = (summary.model_requests, summary.tool_calls);
     }
 }

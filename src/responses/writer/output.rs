@@ -142,9 +142,14 @@ impl Output {
 
     /// Gives the message's position, if there is one and it stays in the output.
     pub fn end_message(&mut self, phase: Phase) -> Option<usize> {
-        if phase == Phase::Commentary {
+        if phase.is_aside() {
             if !self.frames.enabled {
+                let text = std::mem::take(&mut self.part()?.0.text);
                 self.items.remove(self.message.take()?.index);
+                if phase == Phase::Thinking {
+                    self.reasoning(&text);
+                    self.end_reasoning(Status::Completed);
+                }
                 return None;
             }
             // Most clients join a response's messages with nothing between them.
@@ -161,7 +166,7 @@ impl Output {
         let index = self.message.take()?.index;
         if let Body::Message { phase: shown, .. } = &mut self.items[index].body {
             *shown = match phase {
-                Phase::Commentary => Some("commentary"),
+                Phase::Commentary | Phase::Thinking => Some("commentary"),
                 Phase::Answer => Some("final_answer"),
                 Phase::Handover | Phase::Unfinished => None,
             };

@@ -5,6 +5,11 @@ import { placeholder, render } from "./markdown.js";
 
 /** @typedef {import("./api.js").Json} Json */
 
+/** @type {Record<string, string>} */
+const VERDICTS = { supported: "Supported", partial: "Partly supported", unsupported: "Not supported" };
+/** What the server puts in the place of a marker. Any other span is the model's own text. */
+const OUR_LINK = /^\(\[[^\]]*\]\([^()]*\)\)$/;
+
 let turnsMade = 0;
 
 export class Turn {
@@ -67,7 +72,7 @@ export class Turn {
   #withPlaceholders(text, notes) {
     const letters = [...text.replaceAll("\uE000", "\uFFFD")];
     for (const note of notes.toReversed()) {
-      const isOurLink = letters[note.start_index] === "(";
+      const isOurLink = OUR_LINK.test(letters.slice(note.start_index, note.end_index).join(""));
       const start = isOurLink ? note.start_index : note.end_index;
       letters.splice(start, note.end_index - start, placeholder(this.#citations.indexOf(note)));
     }
@@ -79,9 +84,9 @@ export class Turn {
    * @returns {HTMLElement}
    */
   #mark(index) {
-    const { title, quote, unmatched_numbers: unmatched } = this.#citations[index] ?? {};
-    const properties = { href: `#${this.#name}-${index}`, title: quote ?? title, ariaLabel: `Citation ${index + 1}: ${title}` };
-    return make("a", { ...properties, className: unmatched?.length ? "cite flagged" : "cite" }, String(index + 1));
+    const { title, quote, support } = this.#citations[index] ?? {};
+    const properties = { href: `#${this.#name}-${index}`, title: quote ?? title, ariaLabel: `Citation ${index + 1}: ${title}. ${VERDICTS[support] ?? ""}` };
+    return make("a", { ...properties, className: support && support !== "supported" ? "cite flagged" : "cite" }, String(index + 1));
   }
 
   /**
@@ -138,11 +143,15 @@ function describe({ action, queries, name, server_label: server, type }) {
  * @param {string} id
  * @returns {HTMLElement}
  */
-function source({ url, title, quote, source: extent, unmatched_numbers: unmatched }, index, id) {
+function source({ url, title, quote, support, origin: citedBy, source: extent, unmatched_numbers: unmatched }, index, id) {
   const origin = make("small", {}, ` ${URL.canParse(url) ? new URL(url).host : ""}${extent === "snippet" ? " · search snippet" : ""}`);
   const card = make("div", { className: "card source", id, tabIndex: -1 }, make("p", {}, `${index + 1}. `, link(url, title), origin));
+  if (support) {
+    const how = `${citedBy === "matched" ? "Matched to the sentence by fx-proxy" : "Cited by the model"}, and checked by its words.`;
+    card.append(make("p", { className: `verdict ${support}` }, make("strong", {}, VERDICTS[support]), " ", make("small", {}, how)));
+  }
   if (quote) card.append(make("blockquote", {}, quote));
   if (quote === null) card.append(make("p", { className: "warning" }, "No passage of this source matches the sentence well."));
-  if (unmatched?.length) card.append(make("p", { className: "warning" }, `Not found in this source: ${unmatched.join(", ")}`));
+  if (unmatched?.length) card.append(make("p", { className: "warning" }, `Not found in this passage: ${unmatched.join(", ")}`));
   return card;
 }

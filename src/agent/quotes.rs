@@ -1,63 +1,22 @@
-//! `fx/extractive`: it searches once and quotes what it finds. It is no language model.
+//! The answer of a run that has no model: the best of what the search found, word for word.
 
 use std::collections::HashSet;
 
-use async_trait::async_trait;
-use serde_json::json;
-
 use crate::document::visible_text;
 use crate::failure::Failure;
-use crate::model::{Delta, Model, Reply, Request, Sink};
+use crate::model::{Delta, Reply, Sink};
 use crate::text::{self, Code, Language};
-use crate::transcript::{Content, Entry, Part, ToolCall, ToolResult};
-use crate::{ids, knowledge, web};
-
-pub const NAME: &str = "fx/extractive";
-pub const DESCRIPTION: &str = "Not a language model: it searches the knowledge base or the web once, and quotes the best passages with citations.";
+use crate::transcript::{Entry, Part, ToolResult};
 
 const MAX_QUOTES: usize = 3;
 const QUOTE_CHARS: usize = 700;
 
-pub struct Extractive;
-
-#[async_trait]
-impl Model for Extractive {
-    async fn reply(&self, request: &Request<'_>, sink: &mut Sink<'_>) -> Result<Reply, Failure> {
-        if request.format.is_some() {
-            return Err(Failure::invalid(
-                "text.format",
-                format!("{NAME} only quotes passages, and cannot write JSON."),
-            ));
-        }
-        let question = question(request.entries)
-            .ok_or_else(|| Failure::invalid("input", format!("{NAME} needs a question in text.")))?;
-        if let Some(Entry::ToolResult(result)) = request.entries.last() {
-            sink(Delta::Text(&answer(&question, result)));
-            return Ok(Reply::default());
-        }
-        let is_offered = |name: &&str| request.may_call_tools() && request.tools.iter().any(|tool| tool.name == *name);
-        let no_search =
-            || Failure::invalid("model", format!("{NAME} needs a knowledge base or web search to quote from."));
-        let tool = [knowledge::SEARCH_TOOL, web::SEARCH_TOOL].into_iter().find(is_offered).ok_or_else(no_search)?;
-        sink(Delta::Accepted);
-        let call = ToolCall {
-            id: ids::tool_call(),
-            name: tool.into(),
-            arguments: json!({"query": question}).to_string(),
-            extra_content: None,
-        };
-        Ok(Reply { calls: vec![call], ..Reply::default() })
-    }
-}
-
-fn question(entries: &[Entry]) -> Option<String> {
-    let content =
-        entries.iter().rev().find_map(|entry| if let Entry::User(content) = entry { Some(content) } else { None })?;
-    let texts: Vec<_> = content
-        .iter()
-        .filter_map(|piece| if let Content::Text(text) = piece { Some(text.as_str()) } else { None })
-        .collect();
-    Some(text::one_line(&texts.join(" "), 400)).filter(|question| !question.is_empty())
+pub fn reply(question: &str, transcript: &[Entry], sink: &mut Sink) -> Result<Reply, Failure> {
+    let Some(Entry::ToolResult(result)) = transcript.last() else {
+        return Err(Failure::invalid("input", "Quoting needs a question in text."));
+    };
+    sink(Delta::Text(&answer(question, result)));
+    Ok(Reply::default())
 }
 
 fn answer(question: &str, result: &ToolResult) -> String {

@@ -1,30 +1,27 @@
-//! Rewrites one message while it streams.
+//! Puts links in the place of one message's markers while it streams.
 
-use std::collections::HashMap;
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
 
-use super::marker::{self, OPENERS, Scan};
-use super::{Citation, SeenUrls, seen};
+use super::marker::{self, Form, Marker, OPENERS, Scan};
+use super::{Citation, Origin, SeenUrls, seen};
 use crate::text::{self, Code};
 use crate::transcript::Source;
 
 /// How far ahead the end of a link is looked for.
 const MAX_LINK_BYTES: usize = 2500;
 
-#[derive(Debug, PartialEq)]
-pub enum Piece {
-    Text(String),
-    /// It follows the text that it spans.
-    Citation(Citation),
-}
-
 pub struct Rewriter<'a> {
+    sources: &'a [&'a Source],
     by_number: HashMap<u32, &'a Source>,
+    question: &'a str,
+    /// The numbers that the sources or the question have in a word such as `S3`.
+    mentioned: OnceCell<HashSet<u32>>,
     /// If set, only these may be shown as images, which a client loads unasked.
     image_urls: Option<&'a SeenUrls>,
     held: String,
     out: String,
     out_chars: usize,
-    sent: usize,
     code: Code,
     /// Where the brackets that are open on this line start in `out`.
     open_brackets: Vec<usize>,
@@ -38,14 +35,16 @@ pub struct Rewriter<'a> {
 type Ahead<T> = Option<T>;
 
 impl<'a> Rewriter<'a> {
-    pub fn new(sources: impl Iterator<Item = &'a Source>, image_urls: Option<&'a SeenUrls>) -> Self {
+    pub fn new(sources: &'a [&'a Source], question: &'a str, image_urls: Option<&'a SeenUrls>) -> Self {
         Self {
-            by_number: sources.map(|source| (source.number, source)).collect(),
+            sources,
+            by_number: sources.iter().map(|source| (source.number, *source)).collect(),
+            question,
+            mentioned: OnceCell::new(),
             image_urls,
             held: String::new(),
             out: String::new(),
             out_chars: 0,
-            sent: 0,
             code: Code::default(),
             open_brackets: Vec::new(),
             label: None,
@@ -54,23 +53,31 @@ impl<'a> Rewriter<'a> {
         }
     }
 
-    pub fn push(&mut self, text: &str, emit: &mut impl FnMut(Piece)) {
+    /// Gives the text that can be sent now.
+    pub fn push<'t>(&'t mut self, text: &'t str) -> &'t str {
         if self.by_number.is_empty() && self.image_urls.is_none() {
-            return emit(Piece::Text(text.to_owned()));
+            return text;
         }
         self.held.push_str(text);
-        self.drain(false, emit);
+        self.drain(false)
     }
 
-    /// Lets go of what was held, and gives the message as it was sent with its citations.
-    pub fn finish(mut self, emit: &mut impl FnMut(Piece)) -> (String, Vec<Citation>) {
-        self.drain(true, emit);
-        (self.out, self.citations)
+    /// Lets go of what was held.
+    pub fn finish(&mut self) -> &str {
+        self.drain(true)
     }
 
-    fn drain(&mut self, at_end: bool, emit: &mut impl FnMut(Piece)) {
-        let mut held = std::mem::take(&mut self.held);
-        let (mut used, known) = (0, self.citations.len());
+    /// All that was sent, if there are sources.
+    pub fn message(&self) -> &str {
+        &self.out
+    }
+
+    pub fn citations(&self) -> &[Citation] {
+        &self.citations
+    }
+
+    fn drain(&mut self, at_end: bool) -> &str {
+        let (mut held, mut used, sent) = (std::mem::take(&mut self.held), 0, self.out.len());
         while used < held.len()
             && let Some(more) = self.advance(&held[used..], at_end)
         {
@@ -78,11 +85,7 @@ impl<'a> Rewriter<'a> {
         }
         held.drain(..used);
         self.held = held;
-        if self.sent < self.out.len() {
-            emit(Piece::Text(self.out[self.sent..].to_owned()));
-            self.sent = self.out.len();
-        }
-        self.citations[known..].iter().for_each(|citation| emit(Piece::Citation(citation.clone())));
+        &self.out[sent..]
     }
 
     /// Uses up the start of `rest` and says how much.
@@ -104,11 +107,11 @@ impl<'a> Rewriter<'a> {
         if (in_prose || self.code.in_span()) && !self.by_number.is_empty() {
             match marker::scan(&rest[space..]) {
                 Scan::Maybe if !at_end => return None,
-                Scan::Marker { numbers, length }
-                    if !self.is_in_code(rest, at_end)? && !self.is_in_label(&rest[space + length..], at_end)? =>
-                {
-                    self.cite(&numbers);
-                    return Some(space + length);
+                Scan::Marker(marker) if !self.is_in_code(rest, at_end)? => {
+                    if let Some(length) = self.marker_length(&marker, rest, space, at_end)? {
+                        self.cite(&marker.numbers);
+                        return Some(length);
+                    }
                 }
                 _ => {}
             }
@@ -116,7 +119,7 @@ impl<'a> Rewriter<'a> {
         if self.starts_unseen_image(rest, at_end)? {
             self.write(" ");
         }
-        let is_special = |c: char| OPENERS.contains(&c) || matches!(c, ']' | '(' | ')' | '<' | '\n' | '`');
+        let is_special = |c: char| OPENERS.contains(&c) || matches!(c, ']' | '(' | '（' | ')' | '<' | '\n' | '`');
         let length = match rest.find(is_special) {
             Some(0) => first.len_utf8(),
             next => {
@@ -127,6 +130,29 @@ impl<'a> Rewriter<'a> {
         self.write(&rest[..length]);
         self.follow_links(first, in_prose);
         Some(length)
+    }
+
+    /// How much of `rest` the marker takes up with the space before it; nothing if it only looks like one.
+    fn marker_length(&self, marker: &Marker, rest: &str, space: usize, at_end: bool) -> Ahead<Option<usize>> {
+        let (end, after) = (space + marker.length, &rest[space + marker.length..]);
+        let follows_citation = self.citations.last().is_some_and(|last| last.bytes.end == self.out.len());
+        let is_glued = rest.starts_with(['[', '(']) && !follows_citation && marker::is_glued(&self.out);
+        let dead_link = dead_link(after, at_end)?;
+        if dead_link == 0 && self.is_in_label(after, at_end)? {
+            return Some(None);
+        }
+        let means_source = || {
+            let mentioned = self.mentioned.get_or_init(|| mentioned_numbers(self.sources, self.question));
+            marker.numbers.iter().all(|number| self.by_number.contains_key(number) && !mentioned.contains(number))
+        };
+        let ends_clause = after.is_empty() || after.starts_with(|c| ".,;:!?\n。、，".contains(c));
+        let is_marker = match marker.form {
+            Form::Plain if !is_glued && dead_link == 0 => true,
+            Form::Plain | Form::Titled => means_source(),
+            Form::LowerCase => !is_glued && (space > 0 || !marker::is_alone(&self.out, after)) && means_source(),
+            Form::Parentheses => !is_glued && (ends_clause || self.out.ends_with(['.', '。'])) && means_source(),
+        };
+        Some(is_marker.then_some(end + dead_link))
     }
 
     /// Whether the brackets that have just closed are a link's label, or lie inside one.
@@ -204,7 +230,7 @@ impl<'a> Rewriter<'a> {
             .values()
             .filter(|source| is_at(&source.url) || source.redirected_from.as_ref().is_some_and(is_at));
         if let Some(source) = found.min_by_key(|source| (source.url != target, source.number)).copied() {
-            self.note(source, start, true);
+            self.note(source, start, Origin::Link);
         }
     }
 
@@ -219,7 +245,7 @@ impl<'a> Rewriter<'a> {
             }
             let start = self.out.len();
             self.write(&link(source));
-            self.note(source, start, false);
+            self.note(source, start, Origin::Marker);
         }
     }
 
@@ -231,14 +257,14 @@ impl<'a> Rewriter<'a> {
         self.citations.iter().rev().take_while(touches).any(|citation| citation.number == number)
     }
 
-    fn note(&mut self, source: &Source, start: usize, written_as_link: bool) {
+    fn note(&mut self, source: &Source, start: usize, origin: Origin) {
         self.citations.push(Citation {
             url: source.url.clone(),
             title: source.title.clone(),
             span: self.out_chars - self.out[start..].chars().count()..self.out_chars,
             bytes: start..self.out.len(),
             number: source.number,
-            written_as_link,
+            origin,
         });
     }
 
@@ -247,6 +273,21 @@ impl<'a> Rewriter<'a> {
         self.out.push_str(text);
         self.out_chars += text.chars().count();
     }
+}
+
+/// The length of a link target that leads nowhere, such as `(#)`, at the start of the text; 0 if there is none.
+fn dead_link(text: &str, at_end: bool) -> Ahead<usize> {
+    if !(text.starts_with("()") || text.starts_with("(#") || text == "(") {
+        return Some(0);
+    }
+    let line = first_line(text);
+    line.find(')').map(|at| at + 1).or((at_end || line.len() < text.len()).then_some(0))
+}
+
+fn mentioned_numbers(sources: &[&Source], question: &str) -> HashSet<u32> {
+    let texts = sources.iter().flat_map(|source| [source.title.as_str(), &source.text]).chain([question]);
+    let words = texts.flat_map(|text| text.split(|c: char| !c.is_ascii_alphanumeric()));
+    words.filter_map(|word| word.strip_prefix(['S', 's'])?.parse().ok()).collect()
 }
 
 fn first_line(text: &str) -> &str {
@@ -270,88 +311,4 @@ fn link(source: &Source) -> String {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::transcript::Entry;
-    use proptest::prelude::*;
-
-    /// The text that is sent, and the text under each citation.
-    fn rewrite(text: &str, size: usize) -> (String, Vec<String>) {
-        let source = |number, url: &str| Source { number, url: url.into(), ..Source::default() };
-        let sources = [source(1, "https://www.a.test/"), source(2, "https://b.test/x_(y)")];
-        let seen = SeenUrls::of(&[Entry::user("https://seen.test/i.png")]);
-        let (mut sent, mut spans) = (String::new(), Vec::new());
-        let mut emit = |piece| match piece {
-            Piece::Text(more) => sent.push_str(&more),
-            Piece::Citation(Citation { span, .. }) => {
-                spans.push(sent.chars().take(span.end).skip(span.start).collect())
-            }
-        };
-        let mut rewriter = Rewriter::new(sources.iter(), Some(&seen));
-        for piece in text.chars().collect::<Vec<_>>().chunks(size) {
-            rewriter.push(&String::from_iter(piece), &mut emit);
-        }
-        rewriter.finish(&mut emit);
-        (sent, spans)
-    }
-
-    const A: &str = "([a.test](https://www.a.test/))";
-    const B: &str = "([b.test](https://b.test/x_%28y%29))";
-
-    #[test]
-    fn markers_become_links_and_unknown_ones_vanish() {
-        let expected = format!("😀 {A} {B}. No. In [0, 1) too {A}");
-        assert_eq!(
-            rewrite("😀[S1][s2, S1]. No [S9]. In [0, 1) too [S1]", 1),
-            (expected, vec![A.into(), B.into(), A.into()])
-        );
-    }
-
-    #[test]
-    fn a_marker_is_found_after_a_stray_backtick_in_bold_and_in_a_nested_list() {
-        assert_eq!(rewrite("it`s **[S1]**\n- a\n\n    b [S1]", 1).0, format!("it`s **{A}**\n- a\n\n    b {A}"));
-    }
-
-    #[test]
-    fn code_labels_and_ordinary_brackets_stay() {
-        for text in [
-            "`a[S1]` b[1] [See] \\[S1]",
-            "~~~\n[S1]\n~~~ ",
-            "[S1](https://c.test) [a [S1] b](https://c.test)",
-            "a\n\n    b[S1]\n[S",
-        ] {
-            assert_eq!(rewrite(text, 1), (text.to_owned(), vec![]));
-        }
-    }
-
-    #[test]
-    fn a_written_link_is_cited_if_it_was_retrieved() {
-        let link = "[the `x` page](https://b.test/x_(y)#top)";
-        assert_eq!(rewrite(&format!("é {link} [no](https://c.test)"), 2).1, [link]);
-    }
-
-    #[test]
-    fn only_seen_images_stay_images() {
-        let cases = [
-            ("![a](https://seen.test/i.png)", "![a](https://seen.test/i.png)"),
-            ("![a](https://seen.test/i.png?secret)", "! [a](https://seen.test/i.png?secret)"),
-            ("![a][ref] `![b](https://c.test)", "! [a][ref] `! [b](https://c.test)"),
-            ("![S9][a](https://c.test) <IMG src=x>", "! [a](https://c.test) < IMG src=x>"),
-            ("> ```\n\n![a](https://c.test)", "> ```\n\n! [a](https://c.test)"),
-        ];
-        for (text, expected) in cases {
-            assert_eq!(rewrite(text, 1).0, expected);
-        }
-    }
-
-    proptest! {
-        #![proptest_config(crate::testing::seeded())]
-        #[test]
-        fn any_split_gives_the_same_message(
-            text in r"(\[S1\]|\[S9\]|【S2】|\[|\]|\(|\)|S1|https://www\.a\.test/|`|```|!|<im|\\| |\n|😀){0,16}",
-            size in 1..6usize,
-        ) {
-            prop_assert_eq!(rewrite(&text, size), rewrite(&text, 1000));
-        }
-    }
-}
+mod tests;

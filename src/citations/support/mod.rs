@@ -1,0 +1,104 @@
+//! Whether a source says what a claim says, judged by their words. It is a check, not proof.
+
+mod claim;
+mod comparison;
+mod english;
+mod page;
+mod terms;
+
+use std::collections::{HashMap, HashSet};
+
+use self::claim::Claim;
+use self::comparison::Comparison;
+use self::page::Page;
+use crate::transcript::{Extent, Source};
+
+/// How much of the newest sources is searched for a sentence that has no marker.
+const MAX_SEARCHED_BYTES: usize = 500_000;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Verdict {
+    pub support: Support,
+    pub quote: Option<String>,
+    /// Where the quote is from; with no quote, the most that the model saw.
+    pub extent: Extent,
+    pub unmatched_numbers: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Support {
+    Supported,
+    Partial,
+    Unsupported,
+}
+
+impl Support {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Supported => "supported",
+            Self::Partial => "partial",
+            Self::Unsupported => "unsupported",
+        }
+    }
+}
+
+/// A source is read only once a claim needs it.
+pub struct Checker<'a> {
+    sources: &'a [&'a Source],
+    question: &'a str,
+    pages: HashMap<u32, Page<'a>>,
+}
+
+impl<'a> Checker<'a> {
+    pub fn new(sources: &'a [&'a Source], question: &'a str) -> Self {
+        Self { sources, question, pages: HashMap::new() }
+    }
+
+    /// A block is a table or code, which is compared as a whole.
+    pub fn judge(&mut self, claim: &str, is_block: bool, number: u32) -> Verdict {
+        let claim = Claim::new(claim, self.question, is_block);
+        let is_page = self.sources.iter().any(|source| source.number == number && source.extent == Extent::Page);
+        let unquoted = || Verdict {
+            support: Support::Unsupported,
+            quote: None,
+            extent: if is_page { Extent::Page } else { Extent::Snippet },
+            unmatched_numbers: claim.numbers_in_digits(u128::MAX),
+        };
+        Comparison::best(&claim, self.page(number)).map_or_else(unquoted, |found| found.verdict(unquoted().extent))
+    }
+
+    /// The source that says a sentence best, if any says it.
+    pub fn find_source(&mut self, sentence: &str) -> Option<(&'a Source, Verdict)> {
+        let claim = Claim::new(sentence, self.question, false);
+        let end = sentence.trim_end_matches(['*', '_', '"', ')']);
+        let only_leads_in = end.ends_with(':') && claim.numbers_in_digits(claim.own).is_empty();
+        if claim.is_empty() || only_leads_in || end.ends_with(['?', '？']) {
+            return None;
+        }
+        let (mut bytes, mut numbers) = (0, HashSet::new());
+        let mut best: Option<(f32, &'a Source, Verdict)> = None;
+        for source in self.sources.iter().rev() {
+            bytes += source.text.len();
+            if bytes > MAX_SEARCHED_BYTES {
+                break;
+            }
+            if numbers.insert(source.number)
+                && let Some(found) = Comparison::best(&claim, self.page(source.number))
+                && let Some(score) = found.match_score()
+                // A search lists its best hits first, so among equals the earlier source wins.
+                && best.as_ref().is_none_or(|(most, ..)| score >= *most)
+            {
+                best = Some((score, found.source(), found.verdict(source.extent)));
+            }
+        }
+        best.map(|(_, source, verdict)| (source, verdict))
+    }
+
+    fn page(&mut self, number: u32) -> &Page<'a> {
+        let shown = self.sources.iter().copied().filter(|source| source.number == number);
+        self.pages.entry(number).or_insert_with(|| Page::new(shown))
+    }
+}
+
+#[cfg(test)]
+mod tests;
