@@ -60,7 +60,7 @@ async fn an_aem_site_is_listed_read_searched_and_cited() {
     }
     assert_has!(
         proxy.tool_result(&world, "knowledgebase_get", json!({"path": "/biling"})).await,
-        "Near it: /docs/billing"
+        "the right one of: /docs/billing"
     );
     assert_has!(proxy.tool_result(&world, "knowledgebase_get", json!({"path": "/%2e%2e/tides"})).await, "leads out");
 

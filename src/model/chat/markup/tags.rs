@@ -45,6 +45,7 @@ const TAGS: &[Tag] = &[
     thinking("<|START_THINKING|>", "<|END_THINKING|>"),                     // Command
 
     calls("<tool_call>", "</tool_call>"),                                   // Hermes, Qwen, GLM, SmolLM
+    calls("<tool_response>", "</tool_response>"),                           // A small model's slip for the above
     calls("<tool_calls>", "</tool_calls>"),                                 // Jamba, Hunyuan
     calls("<function=", "</function>"),                                     // Llama, and Qwen without its outer tag
     calls("<|python_tag|>", "<|eom_id|>"),                                  // Llama 3

@@ -46,6 +46,7 @@ fn a_call_is_read_in_every_familys_form() {
         "<tool_call>\n<function=find>\n<parameter=q>\n12\n</parameter>\n<parameter=n>\n3\n</function>",
         "<function=find><parameter=q>12</parameter><parameter=n>3</parameter></function>\n</tool_call>",
         "<tool_call>find\n<arg_key>q</arg_key>\n<arg_value>12</arg_value><arg_key>n</arg_key><arg_value>3</arg_value></tool_call>",
+        r#"<tool_response>[{"name": "find", "arguments": ARGS}]</tool_response>"#,
         "<function=find>ARGS</function>",
         "<function=find ARGS></function>",
         r#"<|python_tag|>{"type": "function", "name": "find", "parameters": ARGS}"#,
