@@ -28,7 +28,15 @@ spec:
         - name: fx-proxy
           image: fx-proxy:0.1.0
           ports: [{ name: http, containerPort: 8787 }]
-          env: [{ name: FX_DRAIN_SECONDS, value: "300" }]
+          env:
+            - { name: FX_DRAIN_SECONDS, value: "300" }
+            # Only the indexes are writable there, so no SQLite file can be made that would die with its pod.
+            - { name: FX_DATA_DIR, value: /var/lib/fx-proxy }
+            # Without either of these, the pod does not start.
+            - name: FX_DATABASE_URL
+              valueFrom: { secretKeyRef: { name: fx-proxy, key: FX_DATABASE_URL } }
+            - name: PROXY_API_KEY
+              valueFrom: { secretKeyRef: { name: fx-proxy, key: PROXY_API_KEY } }
           envFrom: [{ secretRef: { name: fx-proxy } }]
           readinessProbe:
             httpGet: { path: /ready, port: http }
@@ -47,7 +55,7 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: { drop: [ALL] }
-          volumeMounts: [{ name: indexes, mountPath: /data }]
+          volumeMounts: [{ name: indexes, mountPath: /var/lib/fx-proxy/knowledge }]
       volumes: [{ name: indexes, emptyDir: {} }]
 ---
 apiVersion: v1

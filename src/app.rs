@@ -55,12 +55,26 @@ pub async fn runs(config: &Config, store: Option<Store>) -> Runs {
 }
 
 pub async fn exchanges(config: &Config, runs: Arc<Runs>) -> Result<Exchanges, ConfigError> {
-    let secret = match (&config.state_key, runs.services.store.as_ref().zip(config.store.location.as_ref())) {
-        (Some(key), _) => key.expose_secret().to_owned(),
-        (None, Some((store, location))) => {
-            store.shared_secret("state").await.map_err(|error| store_error(location, &error))?
+    let mut shared_secret = None;
+    if let Some((store, location)) = runs.services.store.as_ref().zip(config.store.location.as_ref()) {
+        apply_retention(config, store).await.map_err(|error| store_error(location, &error))?;
+        if config.state_key.is_none() {
+            shared_secret = Some(store.shared_secret("state").await.map_err(|error| store_error(location, &error))?);
         }
-        (None, None) => ids::random(&ids::random("state")),
-    };
+    }
+    let secret = config
+        .state_key
+        .as_ref()
+        .map(|key| key.expose_secret().to_owned())
+        .or(shared_secret)
+        .unwrap_or_else(|| ids::random(&ids::random("state")));
     Ok(Exchanges::new(runs, Sealer::new(&secret), config.store.retention))
+}
+
+/// The keys come first, as a key's own retention wins over the server's.
+async fn apply_retention(config: &Config, store: &Store) -> store::Result<()> {
+    for key in &config.access.keys {
+        store.apply_retention(Some(&key.owner()), key.retention.or(config.store.retention)).await?;
+    }
+    store.apply_retention(None, config.store.retention).await
 }

@@ -47,6 +47,15 @@ impl Failure {
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, message)
     }
 
+    /// `size` completes the sentence "The input …".
+    pub fn context_full(size: impl std::fmt::Display, window: u64) -> Self {
+        let message = format!(
+            "The input {size}, and so exceeds the context window of {window} tokens. Send less, or give the model a larger window. \
+With \"truncation\": \"auto\", old turns and tool outputs give way."
+        );
+        Self::invalid("input", message).code(CONTEXT_FULL)
+    }
+
     pub fn code(self, code: &str) -> Self {
         Self { code: Some(code.to_owned()), ..self }
     }
@@ -61,6 +70,13 @@ impl Failure {
 
     pub fn settled(self) -> Self {
         Self { is_settled: true, ..self }
+    }
+
+    /// A load balancer takes 503 to mean that nothing was done, and sends the request to another replica.
+    pub fn never_to_be_replayed(self) -> Self {
+        let status = if self.status == StatusCode::SERVICE_UNAVAILABLE { StatusCode::BAD_GATEWAY } else { self.status };
+        let message = format!("{} Tools were called before this failure, and may have had effects.", self.message);
+        Self { status, message, retry_after: None, is_settled: true, ..self }
     }
 
     pub fn has_code(&self, code: &str) -> bool {

@@ -5,13 +5,13 @@
 use serde_json::{Value, json};
 
 use crate::agent::{Event, Phase, Replied};
-use crate::citations::{Citer, Piece, SeenUrls};
+use crate::citations::{Citable, Citer, Piece};
 use crate::document::{self, Document, Format, Raw};
 use crate::knowledge::Binding;
 use crate::model::chat::Decoder;
 use crate::model::{Declaration, Delta};
 use crate::responses::{self, Fold, Request, Writer};
-use crate::transcript::{Entry, Source};
+use crate::transcript::Source;
 
 /// What a reply comes to. Calls lack their ids, which may be random.
 #[derive(Debug, Default, PartialEq)]
@@ -51,9 +51,9 @@ pub fn cite<'a>(pieces: impl IntoIterator<Item = &'a str>) -> (String, usize) {
     let text = "The ferry leaves at 06:42. It carries 120 cars.";
     let source = |number, url: &str| Source { number, url: url.into(), text: text.into(), ..Source::default() };
     let sources = [source(1, "https://a.test/"), source(2, "https://b.test/x_(y)")];
-    let seen = SeenUrls::of(&[Entry::user("https://a.test/i.png")]);
-    let sources = sources.each_ref();
-    let (mut citer, mut sent) = (Citer::new(&sources, "", Some(&seen), true), String::new());
+    let citable = Citable::new(sources.iter().collect(), "", &[]);
+    let is_seen = |url: &str| url == "https://a.test/i.png";
+    let (mut citer, mut sent) = (Citer::new(&citable, Some(&is_seen), true), String::new());
     let mut emit = |piece| {
         if let Piece::Text(text) = piece {
             sent.push_str(&text);

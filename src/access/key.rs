@@ -29,6 +29,7 @@ pub struct KeySettings {
     pub tools: Option<Vec<String>>,
     pub origins: Option<Vec<String>>,
     pub strategy: Option<Strategy>,
+    pub is_admin: bool,
     pub stores_nothing: bool,
     pub retention: Option<Duration>,
     pub public: Option<Pinned>,
@@ -53,6 +54,11 @@ pub fn allows(patterns: Option<&Vec<String>>, name: &str) -> bool {
 }
 
 impl KeySettings {
+    /// Whose stored responses its callers see.
+    pub fn owner(&self) -> String {
+        format!("key:{}", self.name)
+    }
+
     pub fn allows_model(&self, name: &str) -> bool {
         allows(self.models.as_ref(), name)
     }

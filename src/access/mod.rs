@@ -9,12 +9,14 @@ use http::{HeaderMap, StatusCode, Version, header};
 use ipnet::IpNet;
 use secrecy::SecretString;
 use subtle::ConstantTimeEq;
+use url::Url;
 
 pub use key::{Key, KeySettings, Pinned};
 
 use crate::failure::Failure;
-use crate::ids;
+use crate::{ids, net};
 
+const WAYS_IN: &str = "The operator can set PROXY_API_KEY, or FX_ALLOW_OPEN=1, which holds for no other site's page, and under a public name only if FX_ALLOWED_HOSTS lists it.";
 const FORWARDING_HEADERS: &[&str] =
     &["forwarded", "via", "x-real-ip", "cf-connecting-ip", "true-client-ip", "x-client-ip"];
 
@@ -24,6 +26,8 @@ pub struct Settings {
     /// Spent only for callers with a proxy key, and by the command line.
     pub upstream_key: Option<SecretString>,
     pub allow_open: bool,
+    /// Patterns for the public names under which `allow_open` holds.
+    pub allowed_hosts: Vec<String>,
     /// Their `X-Forwarded-For` is believed.
     pub trusted_proxies: Vec<IpNet>,
 }
@@ -80,7 +84,7 @@ impl Access {
             key.permit_origin(visitor.header(header::ORIGIN.as_str()))?;
             let upstream_key = self.settings.upstream_key.clone();
             return Ok(Caller {
-                owner: format!("key:{}", key.settings.name),
+                owner: key.settings.owner(),
                 upstream_key,
                 key: Some(key.clone()),
                 is_stranger: false,
@@ -89,20 +93,31 @@ impl Access {
             });
         }
         let is_local = self.listens_on_loopback && visitor.peer.to_canonical().is_loopback() && visitor.looks_local();
-        let is_welcome = is_local || self.settings.allow_open && !visitor.has_foreign_origin();
+        let is_welcome =
+            is_local || self.settings.allow_open && !visitor.has_foreign_origin() && self.is_own_host(visitor);
         if token.is_none() && !is_welcome {
-            return Err(unauthorized(
-                "Send your key for the model's server as 'Authorization: Bearer KEY'. Only local callers need none, unless the operator sets PROXY_API_KEY or FX_ALLOW_OPEN=1.",
-            ));
+            return Err(unauthorized(&format!(
+                "Send your key for the model's server as 'Authorization: Bearer KEY'. Only local callers need none. {WAYS_IN}"
+            )));
         }
         Ok(Caller {
             owner: token.map_or_else(|| "local".into(), |token| format!("token:{}", ids::digest(token))),
             upstream_key: token.map(SecretString::from),
             key: None,
             is_stranger: !is_local,
-            may_use_operators: is_local || self.settings.allow_open,
+            may_use_operators: is_welcome,
             address,
         })
+    }
+
+    /// Anyone can point a public name at this server, and a browser then takes it for that name's own site.
+    fn is_own_host(&self, visitor: &Visitor) -> bool {
+        let is_own = |url: Url| {
+            url.domain().is_none_or(|name| {
+                net::looks_private(&url) || key::allows(Some(&self.settings.allowed_hosts), name.trim_end_matches('.'))
+            })
+        };
+        visitor.header("host").is_none_or(|host| Url::parse(&format!("http://{host}")).is_ok_and(is_own))
     }
 
     /// The last address in the chain that is not one of the operator's proxies.
@@ -196,8 +211,16 @@ impl Caller {
         if self.may_use_operators {
             return Ok(());
         }
+        Err(Failure::forbidden(format!("{what} is the operator's, and only for local callers. {WAYS_IN}")))
+    }
+
+    /// For what tells of other callers. `what` starts a sentence.
+    pub fn require_admin(&self, what: &str) -> Result<(), Failure> {
+        if self.rules().map_or(!self.is_stranger, |rules| rules.is_admin) {
+            return Ok(());
+        }
         Err(Failure::forbidden(format!(
-            "{what} is the operator's, and only for local callers. The operator can set PROXY_API_KEY, or FX_ALLOW_OPEN=1."
+            "{what} is for admins: local callers, PROXY_API_KEY, and keys with admin = true."
         )))
     }
 

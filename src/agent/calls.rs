@@ -227,7 +227,8 @@ impl Run {
                 (Output { provider, ..vec![Part::Note(format!("Error: {message}"))].into() }, Some(message))
             }
         };
-        let (result, was_approved) = (self.calls.result(&call.id, output.parts), self.approval_of(&call).is_some());
+        let result = ToolResult { is_private: output.is_private, ..self.calls.result(&call.id, output.parts) };
+        let was_approved = self.approval_of(&call).is_some();
         let report = ToolReport {
             call,
             result: result.clone(),

@@ -6,7 +6,7 @@ use super::state::Run;
 use super::{Phase, StopReason, ToolChoice, evidence, prompt, query};
 use crate::ids;
 use crate::strategy::Strategy;
-use crate::transcript::{self, Assistant, Content, Entry, Part, ToolCall};
+use crate::transcript::{Assistant, Content, Entry, Part, ToolCall};
 
 /// After this many steps in a row with only bad or failed calls, the model is not going to find its way.
 const MAX_FAILED_STEPS: u32 = 2;
@@ -28,7 +28,8 @@ impl Run {
     pub(super) async fn turn_direct(&mut self) {
         (self.plan.strategy, self.closing) = (Strategy::Direct, None);
         self.emitter.outbox().is_direct = true;
-        self.set_aside = transcript::sources(&self.plan.transcript).cloned().collect();
+        self.set_aside =
+            self.plan.transcript.iter().filter(|entry| matches!(entry, Entry::ToolResult(_))).cloned().collect();
         self.plan.transcript = without_tools(std::mem::take(&mut self.plan.transcript));
         // Our requests for a better reply would stand between the question and its sources.
         let reminders = std::mem::take(&mut self.json_retries) + u32::from(std::mem::take(&mut self.asked_again));
@@ -44,12 +45,13 @@ impl Run {
         if self.plan.model.is_none() {
             return;
         }
-        self.fit_to_window().await;
+        // If it cannot be made to fit, the step that follows says so.
+        let _ = self.fit_to_window().await;
         let Some(Entry::ToolResult(result)) = self.plan.transcript.pop() else { return };
         if let Some(Entry::User(question)) = self.plan.transcript.last_mut() {
             question.insert(0, Content::Text(evidence::before_question(&result)));
         }
-        self.set_aside.extend(result.sources().cloned());
+        self.set_aside.push(Entry::ToolResult(result));
     }
 
     fn search_call(&self) -> Option<ToolCall> {

@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::{Activity, RemoteCall};
@@ -87,6 +88,15 @@ pub struct Summary {
     pub usage: Usage,
     pub model_requests: u32,
     pub tool_calls: u64,
+    pub truncation: Truncation,
+}
+
+/// What the model did not see, as its context window was full.
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
+pub struct Truncation {
+    pub dropped_turns: usize,
+    /// The ids of the calls whose results were cut.
+    pub shortened_calls: BTreeSet<String>,
 }
 
 #[derive(Debug)]

@@ -1,7 +1,9 @@
-//! Making room in the context window.
+//! Estimates of tokens, and ways to shed some.
+
+use std::sync::LazyLock;
 
 use crate::model::{Declaration, Request};
-use crate::transcript::{Content, Entry};
+use crate::transcript::{Content, Entry, Part};
 
 /// Markdown with links is denser in tokens than prose, and this also holds for CJK in UTF-8.
 const BYTES_PER_TOKEN: usize = 3;
@@ -54,33 +56,58 @@ fn entry_tokens(entry: &Entry) -> usize {
     inner + 4
 }
 
-/// Shortens tool results, oldest first, until `excess` tokens are gone. False if none could be.
-///
-/// The results of the latest step share what room is left, as the model has not read them yet.
-pub fn shorten_results(entries: &mut [Entry], excess: usize) -> bool {
-    let latest = entries.iter().rposition(|entry| !matches!(entry, Entry::ToolResult(_))).map_or(0, |at| at + 1);
-    let (older, latest) = entries.split_at_mut(latest);
-    let mut freed = 0;
-    for entry in older {
-        freed += shorten(entry, excess.saturating_sub(freed));
-    }
-    let (left, total) = (excess.saturating_sub(freed), tokens(latest).max(1));
-    for entry in latest {
-        freed += shorten(entry, (left * entry_tokens(entry)).div_ceil(total));
-    }
-    freed > 0
+/// A count that tokenizers hardly go below: one for each word, for each three digits, and for each run of signs
+/// that cannot join the word after it.
+pub fn least_tokens(system: &str, entries: &[Entry]) -> usize {
+    static PIECE: LazyLock<regex::Regex> = LazyLock::new(|| {
+        crate::text::pattern(r"[[:punct:]]?([[:alpha:]]{1,32}|[^[:ascii:]]{1,12})|[0-9]{1,3}|[[:punct:]]{1,80}")
+    });
+    let count = |text: &str| PIECE.find_iter(text).count();
+    let of_entry = |entry: &Entry| match entry {
+        Entry::Instruction(_) => 0,
+        Entry::User(pieces) => {
+            pieces.iter().map(|piece| if let Content::Text(text) = piece { count(text) } else { 0 }).sum()
+        }
+        Entry::Assistant(reply) => {
+            count(&reply.text) + reply.calls.iter().map(|call| count(&call.arguments)).sum::<usize>()
+        }
+        Entry::ToolResult(result) => count(&result.render()),
+    };
+    count(system) + entries.iter().map(of_entry).sum::<usize>()
 }
 
-fn shorten(entry: &mut Entry, excess: usize) -> usize {
+/// Shortens tool results, oldest first, until `excess` tokens are gone. Gives the ids of their calls.
+///
+/// The results of the latest step share what room is left, as the model has not read them yet.
+pub fn shorten_results(entries: &mut [Entry], excess: usize, callers_too: bool) -> Vec<String> {
+    let may_shorten = |entry: &&mut Entry| matches!(entry, Entry::ToolResult(result) if callers_too || !result.parts.iter().any(|part| matches!(part, Part::Client(_))));
+    let latest = entries.iter().rposition(|entry| !matches!(entry, Entry::ToolResult(_))).map_or(0, |at| at + 1);
+    let (older, latest) = entries.split_at_mut(latest);
+    let (mut left, mut calls) = (excess, Vec::new());
+    for entry in older.iter_mut().filter(may_shorten) {
+        left = left.saturating_sub(shorten(entry, left, &mut calls));
+    }
+    let latest: Vec<_> = latest.iter_mut().filter(may_shorten).collect();
+    let total: usize = latest.iter().map(|entry| entry_tokens(entry)).sum();
+    for entry in latest {
+        shorten(entry, (left * entry_tokens(entry)).div_ceil(total), &mut calls);
+    }
+    calls
+}
+
+/// Gives the tokens that it saved.
+fn shorten(entry: &mut Entry, excess: usize, calls: &mut Vec<String>) -> usize {
     let before = entry_tokens(entry);
     if let (Entry::ToolResult(result), 1..) = (&mut *entry, excess) {
-        result.shorten((result.chars() * before.saturating_sub(excess) / before).max(STUB_CHARS));
+        let chars = result.chars();
+        result.shorten((chars * before.saturating_sub(excess) / before).max(STUB_CHARS));
+        calls.extend((result.chars() < chars).then(|| result.call_id.clone()));
     }
     before.saturating_sub(entry_tokens(entry))
 }
 
-/// Drops the oldest turns until `excess` tokens are gone. Instructions and the latest turn stay.
-pub fn drop_turns(entries: &mut Vec<Entry>, excess: usize) -> bool {
+/// Drops the oldest turns until `excess` tokens are gone, and says how many. Instructions and the latest turn stay.
+pub fn drop_turns(entries: &mut Vec<Entry>, excess: usize) -> usize {
     let (mut freed, mut cut) = (0, 0);
     for (at, entry) in entries.iter().enumerate() {
         if matches!(entry, Entry::User(_)) {
@@ -91,9 +118,11 @@ pub fn drop_turns(entries: &mut Vec<Entry>, excess: usize) -> bool {
         }
         freed += entry_tokens(entry);
     }
-    let (before, mut at) = (entries.len(), 0..);
-    entries.retain(|entry| at.next() >= Some(cut) || matches!(entry, Entry::Instruction(_)));
-    entries.len() < before
+    let (turns, mut at) = (entries[..cut].iter().filter(|entry| matches!(entry, Entry::User(_))).count(), 0..);
+    if turns > 0 {
+        entries.retain(|entry| at.next() >= Some(cut) || matches!(entry, Entry::Instruction(_)));
+    }
+    turns
 }
 
 #[cfg(test)]
@@ -108,10 +137,11 @@ mod tests {
     #[test]
     fn old_results_give_way_first_and_new_ones_share() {
         let mut entries = [result(), Entry::user("more"), result(), result()];
-        assert!(shorten_results(&mut entries, 4800));
+        assert!(shorten_results(&mut entries, 4800, false).is_empty());
+        assert_eq!(shorten_results(&mut entries, 4800, true).len(), 3);
         let sizes: Vec<_> = entries.iter().map(|entry| entry_tokens(entry) / 100).collect();
         assert_eq!(sizes, [1, 0, 20, 20]);
-        assert!(!shorten_results(&mut [Entry::user("x".repeat(9000))], 100));
+        assert!(shorten_results(&mut [Entry::user("x".repeat(9000))], 100, true).is_empty());
     }
 
     #[test]
@@ -119,9 +149,9 @@ mod tests {
         let rule = Entry::Instruction("rule".into());
         let mut entries =
             vec![rule.clone(), Entry::user("one"), result(), Entry::user("two"), result(), Entry::user("three")];
-        assert!(drop_turns(&mut entries, 100));
+        assert_eq!(drop_turns(&mut entries, 100), 1);
         assert_eq!(entries[..2], [rule.clone(), Entry::user("two")]);
-        assert!(drop_turns(&mut entries, 1 << 20) && !drop_turns(&mut entries, 1 << 20));
+        assert_eq!([drop_turns(&mut entries, 1 << 20), drop_turns(&mut entries, 1 << 20)], [1, 0]);
         assert_eq!(entries, [rule, Entry::user("three")]);
     }
 }

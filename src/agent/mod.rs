@@ -17,12 +17,13 @@ mod stream;
 mod structured;
 mod tool;
 mod trial;
+mod window;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use calls::call_alone;
-pub use event::{Deferred, Event, Listing, Outcome, Phase, Replied, StopReason, Summary, ToolReport};
+pub use event::{Deferred, Event, Listing, Outcome, Phase, Replied, StopReason, Summary, ToolReport, Truncation};
 pub use fit::{estimate_tokens, tokens};
 pub use recorder::Recorder;
 pub use stream::Events;
@@ -56,10 +57,10 @@ pub struct Plan {
     pub format: Option<Format>,
     pub options: Options,
     pub limits: Limits,
-    /// Old turns may be dropped when the context window is full.
-    pub may_drop_turns: bool,
-    /// An image is passed on only if the model did not make up its URL.
-    pub only_seen_images: bool,
+    /// When the context window is full, old turns may be dropped and the outputs of the caller's tools shortened.
+    pub may_truncate: bool,
+    /// Whether, after this transcript, an image is passed on only if the model did not make up its URL.
+    pub only_seen_images: fn(&[Entry]) -> bool,
     /// A paragraph with no marker is cited to the source that says it.
     pub cites_unmarked: bool,
     /// Repeated calls and those of unknown tools are reported too. The wire formats have no item for them.
@@ -93,8 +94,8 @@ impl Plan {
                 output_tokens: None,
                 tool_calls: None,
             },
-            may_drop_turns: true,
-            only_seen_images: false,
+            may_truncate: true,
+            only_seen_images: |_| false,
             cites_unmarked: false,
             reports_idle_calls: true,
             debug: false,

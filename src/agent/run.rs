@@ -159,9 +159,9 @@ impl Run {
     /// Takes a reply without calls as the answer, or asks for a better one.
     async fn conclude(&mut self, mut said: Assistant, evidence: Vec<Evidence>) -> Option<Outcome> {
         if let Some(format) = &self.plan.format {
-            let has_sources = self.sources().next().is_some();
             let may_retry = self.json_retries < MAX_JSON_RETRIES;
-            said.text = match Box::pin(format.judge(&said.text, has_sources)).await {
+            let verdict = Box::pin(format.judge(&said.text, &self.citable())).await;
+            said.text = match verdict {
                 Err(failure) => return Some(Outcome::Failed(failure)),
                 Ok(Verdict::Valid(json)) => json,
                 Ok(Verdict::Misfit(json, _)) if !may_retry && !format.wanted.strict => json,

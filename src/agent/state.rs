@@ -6,11 +6,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tokio::time::Instant;
 
 use super::budget::Progress;
-use super::{Event, MAX_RESULT_CHARS, Plan, StopReason, fit, prompt, query};
-use crate::citations::defuse_markers;
+use super::{Event, MAX_RESULT_CHARS, Plan, StopReason, Truncation, fit, prompt, query};
+use crate::citations::{Citable, defuse_markers};
 use crate::strategy::Strategy;
 use crate::text;
-use crate::transcript::{self, Entry, Part, Source, ToolResult, Usage};
+use crate::transcript::{self, Entry, Part, ToolResult, Usage};
 
 pub(super) struct Run {
     pub plan: Plan,
@@ -20,8 +20,8 @@ pub(super) struct Run {
     pub fixed_tokens: usize,
     /// What the conversation asks, as a search.
     pub query: String,
-    /// Sources that can be cited, though the transcript no longer has their tool results.
-    pub set_aside: Vec<Source>,
+    /// Tool results that the model is no longer sent as such. Their sources can still be cited.
+    pub set_aside: Vec<Entry>,
     pub started: Instant,
     pub progress: Progress,
     pub calls: Calls,
@@ -65,9 +65,9 @@ impl Run {
         self.plan.strategy == Strategy::Direct
     }
 
-    /// All that can be cited, oldest first.
-    pub fn sources(&self) -> impl Iterator<Item = &Source> {
-        self.set_aside.iter().chain(transcript::sources(&self.plan.transcript))
+    pub fn citable(&self) -> Citable<'_> {
+        let sources = transcript::sources(&self.set_aside).chain(transcript::sources(&self.plan.transcript));
+        Citable::new(sources.collect(), &self.query, &self.plan.transcript)
     }
 }
 
@@ -78,6 +78,7 @@ pub(super) struct Outbox {
     pub is_direct: bool,
     pub model_requests: u32,
     pub tool_calls: u64,
+    pub truncation: Truncation,
 }
 
 #[derive(Clone, Default)]

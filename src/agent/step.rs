@@ -1,5 +1,6 @@
 //! One reply of the model, passed on as it arrives.
 
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
@@ -15,8 +16,6 @@ use crate::transcript::{Assistant, Entry};
 
 const MAX_REPLY_BYTES: usize = 16 << 20;
 const MAX_REFITS: u32 = 4;
-/// A transcript this small fits any window, so the upstream is not asked for its size.
-const ALWAYS_FITS_TOKENS: usize = 1000;
 
 /// Which tools a step may call.
 #[derive(Clone, Copy, PartialEq)]
@@ -35,7 +34,9 @@ pub(super) struct Said {
 impl Run {
     /// Asks for a reply, making room and asking again if the context is full.
     pub(super) async fn step(&mut self, offer: Offer) -> Said {
-        self.fit_to_window().await;
+        if let Err(failure) = self.fit_to_window().await {
+            return Said { text: String::new(), evidence: Vec::new(), reply: Err(failure) };
+        }
         self.emitter.outbox().model_requests += u32::from(self.plan.model.is_some());
         let mut refits = 0;
         loop {
@@ -47,33 +48,6 @@ impl Run {
                 return said;
             }
         }
-    }
-
-    pub(super) async fn fit_to_window(&mut self) {
-        let used = fit::tokens(&self.plan.transcript) + self.fixed_tokens;
-        let Some(model) = self.plan.model.as_ref().filter(|_| used >= ALWAYS_FITS_TOKENS || self.progress.steps > 0)
-        else {
-            return;
-        };
-        let Some(window) = model.context_window().await.and_then(|window| usize::try_from(window).ok()) else {
-            return;
-        };
-        let room = window - (window / 5).min(8192);
-        if used > room {
-            self.make_room(used - room);
-        }
-    }
-
-    fn make_room(&mut self, excess: usize) -> bool {
-        let before = fit::tokens(&self.plan.transcript);
-        let shortened = fit::shorten_results(&mut self.plan.transcript, excess);
-        if shortened {
-            self.calls.forget_results();
-        }
-        let left = excess.saturating_sub(before.saturating_sub(fit::tokens(&self.plan.transcript)));
-        let dropped =
-            self.plan.may_drop_turns && left > excess / 10 && fit::drop_turns(&mut self.plan.transcript, left);
-        shortened || dropped
     }
 
     async fn ask(&self, offer: Offer) -> Said {
@@ -103,9 +77,10 @@ impl Run {
             );
         }
 
-        let seen = plan.only_seen_images.then(|| SeenUrls::of(&plan.transcript));
-        let sources: Vec<_> = self.sources().collect();
-        let new_citer = || Citer::new(&sources, &self.query, seen.as_ref(), plan.cites_unmarked);
+        let (citable, seen) = (self.citable(), LazyLock::new(|| SeenUrls::of(&plan.instructions, &plan.transcript)));
+        let is_seen = |url: &str| seen.contains(url);
+        let guards_images = (plan.only_seen_images)(&plan.transcript) || (plan.only_seen_images)(&self.set_aside);
+        let new_citer = || Citer::new(&citable, guards_images.then_some(&is_seen), plan.cites_unmarked);
         let mut citer = new_citer();
         let mut show = |piece| match piece {
             Piece::Text(text) => self.emitter.emit(Event::Text(text)),

@@ -38,6 +38,7 @@ impl Events {
                 usage: outbox.usage,
                 model_requests: outbox.model_requests,
                 tool_calls: outbox.tool_calls,
+                truncation: std::mem::take(&mut outbox.truncation),
             };
             outbox.events.push_back(Event::Finished(Box::new(summary)));
         }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::citations::strip_markers;
+use crate::citations::{Citable, strip_markers};
 use crate::failure::Failure;
 use crate::isolate::{self, Workers};
 use crate::model::JsonFormat;
@@ -29,7 +29,7 @@ impl Format {
         format.fault(None).await?.map_or(Ok(format), |fault| Err(unusable(fault)))
     }
 
-    pub(super) async fn judge(&self, reply: &str, has_sources: bool) -> Result<Verdict, Failure> {
+    pub(super) async fn judge(&self, reply: &str, citable: &Citable<'_>) -> Result<Verdict, Failure> {
         let (text, mut value) = match find_json(reply) {
             Ok(found) => found,
             Err(error) => return Ok(Verdict::NotJson(error.to_string())),
@@ -38,7 +38,11 @@ impl Format {
             return Ok(Verdict::NotJson("it is not an object".into()));
         }
         // The model's own text is kept where it can be, with its numbers spelt as they were.
-        let text = if has_sources && remove_markers(&mut value) { value.to_string() } else { text.to_owned() };
+        let text = if !citable.is_empty() && remove_markers(&mut value, citable) {
+            value.to_string()
+        } else {
+            text.to_owned()
+        };
         Ok(match self.fault(Some(&value)).await? {
             None => Verdict::Valid(text),
             Some(fault) => Verdict::Misfit(text, fault),
@@ -86,15 +90,19 @@ fn find_json(reply: &str) -> serde_json::Result<(&str, Value)> {
     parse(whole).or_else(|error| unfenced.into_iter().chain(braces).find_map(|text| parse(text).ok()).ok_or(error))
 }
 
-fn remove_markers(value: &mut Value) -> bool {
+fn remove_markers(value: &mut Value, citable: &Citable) -> bool {
     match value {
         Value::String(text) => {
-            let std::borrow::Cow::Owned(stripped) = strip_markers(text) else { return false };
+            let std::borrow::Cow::Owned(stripped) = strip_markers(text, citable) else { return false };
             *text = stripped;
             true
         }
-        Value::Array(items) => items.iter_mut().map(remove_markers).filter(|changed| *changed).count() > 0,
-        Value::Object(fields) => fields.values_mut().map(remove_markers).filter(|changed| *changed).count() > 0,
+        Value::Array(items) => {
+            items.iter_mut().map(|inner| remove_markers(inner, citable)).filter(|changed| *changed).count() > 0
+        }
+        Value::Object(fields) => {
+            fields.values_mut().map(|inner| remove_markers(inner, citable)).filter(|changed| *changed).count() > 0
+        }
         _ => false,
     }
 }

@@ -80,6 +80,8 @@ pub struct Output {
     pub cached: bool,
     /// For programs, not for the model.
     pub facts: Option<Value>,
+    /// Whether the knowledge base that gave it is private.
+    pub is_private: Option<bool>,
 }
 
 impl From<Vec<Part>> for Output {

@@ -6,9 +6,10 @@ use serde_json::Value;
 
 use crate::failure::Failure;
 use crate::knowledge::Binding;
-use crate::model::{Declaration, Options};
+use crate::model::Declaration;
 use crate::responses::shared::{
-    EFFORTS, function_parameters, json_format, only_text, options, pieces, strategy, web_options,
+    function_parameters, json_format, max_output_tokens, only_text, options, pieces, refuse_unless_default, strategy,
+    web_options,
 };
 use crate::responses::{Field, Input, InputItem};
 use crate::runs::{RunRequest, ToolChoice, ToolName};
@@ -31,37 +32,26 @@ pub struct Shape {
 impl Request {
     pub fn parse(body: &Value, base: Binding) -> Result<Self, Failure> {
         let body = Field::root(body);
-        refuse_what_we_lack(&body)?;
+
         let messages = body.list("messages", 50_000)?.iter().map(message).collect::<Result<Vec<_>, _>>()?;
         if messages.is_empty() {
             return Err(body.missing("messages"));
         }
+        refuse_unless_default(&body, &["input", "instructions", "previous_response_id", "conversation", "background"])?;
         let stream = body.flag("stream")?.unwrap_or(false);
         let format = body
             .object("response_format")?
             .map(|format| json_format(&format, &format.get("json_schema").unwrap_or(format.clone())));
-        let stop = match body.get("stop").filter(|stop| stop.value.is_string()) {
-            Some(one) => vec![one],
-            None => body.list("stop", 16)?,
-        };
         let mut run = RunRequest {
             model: body.name("model")?.map(str::to_owned),
             web: body.object("web_search_options")?.as_ref().map(web_options).transpose()?,
             strategy: strategy(&body)?,
             base,
             format: format.transpose()?.flatten(),
-            options: Options {
-                effort: body.word("reasoning_effort", EFFORTS)?.map(str::to_owned),
-                stop: stop.iter().map(|word| word.as_text().map(str::to_owned)).collect::<Result<_, _>>()?,
-                seed: body
-                    .get("seed")
-                    .map(|seed| seed.value.as_i64().ok_or_else(|| seed.refuse("must be a whole number")))
-                    .transpose()?,
-                ..options(&body)?
-            },
-            max_output_tokens: body
-                .count("max_completion_tokens", 1..=u32::MAX)?
-                .or(body.count("max_tokens", 1..=u32::MAX)?),
+            options: options(&body)?,
+            max_output_tokens: max_output_tokens(&body)?,
+            max_tool_calls: body.count("max_tool_calls", 0..=u32::MAX)?,
+            may_truncate: body.word("truncation", &["auto", "disabled"])? == Some("auto"),
             is_patient: stream,
             ..RunRequest::default()
         };
@@ -70,19 +60,6 @@ impl Request {
             == Some(Some(true));
         Ok(Self { run, messages, shape: Shape { stream, streams_usage, tool_names } })
     }
-}
-
-/// Apps send many of these with their default values, which change nothing.
-fn refuse_what_we_lack(body: &Field) -> Result<(), Failure> {
-    let is_default = |value: &Value| match value {
-        Value::Array(items) => items.iter().all(|item| item == "text"),
-        Value::Object(fields) => fields.is_empty(),
-        other => *other == false || *other == 1 || *other == "none" || *other == "auto",
-    };
-    let mut fields = ["n", "logprobs", "logit_bias", "modalities", "audio", "functions", "function_call"]
-        .iter()
-        .filter_map(|name| body.get(name));
-    fields.find(|field| !is_default(field.value)).map_or(Ok(()), |field| Err(field.unsupported("this field")))
 }
 
 fn function<'v>(holder: &Field<'v>) -> Result<(Field<'v>, &'v str), Failure> {

@@ -4,9 +4,8 @@ use super::blocks::{Block, Blocks, Kind, without_bullet};
 use super::claims::Claims;
 use super::rewriter::Rewriter;
 use super::support::{Checker, Verdict};
-use super::{Citation, Evidence, Origin, SeenUrls};
+use super::{Citable, Citation, Evidence, IsSeen, Origin};
 use crate::text;
-use crate::transcript::Source;
 
 /// So that an endless reply costs no endless matching.
 const MAX_UNMARKED_SENTENCES: usize = 1000;
@@ -32,19 +31,14 @@ pub struct Citer<'a> {
 }
 
 impl<'a> Citer<'a> {
-    /// `question` is what the message answers. With `image_urls`, only those may be shown as images.
-    pub fn new(
-        sources: &'a [&'a Source],
-        question: &'a str,
-        image_urls: Option<&'a SeenUrls>,
-        cites_unmarked: bool,
-    ) -> Self {
+    /// With `is_seen`, the message loads no image from any other URL.
+    pub fn new(citable: &'a Citable<'a>, is_seen: Option<IsSeen<'a>>, cites_unmarked: bool) -> Self {
         Self {
-            rewriter: Rewriter::new(sources, question, image_urls),
-            checker: Checker::new(sources, question),
+            rewriter: Rewriter::new(citable, is_seen),
+            checker: Checker::new(&citable.sources, citable.question),
             blocks: Blocks::default(),
             blocks_done: 0,
-            sentences_left: if cites_unmarked && !sources.is_empty() { MAX_UNMARKED_SENTENCES } else { 0 },
+            sentences_left: if cites_unmarked && !citable.is_empty() { MAX_UNMARKED_SENTENCES } else { 0 },
             sent: Vec::new(),
             written_sent: 0,
             counted: (0, 0),
@@ -143,6 +137,7 @@ impl<'a> Citer<'a> {
 mod tests {
     use super::*;
     use crate::citations::support::Support;
+    use crate::transcript::Source;
     use proptest::prelude::*;
 
     const FERRY: &str = "# Ferry\n\nThe ferry carries 1,200 cars. It leaves Oban at 06:42.\n\n```sh\nbook --berth 7\nbook --pay\n```\n\n| Deck | Seats |\n| --- | --- |\n| Upper | 80 |\n| Lower | 95 |";
@@ -166,8 +161,8 @@ mod tests {
                 spans.push(citation.span);
             }
         };
-        let sources = sources.each_ref();
-        let mut citer = Citer::new(&sources, "", None, true);
+        let citable = Citable::new(sources.iter().collect(), "", &[]);
+        let mut citer = Citer::new(&citable, None, true);
         for piece in answer.chars().collect::<Vec<_>>().chunks(size) {
             citer.push(&String::from_iter(piece), &mut emit);
         }
@@ -222,8 +217,9 @@ mod tests {
     #[test]
     fn a_paragraph_is_cited_as_soon_as_it_has_ended() {
         let (sources, mut pieces) = (sources(), Vec::new());
-        let (sources, text) = (sources.each_ref(), "The Karrow Bridge opened in 1987.\n\n");
-        Citer::new(&sources, "", None, true).push(text, &mut |piece| pieces.push(piece));
+        let (citable, text) =
+            (Citable::new(sources.iter().collect(), "", &[]), "The Karrow Bridge opened in 1987.\n\n");
+        Citer::new(&citable, None, true).push(text, &mut |piece| pieces.push(piece));
         assert!(matches!(&pieces[..], [Piece::Text(sent), Piece::Citation(_)] if sent == text), "{pieces:?}");
     }
 

@@ -1,9 +1,7 @@
 //! The forms in which models write `[S1]`.
 
-use std::borrow::Cow;
-
 pub const OPENERS: [char; 3] = ['[', '【', '［'];
-const CLOSERS: [char; 3] = [']', '】', '］'];
+pub const CLOSERS: [char; 3] = [']', '】', '］'];
 const BRACKETS: &[(&str, &[&str])] =
     &[("[[", &["]]"]), ("[", &["]", "】"]), ("【", &["】", "]"]), ("［", &["］", "]"]), ("(", &[")"]), ("（", &["）"])];
 const LABELS: &[&str] = &["^", "sources:", "source:", "sources", "source", "see", "ref:", "cite:"];
@@ -113,45 +111,9 @@ pub fn is_alone(before: &str, after: &str) -> bool {
     (before.is_empty() || before.ends_with('\n')) && (after.is_empty() || after.starts_with(['\n', '\r']))
 }
 
-/// Puts what `replace` writes in the place of each marker in brackets that has one of `forms`.
-fn replace_markers<'t>(text: &'t str, forms: &[Form], replace: impl Fn(&str, &mut String)) -> Cow<'t, str> {
-    let (mut out, mut copied) = (String::new(), 0);
-    for (at, _) in text.match_indices(OPENERS) {
-        if let Scan::Marker(Marker { length, form, .. }) = scan(&text[at..])
-            && at >= copied
-            && forms.contains(&form)
-            // In lower case, it could pose as a source only at the head of a line of text.
-            && (form != Form::LowerCase || is_alone(&text[..at], "") && !is_alone("", &text[at + length..]))
-        {
-            out.push_str(&text[copied..at]);
-            replace(&text[at..at + length], &mut out);
-            copied = at + length;
-        }
-    }
-    if copied == 0 { Cow::Borrowed(text) } else { Cow::Owned(out + &text[copied..]) }
-}
-
-/// Turns `[S1]` in text from outside into `(S1)`, so that a page cannot pose as another source.
-pub fn defuse_markers(text: &mut String) {
-    let in_parentheses = |marker: &str, out: &mut String| {
-        out.extend(["(", marker.trim_start_matches(OPENERS).trim_end_matches(CLOSERS), ")"]);
-    };
-    // Defusing an inner marker can complete an outer one. A marker's length bounds the rounds.
-    while let Cow::Owned(defused) = replace_markers(text, &[Form::Plain, Form::LowerCase, Form::Titled], in_parentheses)
-    {
-        *text = defused;
-    }
-}
-
-/// For a program's data, where only the plain form is surely a marker.
-pub fn strip_markers(text: &str) -> Cow<'_, str> {
-    replace_markers(text, &[Form::Plain], |_, out| out.truncate(out.trim_end_matches(' ').len()))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use proptest::prelude::*;
 
     #[test]
     fn the_forms_that_models_write_are_read() {
@@ -175,26 +137,6 @@ mod tests {
         }
         for text in ["[1]", "[S]", "[Sec", "[S1a]", "[S1,]", "[S 1]", "[S3 bucket]", "[S3, EC2]", "(s1)"] {
             assert_eq!(scan(text), Scan::No, "{text}");
-        }
-    }
-
-    #[test]
-    fn text_that_only_looks_like_a_marker_is_neither_defused_nor_stripped() {
-        let text = "pip install dvc[s3] \".[s3]\"\n[s3]\ncost = rows[i][s1] + rows[s1:s2] (S3)";
-        let mut defused = text.to_owned();
-        defuse_markers(&mut defused);
-        assert_eq!((defused.as_str(), &*strip_markers(text)), (text, text));
-    }
-
-    proptest! {
-        #![proptest_config(crate::testing::seeded())]
-        #[test]
-        fn defused_text_holds_no_marker(mut text in r"(\[|\]|【|】|S1|†|:|,| |x){0,16}") {
-            defuse_markers(&mut text);
-            for (at, _) in text.match_indices(OPENERS) {
-                let is_marker = matches!(scan(&text[at..]), Scan::Marker(_));
-                prop_assert!(!is_marker, "{}", text);
-            }
         }
     }
 }

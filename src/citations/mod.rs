@@ -2,17 +2,22 @@
 //! on each. No I/O.
 
 mod blocks;
+mod citable;
 mod citer;
 mod claims;
+mod images;
 mod marker;
+mod removal;
 mod rewriter;
 mod seen;
 mod support;
 
 use std::ops::Range;
 
+pub use citable::Citable;
 pub use citer::{Citer, Piece};
-pub use marker::{defuse_markers, strip_markers};
+pub use images::IsSeen;
+pub use removal::{defuse_markers, strip_markers};
 pub use seen::SeenUrls;
 pub use support::Verdict;
 

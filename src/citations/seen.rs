@@ -7,15 +7,17 @@ use std::collections::{HashMap, HashSet};
 use url::Url;
 
 use crate::net::parse_web_url;
-use crate::transcript::{Content, Entry, Part};
+use crate::transcript::{Content, Entry, Extent, Part};
 
 #[derive(Debug, Default)]
 pub struct SeenUrls(HashSet<String>);
 
 impl SeenUrls {
     /// Those that the caller wrote, or that a page or a search gave.
-    pub fn of(entries: &[Entry]) -> Self {
-        Self::in_parts(entries, |part| !matches!(part, Part::Note(_)))
+    pub fn of(instructions: &[String], entries: &[Entry]) -> Self {
+        let mut seen = Self::in_parts(entries, |part| !matches!(part, Part::Note(_)));
+        instructions.iter().for_each(|text| seen.add_written(text));
+        seen
     }
 
     /// For a model that can write files, and so could read its own URL back from one.
@@ -38,6 +40,10 @@ impl SeenUrls {
                     let texts = result.parts.iter().filter(counts).map(Part::text);
                     let links = texts.chain(result.sources().map(|source| source.url.as_str())).flat_map(urls_in);
                     seen.0.extend(links.filter_map(key).filter(|link| !echoes.contains(link)));
+                    // To ask again for a page that was opened tells its site nothing new.
+                    let opened = result.sources().filter(|source| source.extent == Extent::Page);
+                    let addresses = opened.flat_map(|source| source.redirected_from.iter().chain([&source.url]));
+                    seen.0.extend(addresses.filter_map(|url| key(url)));
                 }
             }
         }
@@ -110,15 +116,18 @@ mod tests {
         };
         let text = "[a](https://b.test/x_(y)), https://echo.test/?q=secret".into();
         let parts = vec![Part::Note("https://note.test".into()), Part::Source(Source { text, ..Source::default() })];
-        let seen = SeenUrls::of(&[
-            Entry::user("Read (HTTPS://A.test/p#top), then docs.test/guide."),
-            Entry::Assistant(Assistant {
-                text: "https://model.test".into(),
-                calls: vec![call],
-                ..Assistant::default()
-            }),
-            Entry::ToolResult(ToolResult::new("a", parts)),
-        ]);
+        let seen = SeenUrls::of(
+            &[],
+            &[
+                Entry::user("Read (HTTPS://A.test/p#top), then docs.test/guide."),
+                Entry::Assistant(Assistant {
+                    text: "https://model.test".into(),
+                    calls: vec![call],
+                    ..Assistant::default()
+                }),
+                Entry::ToolResult(ToolResult::new("a", parts)),
+            ],
+        );
         for url in ["https://a.test/p", "https://docs.test/guide/", "https://b.test/x_(y)"] {
             assert!(seen.contains(url), "{url}");
         }

@@ -76,7 +76,7 @@ async fn store(config: &Config) -> Finding {
     let Some(store) = app::open_store(config).await.map_err(|error| error.to_string())? else {
         return Ok("off, so nothing is stored (FX_DATABASE_URL)".into());
     };
-    let written = store.sweep().await;
+    let written = store.try_writing().await;
     store.close().await;
     written
         .map(|()| "it can be read and written".into())

@@ -78,7 +78,7 @@ pub async fn run(command: Command, overrides: &Overrides) -> Outcome {
     };
     let (config, binding) = choice.load(overrides)?;
     let runs = app::runs(&config, None).await;
-    let bound = runs.services.library.bind(&binding)?.map(|bound| bound.base.in_use());
+    let bound = runs.services.library.bind(&binding)?.map(|base| base.in_use());
     let Some((query, limit)) = search else {
         let bases: Vec<_> = if binding == Binding::Default && choice.kb.is_none() {
             runs.services.library.named().cloned().collect()
@@ -93,6 +93,10 @@ pub async fn run(command: Command, overrides: &Overrides) -> Outcome {
                 status.pages(),
                 status.shortfall().unwrap_or_default()
             ))?;
+            status
+                .unmatched_rules()
+                .iter()
+                .try_for_each(|rule| say(&format!("  The rule {rule} matches no page.\n")))?;
         }
         return if bases.is_empty() { Err(NO_BASE.into()) } else { Ok(()) };
     };
@@ -110,7 +114,7 @@ const NO_BASE: &str = "name a knowledge base with --kb, or with --org and --repo
 
 /// A command ends before a crawl in the background would, so it indexes first.
 pub async fn prepare(runs: &Runs, config: &Config, binding: &Binding) -> Outcome {
-    let Some(base) = runs.services.library.bind(binding)?.map(|bound| bound.base.in_use()) else { return Ok(()) };
+    let Some(base) = runs.services.library.bind(binding)?.map(|base| base.in_use()) else { return Ok(()) };
     // Looking for changes in a folder is cheap.
     let max_age =
         if matches!(base.settings.location, Location::Folder(_)) { Duration::ZERO } else { config.knowledge.refresh };

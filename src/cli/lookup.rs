@@ -10,7 +10,7 @@ use crate::console::{note, say};
 use crate::document::{Document, Format, Raw};
 use crate::isolate::Workers;
 use crate::net::{self, Net};
-use crate::web::{DomainFilter, Pages, Query};
+use crate::web::{DomainFilter, Pages, Query, Reach};
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
@@ -22,7 +22,7 @@ pub async fn read(source: &str, overrides: &Overrides) -> Outcome {
     let document = if !Path::new(source).exists() && (source.contains("://") || looks_like_host) {
         let url = net::parse_web_url(source).map_err(|cause| unreadable(&cause))?;
         let (page, _) = Pages::new(Net::new(config.net), workers)
-            .open(&url, &DomainFilter::default())
+            .open(&url, &Reach { filter: DomainFilter::default(), allowed_addresses: true })
             .await
             .map_err(|cause| unreadable(&cause))?;
         page.document.clone()

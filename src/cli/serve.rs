@@ -79,9 +79,7 @@ fn greeting(config: &Config, address: SocketAddr) -> String {
         }
         text += match (access.allow_open, is_loopback) {
             (true, _) => "FX_ALLOW_OPEN is set: anyone who can reach this address can use all of it.\n",
-            (false, true) => {
-                "Set PROXY_API_KEY before you put a reverse proxy or a tunnel in front: its callers can look local.\n"
-            }
+            (false, true) => "Set PROXY_API_KEY before you put a tunnel in front: its callers can look local.\n",
             (false, false) => "",
         };
     }

@@ -14,9 +14,16 @@ const PINNED_KEYS: &[&str] =
     &["model", "instructions", "steps", "max_input_chars", "max_output_tokens", "requests_per_minute_per_address"];
 
 pub fn read(top: &Section) -> Result<Settings, ConfigError> {
+    if top.is_empty("PROXY_API_KEY") {
+        return Err(top.error(
+            "PROXY_API_KEY",
+            "it is set but empty, which would leave the server with no key. Give it one, or unset it",
+        ));
+    }
     let plain = top.secret("PROXY_API_KEY")?.map(|key| KeySettings {
         name: "default".into(),
         digest: ids::digest(key.expose_secret()),
+        is_admin: true,
         ..KeySettings::default()
     });
     let mut keys = Vec::from_iter(plain);
@@ -35,8 +42,20 @@ pub fn read(top: &Section) -> Result<Settings, ConfigError> {
         keys,
         upstream_key: top.secret("AI_GATEWAY_API_KEY")?,
         allow_open: top.flag("FX_ALLOW_OPEN")?.unwrap_or(false),
+        allowed_hosts: top
+            .list::<String>("FX_ALLOWED_HOSTS")?
+            .unwrap_or_default()
+            .iter()
+            .map(|host| host_name(host))
+            .collect(),
         trusted_proxies: proxies.ok_or_else(|| top.error("FX_TRUSTED_PROXIES", "expected addresses or CIDR ranges"))?,
     })
+}
+
+/// People also write a whole address, with its scheme and port.
+fn host_name(written: &str) -> String {
+    let url = crate::net::parse_web_url(written).ok();
+    url.as_ref().and_then(url::Url::host_str).unwrap_or(written).trim_end_matches('.').to_owned()
 }
 
 fn key(table: &Section) -> Result<KeySettings, ConfigError> {
@@ -63,6 +82,7 @@ fn key(table: &Section) -> Result<KeySettings, ConfigError> {
             .list::<String>("origins")?
             .map(|origins| origins.iter().map(|origin| origin.trim_end_matches('/').to_owned()).collect()),
         strategy: table.choice("strategy", &Strategy::CHOICES)?,
+        is_admin: table.flag("admin")?.unwrap_or(false),
         stores_nothing: table.flag("store")? == Some(false),
         retention: super::retention(table, "retention_days", "retention_seconds")?,
         public: table.flag("public")?.unwrap_or(false).then_some(pinned),
@@ -98,6 +118,9 @@ fn check_public(table: &Section, key: &mut KeySettings) -> Result<(), ConfigErro
         return misplaced
             .map_or(Ok(()), |name| Err(table.error(name, "only a key with public = true has this setting")));
     };
+    if key.is_admin {
+        return Err(table.error("admin", "a public key cannot be an admin"));
+    }
     if key.tokens_per_day.is_none() {
         return Err(table.error("tokens_per_day", "a public key must have it"));
     }

@@ -45,16 +45,9 @@ pub fn read(top: &Section, data_folder: Option<&Path>) -> Result<Settings, Confi
 }
 
 fn base(name: &str, table: &Section, template: &AemTemplate) -> Result<BaseSettings, ConfigError> {
-    let prefixes = |key| -> Result<Vec<String>, ConfigError> {
-        Ok(table
-            .list::<String>(key)?
-            .unwrap_or_default()
-            .iter()
-            .map(|prefix| format!("/{}", prefix.replace('\\', "/").trim_start_matches("./").trim_matches(['/', '*'])))
-            .collect())
-    };
+    let rules = |key| table.list::<String>(key).map(Option::unwrap_or_default);
     let (token, public_url, include, exclude) =
-        (table.secret_or_variable("token")?, table.url("public_url")?, prefixes("include")?, prefixes("exclude")?);
+        (table.secret_or_variable("token")?, table.url("public_url")?, rules("include")?, rules("exclude")?);
     let (org, repo, branch) = (table.text("org")?, table.text("repo")?, table.text("ref")?);
     let (site, folder) = (site(table, "url", table.url("url")?, template)?, folder(table, "path")?);
     table.finish()?;

@@ -112,11 +112,11 @@ pub(crate) fn environment() -> impl Iterator<Item = (String, String)> {
     std::env::vars_os().map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()))
 }
 
-/// An empty variable counts as unset.
+/// An empty variable counts as unset. The one that guards the server stays, to be refused.
 fn set_variables<K: Into<String>, V: AsRef<str>>(all: impl IntoIterator<Item = (K, V)>) -> HashMap<String, String> {
     let mut variables: HashMap<_, _> =
         all.into_iter().map(|(name, value)| (name.into(), unquoted(value.as_ref()).to_owned())).collect();
-    variables.retain(|_, value| !value.is_empty());
+    variables.retain(|name, value| !value.is_empty() || name == "PROXY_API_KEY");
     variables
 }
 
@@ -220,11 +220,7 @@ fn store(top: &Section, data_folder: Option<&Path>, stores_by_default: bool) -> 
         ("postgres" | "postgresql", _) => Some(store::Location::Postgres(text.as_str().into())),
         _ => return Err(top.error(name, "expected sqlite, sqlite:PATH, postgres://… or none")),
     };
-    Ok(store::Settings {
-        location,
-        retention: retention(top, "FX_RETENTION_DAYS", "FX_RETENTION_SECONDS")?
-            .unwrap_or(Duration::from_secs(30 * DAY)),
-    })
+    Ok(store::Settings { location, retention: retention(top, "FX_RETENTION_DAYS", "FX_RETENTION_SECONDS")? })
 }
 
 fn retention(section: &Section, in_days: &str, in_seconds: &str) -> section::Read<Duration> {

@@ -71,6 +71,11 @@ impl<'a> Section<'a> {
         Ok(Some(text).filter(|text| !text.is_empty()))
     }
 
+    /// It is there, with no value.
+    pub fn is_empty(&self, name: &str) -> bool {
+        self.variable(name).or(self.in_file(name).and_then(Value::as_str)).is_some_and(|text| text.trim().is_empty())
+    }
+
     pub fn parse<T: FromStr<Err: Display>>(&self, name: &str) -> Read<T> {
         self.text(name)?.map(|text| text.parse().map_err(|why| self.error(name, why))).transpose()
     }

@@ -7,7 +7,7 @@ use super::turn::Past;
 use crate::access::Caller;
 use crate::failure::Failure;
 use crate::responses::{self, Field, InputItem, List, Paging};
-use crate::store::{self, Conversation, Record, Records};
+use crate::store::{self, Conversation, Record};
 use crate::{ids, text};
 
 fn unknown(kind: &str, id: &str) -> Failure {
@@ -66,14 +66,20 @@ impl Exchanges {
             return Ok(());
         }
         let (claim, parent) = self.claim(caller, id, &turn).await?;
-        self.turn(caller, turn, Past { parent, entries: Vec::new(), claim: Some(claim) }, records, false)?
+        self.turn(caller, turn, Past { parent, turns: Vec::new(), claim: Some(claim) }, records, false)?
             .save(&[], false)
             .await
     }
 
     async fn records(&self, caller: &Caller, head: Option<String>) -> Result<Vec<Record>, Failure> {
         let Some(head) = head else { return Ok(Vec::new()) };
-        Ok(self.store_for(caller, "conversation")?.chain(&head).await?.into_iter().flat_map(Records::all).collect())
+        Ok(self
+            .store_for(caller, "conversation")?
+            .chain(&head, true)
+            .await?
+            .into_iter()
+            .flat_map(|turn| turn.records.all())
+            .collect())
     }
 
     pub async fn items(&self, caller: &Caller, id: &str, paging: &Paging) -> Result<List, Failure> {

@@ -10,7 +10,7 @@ use crate::agent::Approved;
 use crate::failure::Failure;
 use crate::responses::{Input, InputItem, Piece};
 use crate::runs::{self, Ticket};
-use crate::store::{self, Record, Records};
+use crate::store::{self, Record};
 use crate::text;
 use crate::transcript::{self, Content, Entry, Part, ToolResult};
 
@@ -86,8 +86,7 @@ impl Exchanges {
             (past.claim, past.parent) = (Some(claim), head);
         }
         if let Some(parent) = &past.parent {
-            let chain = self.store_for(caller, "previous_response_id")?.chain(parent).await?;
-            past.entries = chain.into_iter().flat_map(Records::all).flat_map(|record| record.entries).collect();
+            past.turns = self.store_for(caller, "previous_response_id")?.chain(parent, past.claim.is_some()).await?;
         }
         Ok(past)
     }

@@ -72,7 +72,7 @@ impl Live {
         self.reader.run_to_end().await;
         if let Some(mut failure) = self.reader.failure().filter(|_| self.spends_approvals) {
             let json = Box::pin(self.conclude()).await;
-            failure.message += " The approved calls were made.";
+
             if let Some(turn) = &mut self.turn
                 && Box::pin(turn.save(&json, false)).await.is_ok()
             {

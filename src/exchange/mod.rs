@@ -33,7 +33,7 @@ use crate::store::Store;
 pub struct Exchanges {
     pub runs: Arc<Runs>,
     sealer: Arc<Sealer>,
-    retention: Duration,
+    retention: Option<Duration>,
     local_runs: background::LocalRuns,
     followers: tokio_util::task::TaskTracker,
 }
@@ -44,7 +44,7 @@ pub enum Reply {
 }
 
 impl Exchanges {
-    pub fn new(runs: Arc<Runs>, sealer: Sealer, retention: Duration) -> Self {
+    pub fn new(runs: Arc<Runs>, sealer: Sealer, retention: Option<Duration>) -> Self {
         Self {
             runs,
             sealer: Arc::new(sealer),
@@ -77,7 +77,11 @@ impl Exchanges {
     async fn start(&self, caller: &Caller, request: Request, request_id: &str) -> Result<Box<Live>, Failure> {
         let Request { run, input, previous_response_id, conversation, store, background, shape } = request;
         let ticket = self.runs.admit(caller, run).await?;
-        let stores = store != Some(false) && self.store_for(caller, "store").is_ok();
+        let stores = match store {
+            Some(true) => self.store_for(caller, "store").map(|_| true)?,
+            Some(false) => false,
+            None => self.store_for(caller, "store").is_ok(),
+        };
         if background {
             caller.require_private("background")?;
             self.store_for(caller, "background")?;
@@ -94,7 +98,7 @@ impl Exchanges {
         let id = ids::random("resp");
         let past = self.past(caller, &id, previous_response_id, conversation).await?;
         let input = self.resolve(caller, Some(&ticket), &id, input, stores).await?;
-        let transcript = history::transcript(past.entries.clone(), &input.records)?;
+        let transcript = history::transcript(past.entries(), &input.records)?;
         history::check_approved(&transcript, &input.approved)?;
         let writer = Writer::new(&id, &ticket.model_name, shape, stores, background);
         let spends_approvals = stores && !input.approved.is_empty();
@@ -125,7 +129,7 @@ impl Exchanges {
             .ok_or_else(|| refuse("this server stores nothing. Its operator can set FX_DATABASE_URL"))
     }
 
-    fn retention_for(&self, caller: &Caller) -> Duration {
-        caller.rules().and_then(|rules| rules.retention).unwrap_or(self.retention)
+    fn retention_for(&self, caller: &Caller) -> Option<Duration> {
+        caller.rules().and_then(|rules| rules.retention).or(self.retention)
     }
 }

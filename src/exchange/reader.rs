@@ -20,6 +20,8 @@ pub(super) struct Reader<W> {
     pub run: Run,
     pub writer: W,
     was_accepted: bool,
+    /// Another server's tool was called, which may have changed something.
+    had_effects: bool,
     last_frames: Instant,
     /// It is reset when it rings, not on every delta.
     alarm: Pin<Box<Sleep>>,
@@ -31,6 +33,7 @@ impl<W: Fold> Reader<W> {
             run,
             writer,
             was_accepted: false,
+            had_effects: false,
             last_frames: Instant::now(),
             alarm: Box::pin(tokio::time::sleep(HEARTBEAT)),
         }
@@ -41,33 +44,32 @@ impl<W: Fold> Reader<W> {
     }
 
     pub fn failure(&self) -> Option<Failure> {
-        if let Some(Outcome::Failed(failure)) = self.writer.outcome() { Some(failure.clone()) } else { None }
+        let Some(Outcome::Failed(failure)) = self.writer.outcome() else { return None };
+        Some(if self.had_effects { failure.clone().never_to_be_replayed() } else { failure.clone() })
     }
 
     /// Takes in all the events that are ready, waiting for the first or for a heartbeat to be due.
     pub async fn advance(&mut self) {
         tokio::select! {
-            biased;
-            event = self.run.next() => {
-                let mut next = event;
-                while let Some(event) = next {
-                    self.was_accepted |= match &event {
-                        // An approved call runs before the first step, and may have effects. A search has none.
-                        Event::ToolStarted(activity) => matches!(**activity, Activity::Remote(_)),
-                        other => matches!(other, Event::Accepted | Event::Text(_)),
-                    };
-                    self.writer.push(event);
-                    next = self.run.next_ready();
+                    biased;
+                    event = self.run.next() => {
+                        let mut next = event;
+                        while let Some(event) = next {
+                            self.had_effects |= matches!(&event, Event::ToolStarted(activity) if matches!(**activity, Activity::Remote(_)));
+        // An approved call runs before the first step.
+        self.was_accepted |= self.had_effects || matches!(event, Event::Accepted | Event::Text(_));
+        self.writer.push(event);
+                            next = self.run.next_ready();
+                        }
+                    }
+                    () = &mut self.alarm => {
+                        if self.last_frames.elapsed() >= HEARTBEAT {
+                            self.writer.heartbeat();
+                            self.last_frames = Instant::now();
+                        }
+                        self.alarm.as_mut().reset(self.last_frames + HEARTBEAT);
+                    }
                 }
-            }
-            () = &mut self.alarm => {
-                if self.last_frames.elapsed() >= HEARTBEAT {
-                    self.writer.heartbeat();
-                    self.last_frames = Instant::now();
-                }
-                self.alarm.as_mut().reset(self.last_frames + HEARTBEAT);
-            }
-        }
     }
 
     pub async fn run_to_end(&mut self) {

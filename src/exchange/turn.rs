@@ -9,15 +9,35 @@ use super::Exchanges;
 use super::known::{call_digest, clients_call};
 use crate::access::Caller;
 use crate::failure::Failure;
-use crate::store::{LEASE, NewTurn, Record, Records, Saved, Store};
+use crate::store::{LEASE, NewTurn, Record, Records, Saved, Store, StoredTurn};
 use crate::transcript::Entry;
 
 /// What a turn follows.
 #[derive(Default)]
 pub(super) struct Past {
     pub parent: Option<String>,
-    pub entries: Vec<Entry>,
+    pub turns: Vec<StoredTurn>,
     pub claim: Option<Claim>,
+}
+
+impl Past {
+    /// The result of a call goes with the call, if the turn that made it was deleted.
+    pub fn entries(&self) -> Vec<Entry> {
+        let mut calls = std::collections::HashSet::new();
+        let has_its_call = |entry: &Entry| match entry {
+            Entry::Assistant(reply) => {
+                calls.extend(reply.calls.iter().map(|call| call.id.clone()));
+                true
+            }
+            Entry::ToolResult(result) => calls.contains(&result.call_id),
+            _ => true,
+        };
+        self.turns.iter().flat_map(entries_of).filter(has_its_call).collect()
+    }
+}
+
+fn entries_of(turn: &StoredTurn) -> impl Iterator<Item = Entry> {
+    turn.records.input.iter().chain(&turn.records.output).flat_map(|record| record.entries.iter().cloned())
 }
 
 pub(super) struct Turn {
@@ -28,7 +48,7 @@ pub(super) struct Turn {
     past: Past,
     /// It can be read as a response, not only through its conversation.
     is_response: bool,
-    retention: Duration,
+    retention: Option<Duration>,
 }
 
 impl Exchanges {
@@ -93,12 +113,13 @@ impl Turn {
 
     pub async fn save(&mut self, response: &[u8], is_running: bool) -> Result<(), Failure> {
         let mut saved = self.store.save(&self.as_new(response, is_running)).await?;
-        if saved == Saved::ParentIsGone {
-            // The chain was deleted while this run went on, so this turn keeps what it needs of it.
-            self.past.parent = None;
+        while saved == Saved::ParentIsGone {
+            // It went while this run was on. The chain goes on without it, and keeps its text only if it had just expired.
+            let expired = self.past.turns.pop().filter(|gone| gone.has_expired() && self.past.claim.is_none());
             self.records
                 .input
-                .insert(0, Record { entries: std::mem::take(&mut self.past.entries), ..Record::default() });
+                .splice(..0, expired.map(|turn| Record { entries: entries_of(&turn).collect(), ..Record::default() }));
+            self.past.parent = self.past.turns.last().map(|turn| turn.id.clone());
             saved = self.store.save(&self.as_new(response, is_running)).await?;
         }
         if saved == Saved::Yes { self.index_calls().await } else { Err(busy()) }

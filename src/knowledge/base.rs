@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use secrecy::ExposeSecret;
 use tokio::sync::{Mutex, OnceCell, watch};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -11,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::index::Index;
 use super::library::Shared;
 use super::manifest::{FORMAT, Manifest};
+use super::scope::Scope;
 use super::sources::{self, Catalog, Read, Source};
 use super::storage::Storage;
 use super::{BaseSettings, Location, path};
@@ -26,6 +28,9 @@ pub struct Base {
     /// The same for the same pages, whatever the base is called.
     pub(super) id: String,
     pub(super) is_named: bool,
+    /// It is a folder, is at a private address, or needs a token.
+    pub is_private: bool,
+    pub(super) scope: Scope,
     pub(super) source: Box<dyn Source>,
     pub(super) shared: Arc<Shared>,
     pub(super) status: watch::Sender<Status>,
@@ -51,7 +56,10 @@ pub struct Status {
     pub pages_found: usize,
     /// Why the last crawl failed.
     pub fault: Option<String>,
+    pub(super) started_at: Option<Instant>,
     pub(super) ended_at: Option<Instant>,
+    /// However young the index is, it is to be checked for changes.
+    pub(super) is_in_doubt: bool,
 }
 
 /// A page as it is now.
@@ -84,29 +92,53 @@ impl Status {
         self.manifest.crawled_at.map(|milliseconds| milliseconds / 1000)
     }
 
+    pub(super) fn age(&self) -> Option<Duration> {
+        self.manifest.crawled_at.map(|at| Duration::from_millis(jiff::Timestamp::now().as_millisecond().abs_diff(at)))
+    }
+
+    /// The `include` and `exclude` rules that have matched no path.
+    pub fn unmatched_rules(&self) -> &[String] {
+        &self.manifest.unmatched_rules
+    }
+
     /// What a search cannot have seen.
     pub fn shortfall(&self) -> Option<String> {
-        let pages = self.pages();
-        if self.crawled_at().is_none() {
-            Some(format!(
+        let (pages, failed) = (self.pages(), self.manifest.failed);
+        let Some(age) = self.age() else {
+            return Some(format!(
                 "Indexing is under way: this covers {pages} of the {} pages found so far.",
                 self.pages_found.max(pages)
-            ))
-        } else if self.manifest.capped {
-            Some(format!("The site is larger than the limit: this covers its first {pages} pages."))
-        } else {
-            (self.manifest.failed > 0)
-                .then(|| format!("{} of the pages could not be read at the last visit.", self.manifest.failed))
-        }
+            ));
+        };
+        let check = if self.crawling { Some("is still under way") } else { self.fault.as_ref().map(|_| "failed") };
+        let notes = [
+            check.map(|check| {
+                format!("This text is {} old, and may have changed: the check for changes {check}.", in_words(age))
+            }),
+            self.manifest
+                .capped
+                .then(|| format!("The site is larger than the limit: this covers its first {pages} pages.")),
+            (failed > 0).then(|| format!("{failed} of the pages could not be read at the last visit.")),
+        ];
+        notes.into_iter().flatten().reduce(|notes, next| format!("{notes} {next}"))
     }
 }
 
+fn in_words(age: Duration) -> String {
+    let units = [(86_400, "days"), (3600, "hours"), (60, "minutes")];
+    let (seconds, unit) = units.into_iter().find(|(seconds, _)| age.as_secs() >= 2 * seconds).unwrap_or((1, "seconds"));
+    format!("{} {unit}", age.as_secs() / seconds)
+}
+
 impl Base {
-    pub(super) fn new(settings: BaseSettings, is_named: bool, shared: Arc<Shared>) -> Self {
+    pub(super) fn new(settings: BaseSettings, is_named: bool, is_private: bool, shared: Arc<Shared>) -> Self {
         Self {
             id: Self::id_of(&settings),
             is_named,
-            source: sources::open(&settings, &shared.net, &shared.workers),
+            is_private,
+            scope: Scope::new(&settings),
+            // Anyone may read a public base, so it must not redirect them to a private address.
+            source: sources::open(&settings, &shared.net.reaching(is_private), &shared.workers),
             settings,
             shared,
             status: watch::Sender::default(),
@@ -125,21 +157,13 @@ impl Base {
             Location::Folder(path) => format!("folder {name} {}", path.display()),
         };
         let public_url = public_url.as_ref().map(url::Url::as_str);
-        ids::digest(format!("{place} {} {public_url:?} {include:?} {exclude:?}", token.is_some()))[..32].to_owned()
+        // A site can show each token other pages.
+        let token = token.as_ref().map(ExposeSecret::expose_secret);
+        ids::digest(format!("{place} {token:?} {public_url:?} {include:?} {exclude:?}"))[..32].to_owned()
     }
 
     pub fn status(&self) -> Status {
         self.status.borrow().clone()
-    }
-
-    /// Whether the operator's `include` and `exclude` let the path in.
-    pub(super) fn covers(&self, path: &str, root_path: &str) -> bool {
-        let whole = format!("{}{path}", root_path.trim_end_matches('/'));
-        let is_under = |prefix: &String| {
-            [path, &whole].iter().any(|path| path::below(path, prefix).is_some() || path::bare(path) == prefix)
-        };
-        (self.settings.include.is_empty() || self.settings.include.iter().any(is_under))
-            && !self.settings.exclude.iter().any(is_under)
     }
 
     pub(super) async fn catalog(&self, max_age: Duration) -> Result<Arc<Catalog>, String> {
@@ -152,7 +176,7 @@ impl Base {
         }
         let loaded = tokio::time::timeout(CATALOG_TIME, self.source.catalog(self.shared.settings.max_pages)).await;
         let result = loaded.unwrap_or_else(|_| Err("listing its pages took too long".into())).map(|mut catalog| {
-            catalog.pages.retain(|path, _| self.covers(path, &catalog.root_path));
+            catalog.pages.retain(|path, _| self.scope.covers(path, &catalog.root_path));
             Arc::new(catalog)
         });
         *known = Some((Instant::now(), result.clone()));
@@ -193,7 +217,7 @@ impl Base {
         let mut tried = std::collections::HashSet::new();
         for mut path in spellings {
             for _ in 0..MAX_MOVES {
-                if !self.covers(&path, &catalog.root_path) || !tried.insert(path.clone()) {
+                if !self.scope.covers(&path, &catalog.root_path) || !tried.insert(path.clone()) {
                     break;
                 }
                 match self.source.read(&path, &catalog, None).await? {
@@ -203,6 +227,7 @@ impl Base {
                         return Ok(Some(LivePage { url: self.source.public_url(&path, &catalog), path, document }));
                     }
                     Read::Moved(next) => path = next,
+                    Read::Closed(fault) => return Err(fault),
                     Read::Missing | Read::Unchanged => break,
                 }
             }

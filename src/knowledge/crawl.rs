@@ -12,6 +12,7 @@ use tokio::time::Instant;
 use super::base::{self, Base, Opened};
 use super::index::digest;
 use super::manifest::{Indexed, Manifest};
+use super::scope::Standing;
 use super::sources::{Catalog, Read};
 
 const PAGES_AT_ONCE: usize = 8;
@@ -74,6 +75,8 @@ enum Visit {
     Unchanged,
     /// It is no page to index, but may lead to some.
     Skipped(Vec<String>),
+    /// The site refuses to show it.
+    Closed(String),
     Failed(String),
 }
 
@@ -123,7 +126,7 @@ impl<'c> Crawl<'c> {
             && let Read::Page(page) = base.source.read(entrance, catalog, None).await?
         {
             paths.extend(page.links);
-            paths.extend(base.settings.include.iter().map(|prefix| format!("{prefix}/")));
+            paths.extend(base.scope.entrances());
         }
         if base.source.is_found_by_links() || catalog.incomplete {
             paths.extend(self.manifest.pages.keys().cloned());
@@ -176,17 +179,37 @@ impl<'c> Crawl<'c> {
             };
             blocking(remove).await?;
         }
+        self.report_rules(is_first);
         self.manifest.crawled_at = Some(jiff::Timestamp::now().as_millisecond());
         self.commit(true).await?;
         if self.manifest.pages.is_empty() {
-            Err("it has no Markdown, text, HTML or PDF pages, or include and exclude leave none".into())
+            Err("it has no Markdown, text, HTML or PDF pages, or include, exclude and .gitignore leave none".into())
         } else {
             Ok(())
         }
     }
 
+    /// A refresh does not see the links of unchanged pages, so a rule that has ever matched is not reported.
+    fn report_rules(&mut self, is_first: bool) {
+        let mut unmatched = self.base.scope.unmatched();
+        unmatched.retain(|rule| {
+            is_first || !self.base.source.is_found_by_links() || self.manifest.unmatched_rules.contains(rule)
+        });
+        for rule in unmatched.iter().filter(|_| self.base.status().ended_at.is_none()) {
+            tracing::warn!(base = self.base.settings.name, "the rule {rule} matches no page");
+        }
+        self.manifest.unmatched_rules = unmatched;
+    }
+
     fn enqueue(&mut self, paths: Vec<String>) {
-        for path in paths.into_iter().filter(|path| self.base.covers(path, &self.catalog.root_path)) {
+        let (scope, root_path) = (&self.base.scope, &self.catalog.root_path);
+        let passes_through = scope.includes_by_glob() && self.base.source.is_found_by_links();
+        let is_wanted = |path: &String| match scope.standing(path, root_path) {
+            Standing::Covered => true,
+            Standing::NotIncluded => passes_through,
+            Standing::Excluded => false,
+        };
+        for path in paths.into_iter().filter(is_wanted) {
             let identity = self.base.source.identity(&path);
             if self.queued.contains(identity) {
                 continue;
@@ -201,8 +224,9 @@ impl<'c> Crawl<'c> {
     }
 
     fn record(&mut self, (path, visit): (String, Visit)) -> Result<(), String> {
-        self.failures_in_a_row = if matches!(visit, Visit::Failed(_)) { self.failures_in_a_row + 1 } else { 0 };
-        if matches!(visit, Visit::Skipped(_) | Visit::Failed(_))
+        self.failures_in_a_row =
+            if matches!(visit, Visit::Closed(_) | Visit::Failed(_)) { self.failures_in_a_row + 1 } else { 0 };
+        if matches!(visit, Visit::Skipped(_) | Visit::Closed(_) | Visit::Failed(_))
             && self.base.source.is_found_by_links()
             && self.manifest.unreached.len() < MAX_UNREACHED
         {
@@ -220,7 +244,17 @@ impl<'c> Crawl<'c> {
                 self.enqueue(links);
             }
             Visit::Unchanged => self.reached += 1,
-            Visit::Failed(fault) if self.failures_in_a_row >= MAX_FAILURES && self.reached == 0 => return Err(fault),
+            Visit::Closed(fault) | Visit::Failed(fault)
+                if self.failures_in_a_row >= MAX_FAILURES && self.reached == 0 =>
+            {
+                return Err(fault);
+            }
+            // It leaves the index, unless the whole site turns out to be closed.
+            Visit::Closed(fault) => {
+                self.manifest.failed += 1;
+                self.last_fault = Some(fault);
+                return Ok(());
+            }
             Visit::Failed(fault) => {
                 self.manifest.failed += 1;
                 self.last_fault = Some(fault);
@@ -256,13 +290,18 @@ async fn visit(
     let url = base.source.public_url(&path, catalog);
     let version = known.as_ref().filter(|known| is_conditional && known.url == url).map(|known| &known.version);
     let page = match base.source.read(&path, catalog, version).await {
-        Ok(Read::Page(page)) if page.document.noindex || page.document.markdown.trim().is_empty() => {
+        Ok(Read::Page(page))
+            if !base.scope.covers(&path, &catalog.root_path)
+                || page.document.noindex
+                || page.document.markdown.trim().is_empty() =>
+        {
             return Ok((path, Visit::Skipped(page.links)));
         }
         Ok(Read::Page(page)) => *page,
         Ok(Read::Unchanged) => return Ok((path, Visit::Unchanged)),
         Ok(Read::Moved(next)) => return Ok((path, Visit::Skipped(vec![next]))),
         Ok(Read::Missing) => return Ok((path, Visit::Skipped(Vec::new()))),
+        Ok(Read::Closed(fault)) => return Ok((path, Visit::Closed(fault))),
         Err(fault) => return Ok((path, Visit::Failed(fault))),
     };
     let title = base::title(&page.document, &path, catalog);

@@ -4,15 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch;
+use tokio::time::Instant;
 
 use super::base::{RETRY_INTERVAL, within_root};
 use super::storage::Storage;
 use super::{Base, Hit, Status, crawl};
 
-/// How long a search waits for a first crawl.
-const FIRST_CRAWL_WAIT: Duration = Duration::from_secs(5);
-/// How long it waits for a refresh, which for a small site is over by then.
-const REFRESH_WAIT: Duration = Duration::from_millis(300);
+/// How long a search waits for a crawl.
+const CRAWL_WAIT: Duration = Duration::from_secs(5);
 
 impl Base {
     /// Starts a crawl, unless one is under way or the index is younger than `max_age`.
@@ -25,15 +24,14 @@ impl Base {
         };
         opened.storage.iter().for_each(Storage::mark_used);
         let starts = self.status.send_if_modified(|status| {
-            let age = status
-                .manifest
-                .crawled_at
-                .map(|at| Duration::from_millis(jiff::Timestamp::now().as_millisecond().abs_diff(at)));
             let just_failed =
                 status.fault.is_some() && status.ended_at.is_some_and(|at| at.elapsed() < max_age.min(RETRY_INTERVAL));
-            let is_due = !status.crawling && !just_failed && age.is_none_or(|age| age >= max_age);
+            let is_due = !status.crawling
+                && !just_failed
+                && (status.is_in_doubt || status.age().is_none_or(|age| age >= max_age));
             if is_due {
                 (status.crawling, status.pages_read, status.pages_found) = (true, 0, 0);
+                (status.started_at, status.is_in_doubt) = (Some(Instant::now()), false);
             }
             is_due
         });
@@ -58,8 +56,9 @@ impl Base {
         self.refresh(self.shared.settings.refresh).await?;
         let (mut watched, status) = (self.watch(), self.status());
         if status.crawling {
-            let wait = if status.crawled_at().is_none() { FIRST_CRAWL_WAIT } else { REFRESH_WAIT };
-            let _ = tokio::time::timeout(wait, watched.wait_for(|status| !status.crawling)).await;
+            // A refresh that has shown itself to be long holds up no further search.
+            let since = status.started_at.filter(|_| status.crawled_at().is_some()).unwrap_or_else(Instant::now);
+            let _ = tokio::time::timeout_at(since + CRAWL_WAIT, watched.wait_for(|status| !status.crawling)).await;
         }
         match self.status() {
             Status { fault: Some(fault), crawling: false, manifest, .. } if manifest.pages.is_empty() => Err(fault),

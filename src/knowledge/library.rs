@@ -7,13 +7,16 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 
 use super::base::LivePage;
-use super::{AemSite, Base, BaseSettings, DEFAULT_NAME, Location, Settings, storage};
+use super::{AemSite, Base, BaseSettings, DEFAULT_NAME, Location, Settings, TOOL_NAMES, storage};
 use crate::failure::Failure;
 use crate::isolate::Workers;
 use crate::net::{self, Net};
 use crate::text;
+use crate::transcript::{self, Entry, ToolResult};
 
 const CRAWLS_AT_ONCE: usize = 4;
+/// A command or another server may share the folder, so an index that we do not name is not removed at once.
+const UNUSED_INDEX_TIME: Duration = Duration::from_secs(7 * 86_400);
 const PAGE_CACHE_BYTES: u64 = 32 << 20;
 
 /// The base that a request asks for.
@@ -24,12 +27,6 @@ pub enum Binding {
     Default,
     Named(String),
     Aem(AemSite),
-}
-
-pub struct Bound {
-    pub base: Arc<Base>,
-    /// It is a folder, is at a private address, or needs a token.
-    pub is_private: bool,
 }
 
 pub(super) struct Shared {
@@ -47,7 +44,7 @@ pub(super) struct Shared {
 
 pub struct Library {
     shared: Arc<Shared>,
-    named: Vec<Bound>,
+    named: Vec<Arc<Base>>,
     aem_is_private: bool,
 }
 
@@ -75,7 +72,7 @@ impl Library {
                 Location::Aem(url) | Location::Site(url) => settings.token.is_some() || net::is_private(url).await,
                 Location::Folder(_) => true,
             };
-            Bound { base: Arc::new(Base::new(settings.clone(), true, shared.clone())), is_private }
+            Arc::new(Base::new(settings.clone(), true, is_private, shared.clone()))
         };
         let named = futures_util::future::join_all(shared.settings.named.iter().map(bind)).await;
         let template = &shared.settings.aem_origin;
@@ -83,30 +80,53 @@ impl Library {
             Ok(url) if !template.is_default() => net::is_private(&url).await,
             _ => false,
         };
-        Self { shared, named, aem_is_private }
+        let library = Self { shared, named, aem_is_private };
+        library.remove_unused_indexes().await;
+        library
     }
 
     pub fn named(&self) -> impl Iterator<Item = &Arc<Base>> {
-        self.named.iter().map(|bound| &bound.base)
+        self.named.iter()
     }
 
     pub fn has_private_bases(&self) -> bool {
-        self.aem_is_private || self.named.iter().any(|bound| bound.is_private)
+        self.aem_is_private || self.named.iter().any(|base| base.is_private)
     }
 
+    /// Whether a private base's text is in a conversation. A result that does not say where it is from may be.
+    pub fn has_given_private_text(&self, history: &[Entry]) -> bool {
+        let is_private = |result: &ToolResult| result.is_private.unwrap_or_else(|| self.has_private_bases());
+        // Some clients replay only the messages, in which a folder's pages are cited.
+        let cites_folder = |entry: &Entry| matches!(entry, Entry::Assistant(reply) if reply.text.contains("](kb://"));
+        transcript::results(history).any(|(tool, result)| TOOL_NAMES.contains(&tool) && is_private(result))
+            || history.iter().any(cites_folder)
+    }
+
+    /// Indexes each named base, or checks it for what has changed since the last start.
     pub fn start_indexing(&self) {
-        for bound in &self.named {
-            let base = bound.base.clone();
+        for base in self.named.iter().cloned() {
+            base.status.send_modify(|status| status.is_in_doubt = true);
             tokio::spawn(async move { base.keep_fresh().await });
         }
     }
 
-    /// Binding does no work: a site is first asked for anything when a tool is called.
-    pub fn bind(&self, binding: &Binding) -> Result<Option<Bound>, Failure> {
-        let named = |name: &str| {
-            let found = self.named.iter().find(|bound| bound.base.settings.name.eq_ignore_ascii_case(name.trim()));
-            found.map(|bound| Bound { base: bound.base.clone(), is_private: bound.is_private })
+    /// An index holds its pages' text, which must not outlast the base for long.
+    pub async fn remove_unused_indexes(&self) {
+        let parents = [true, false].map(|is_named| self.shared.folder(is_named));
+        let named: Vec<_> = self.named.iter().map(|base| base.id.clone()).collect();
+        let remove = move || {
+            let unused = parents.iter().flatten().flat_map(|parent| storage::unused_for(parent, UNUSED_INDEX_TIME));
+            unused
+                .filter(|folder| !named.iter().any(|id| folder.ends_with(id)))
+                .for_each(|folder| storage::remove(&folder));
         };
+        let _ = tokio::task::spawn_blocking(remove).await;
+    }
+
+    /// Binding does no work: a site is first asked for anything when a tool is called.
+    pub fn bind(&self, binding: &Binding) -> Result<Option<Arc<Base>>, Failure> {
+        let named =
+            |name: &str| self.named.iter().find(|base| base.settings.name.eq_ignore_ascii_case(name.trim())).cloned();
         match binding {
             Binding::Default => Ok(named(DEFAULT_NAME)),
             Binding::Named(name) => {
@@ -124,10 +144,7 @@ impl Library {
                     .url(site)
                     .map_err(|fault| Failure::invalid("x-org", format!("The AEM site's address is {fault}.")))?;
                 let settings = BaseSettings::new(&net::without_secrets(&url), Location::Aem(url));
-                Ok(Some(Bound {
-                    base: Arc::new(Base::new(settings, false, self.shared.clone())),
-                    is_private: self.aem_is_private,
-                }))
+                Ok(Some(Arc::new(Base::new(settings, false, self.aem_is_private, self.shared.clone()))))
             }
         }
     }
@@ -142,7 +159,7 @@ impl Base {
         }
         let mut sites = self.shared.sites();
         let base = sites.iter().position(|site| site.id == self.id).map_or_else(
-            || Arc::new(Self::new(self.settings.clone(), false, self.shared.clone())),
+            || Arc::new(Self::new(self.settings.clone(), false, self.is_private, self.shared.clone())),
             |at| sites.remove(at),
         );
         sites.push(base.clone());
@@ -171,10 +188,7 @@ impl Shared {
         let evict = move || {
             for folder in storage::least_used(&parent, shared.settings.max_sites, shared.settings.max_disk_bytes) {
                 shared.sites().extract_if(.., |site| folder.ends_with(&site.id)).for_each(|site| site.closed.cancel());
-                // One that a search or another process still holds goes at the next sweep.
-                if storage::Storage::claim(&folder).is_ok() {
-                    let _ = std::fs::remove_dir_all(folder);
-                }
+                storage::remove(&folder);
             }
         };
         let _ = tokio::task::spawn_blocking(evict).await;

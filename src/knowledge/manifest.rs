@@ -26,6 +26,8 @@ pub struct Manifest {
     /// What the site's URLs have in front of a page's path.
     pub root_path: String,
     pub passages: u64,
+    /// The operator's rules that no crawl has met a path for.
+    pub unmatched_rules: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -9,6 +9,7 @@ mod manifest;
 mod path;
 mod query;
 mod ranking;
+mod scope;
 mod sources;
 mod storage;
 mod tools;
@@ -20,7 +21,7 @@ use secrecy::SecretString;
 use url::Url;
 
 pub use base::{Base, Status};
-pub use library::{Binding, Bound, Library};
+pub use library::{Binding, Library};
 pub use ranking::Hit;
 #[cfg(any(test, feature = "probes"))]
 pub use sources::sitemap::parse as parse_sitemap;

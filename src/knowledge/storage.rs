@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use super::manifest::{FORMAT, Manifest};
 
@@ -52,14 +52,33 @@ impl Storage {
     }
 }
 
+fn folders(parent: &Path) -> impl Iterator<Item = PathBuf> {
+    std::fs::read_dir(parent).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+fn last_use(folder: &Path) -> Option<SystemTime> {
+    folder.join(LOCK).metadata().and_then(|facts| facts.modified()).ok()
+}
+
+pub fn unused_for(parent: &Path, time: Duration) -> impl Iterator<Item = PathBuf> {
+    folders(parent)
+        .filter(move |folder| last_use(folder).and_then(|at| at.elapsed().ok()).is_some_and(|age| age > time))
+}
+
+/// One that a search or another process still holds stays until the next sweep.
+pub fn remove(folder: &Path) {
+    let lock = File::open(folder.join(LOCK));
+    if lock.iter().all(|lock| lock.try_lock().is_ok()) {
+        let _ = std::fs::remove_dir_all(folder);
+    }
+}
+
 /// The folders in `parent` that lie beyond the limits, counting from the one used last.
 pub fn least_used(parent: &Path, max_count: usize, max_bytes: u64) -> Vec<PathBuf> {
-    let last_use = |folder: &PathBuf| folder.join(LOCK).metadata().and_then(|facts| facts.modified()).ok();
     let size = |folder: &PathBuf| -> u64 {
         walkdir::WalkDir::new(folder).into_iter().filter_map(|entry| Some(entry.ok()?.metadata().ok()?.len())).sum()
     };
-    let mut folders: Vec<_> =
-        std::fs::read_dir(parent).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    let mut folders: Vec<_> = folders(parent).collect();
     folders.sort_by_cached_key(|folder| std::cmp::Reverse(last_use(folder)));
     let mut total = 0;
     let fits = |folder: &&PathBuf| {

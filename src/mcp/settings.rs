@@ -72,16 +72,37 @@ pub struct Filter {
     pub names: Option<Vec<String>>,
     /// What the server must say of the tool.
     pub read_only: Option<bool>,
+    /// A tool that its server marks as destructive is chosen only by name.
+    pub shuns_destructive: bool,
 }
 
 impl Filter {
     pub fn none() -> Self {
-        Self { names: Some(Vec::new()), read_only: None }
+        Self { names: Some(Vec::new()), ..Self::default() }
     }
 
     pub(super) fn has(&self, tool: &rmcp::model::Tool) -> bool {
         let is_read_only = tool.annotations.as_ref().and_then(|hints| hints.read_only_hint).unwrap_or(false);
-        self.names.as_ref().is_none_or(|names| names.iter().any(|name| *name == tool.name))
+        let is_destructive =
+            tool.annotations.as_ref().is_some_and(|hints| hints.destructive_hint == Some(true)) && !is_read_only;
+        self.names
+            .as_ref()
+            .map_or(!(is_destructive && self.shuns_destructive), |names| names.iter().any(|name| *name == tool.name))
             && self.read_only.is_none_or(|wanted| wanted == is_read_only)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_destructive_tool_is_chosen_only_by_its_name() {
+        let tool = |hints| serde_json::json!({"name": "wipe", "inputSchema": {}, "annotations": hints});
+        let [destructive, unmarked] = [serde_json::json!({"destructiveHint": true}), serde_json::json!({})]
+            .map(|hints| serde_json::from_value(tool(hints)).unwrap());
+        let unnamed = Filter { shuns_destructive: true, ..Filter::default() };
+        assert!(unnamed.has(&unmarked) && !unnamed.has(&destructive));
+        assert!(Filter { names: Some(vec!["wipe".into()]), ..unnamed }.has(&destructive));
     }
 }

@@ -120,6 +120,8 @@ pub struct Options {
     pub parallel_tool_calls: Option<bool>,
     pub provider_options: Option<Value>,
     pub provider: Option<Value>,
+    /// Fields that are not OpenAI's, such as `top_k`. They go to the upstream as they are.
+    pub extensions: serde_json::Map<String, Value>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -36,7 +36,8 @@ const CLOSED_V4: &[Ipv4Net] = &[
 const GLOBAL_V6: Ipv6Net = v6(0x2000, 0, 3);
 /// Teredo and 6to4, which embed IPv4 addresses, and the ranges for documentation.
 const CLOSED_V6: &[Ipv6Net] = &[v6(0x2001, 0, 23), v6(0x2001, 0xdb8, 32), v6(0x2002, 0, 16), v6(0x3ff0, 0, 12)];
-const PRIVATE_SUFFIXES: &[&str] = &[".localhost", ".local", ".localdomain", ".internal", ".lan", ".home.arpa"];
+const PRIVATE_SUFFIXES: &[&str] =
+    &[".localhost", ".local", ".localdomain", ".internal", ".lan", ".home.arpa", ".svc", ".dns.podman"];
 
 fn is_public(address: IpAddr) -> bool {
     match address.to_canonical() {
@@ -63,7 +64,7 @@ pub fn parse_range(text: &str) -> Option<IpNet> {
 }
 
 /// What can be told without asking DNS.
-pub(super) fn looks_private(url: &Url) -> bool {
+pub fn looks_private(url: &Url) -> bool {
     let name = url.host_str().unwrap_or_default().trim_end_matches('.');
     let private_name = || !name.contains('.') || PRIVATE_SUFFIXES.iter().any(|suffix| name.ends_with(suffix));
     literal(url).map_or_else(private_name, |address| !is_public(address))
@@ -103,7 +104,7 @@ impl std::str::FromStr for Allowance {
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("the address is not public, so it is not fetched (the operator can allow it with FX_FETCH_ALLOW)")]
+#[error("the address is not public, so it is not fetched (FX_FETCH_ALLOW opens one to local callers and proxy keys)")]
 pub struct Denied;
 
 pub(super) struct Guard {

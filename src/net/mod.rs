@@ -12,7 +12,7 @@ use std::sync::Arc;
 use url::Url;
 
 pub use download::{Download, Get, Trust};
-pub use guard::{Allowance, is_loopback, is_private, parse_range};
+pub use guard::{Allowance, is_loopback, is_private, looks_private, parse_range};
 pub use headers::{forbids_storing, retry_after};
 pub use response::Response;
 pub use service::Service;
@@ -36,20 +36,36 @@ pub struct Net {
     /// For the operator's public services; it honours `HTTPS_PROXY`.
     outward: Service,
     guarded: Service,
+    /// The same guard and client, without the operator's exceptions.
+    strict: (Arc<Guard>, Service),
     has_proxy: bool,
 }
 
 impl Net {
     pub fn new(settings: Settings) -> Self {
-        let guard = Arc::new(Guard::new(settings.allow));
         let proxy = settings.egress_proxy.map(Route::Proxy);
+        let guarded_by = |allow| {
+            let guard = Arc::new(Guard::new(allow));
+            (guard.clone(), Service::new(proxy.clone().unwrap_or(Route::Guarded(guard))))
+        };
+        let ((guard, guarded), strict) = (guarded_by(settings.allow), guarded_by(Vec::new()));
         Self {
             direct: Service::new(Route::Direct),
-            outward: Service::new(proxy.clone().unwrap_or(Route::Environment)),
             has_proxy: proxy.is_some(),
-            guarded: Service::new(proxy.unwrap_or_else(|| Route::Guarded(guard.clone()))),
+            outward: Service::new(proxy.unwrap_or(Route::Environment)),
             guard,
+            guarded,
+            strict,
         }
+    }
+
+    /// The private addresses that the operator has opened are only for those who may use what is the operator's.
+    pub fn reaching(&self, allowed_addresses: bool) -> Self {
+        if allowed_addresses {
+            return self.clone();
+        }
+        let (guard, guarded) = self.strict.clone();
+        Self { guard, guarded, ..self.clone() }
     }
 
     /// The client for a service that the operator configured at `url`.

@@ -10,7 +10,7 @@ use super::strategy::{EXTRACTIVE, check_extractive};
 use super::toolbox::Toolbox;
 use super::{Run, RunRequest, Runs};
 use crate::access::Caller;
-use crate::agent::{Approved, Format, Gate, Limits, Plan};
+use crate::agent::{Approved, Format, Limits, Plan};
 use crate::failure::Failure;
 use crate::model::chat::ChatModel;
 use crate::model::{self, Model};
@@ -96,7 +96,7 @@ impl Runs {
             );
             return Err(Failure::new(StatusCode::UNAUTHORIZED, message).code("invalid_api_key"));
         }
-        Ok(())
+        self.services.upstream.check_key(caller.upstream_key.as_ref())
     }
 
     pub async fn default_model(&self, caller: &Caller) -> Result<String, Failure> {
@@ -106,13 +106,13 @@ impl Runs {
         let none = || {
             Failure::invalid(
                 "model",
-                "The request names no model and the upstream lists none. Name one, or set DEFAULT_MODEL.",
+                "The request names no model and the upstream lists none that it runs itself. Name one, or set DEFAULT_MODEL.",
             )
         };
-        let listed = Box::pin(self.services.upstream.models(caller.upstream_key.as_ref())).await;
+        let listed = Box::pin(self.services.upstream.default_model(caller.upstream_key.as_ref())).await;
         let listed =
             listed.map_err(|failure| if failure.status == StatusCode::NOT_FOUND { none() } else { failure })?;
-        listed.first().map(|model| model.id.clone()).ok_or_else(none)
+        listed.ok_or_else(none)
     }
 
     /// For work that must come before the first step: a stranger's token must be one that the upstream takes.
@@ -170,6 +170,10 @@ impl Runs {
     ) -> Result<Run, Failure> {
         let Ticket { model_name, caller, mut request, strategy, mut toolbox, permits } = ticket;
         let model = (model_name != EXTRACTIVE).then(|| self.model(&caller, &model_name));
+        self.withhold_web(&mut toolbox, &request, &transcript)?;
+        if model.is_none() {
+            check_extractive(&request, &toolbox)?;
+        }
         // The search comes before the step that would check these.
         if strategy == Strategy::Direct && model.is_some() {
             self.verify(&caller, Some(&model_name)).await?;
@@ -191,20 +195,22 @@ impl Runs {
             self.verify(&caller, Some(&model_name)).await?;
             listings = Box::pin(self.add_remote_tools(&caller, &mut request, &mut toolbox, &approved)).await?;
         }
-        let settings = &self.settings;
+        let (settings, only_seen) = (&self.settings, self.only_seen(&toolbox, &transcript));
+        let instructions: Vec<_> = settings.instructions.iter().cloned().chain(request.instructions).collect();
+        let gate = OnlySeenUrls { applies: only_seen, instructions: instructions.clone() };
         let plan = Plan {
             cites_unmarked: settings.cites_unmarked && model.is_some(),
             model,
             strategy,
             search_tool: toolbox.search_tool(),
             transcript,
-            instructions: settings.instructions.iter().cloned().chain(request.instructions).collect(),
+            instructions,
             tools: toolbox.tools,
             client_tools: request.client_tools,
             approved,
             listings,
             tool_choice: toolbox.choice,
-            gate: toolbox.only_seen.then(|| Box::new(OnlySeenUrls) as Box<dyn Gate>),
+            gate: Some(Box::new(gate)),
             format,
             options: request.options,
             limits: Limits {
@@ -215,8 +221,8 @@ impl Runs {
                 output_tokens: request.max_output_tokens,
                 tool_calls: request.max_tool_calls,
             },
-            may_drop_turns: request.may_drop_turns,
-            only_seen_images: toolbox.only_seen,
+            may_truncate: request.may_truncate,
+            only_seen_images: only_seen,
             reports_idle_calls: false,
             debug: request.debug,
         };

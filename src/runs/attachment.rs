@@ -37,8 +37,8 @@ impl Runs {
                 Raw { bytes, content_type: media_type, name: file.name, ..Raw::default() }
             }
             FileSource::Url(url) => {
-                let download =
-                    self.services.net.download(Get::new(url)).await.map_err(|error| unreadable(error.to_string()))?;
+                let net = self.services.net.reaching(caller.may_use_operators());
+                let download = net.download(Get::new(url)).await.map_err(|error| unreadable(error.to_string()))?;
                 if !download.status.is_success() {
                     return Err(unreadable(format!("the site answered {}", download.status)));
                 }

@@ -55,7 +55,7 @@ pub struct Settings {
 /// When a request gets our web tools.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum HostedTools {
-    /// If it asks for them, or declares no tools at all.
+    /// If it asks for them, or declares no tools at all and holds no private text.
     Auto,
     Always,
     Requested,
@@ -63,7 +63,7 @@ pub enum HostedTools {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum FetchPolicy {
-    /// `Seen` when the run has something private to leak, else `Any`.
+    /// `Any` until the run holds text from outside, and then `Seen`.
     Auto,
     Any,
     Seen,
@@ -91,7 +91,7 @@ pub struct RunRequest {
     pub options: Options,
     pub max_output_tokens: Option<u64>,
     pub max_tool_calls: Option<u64>,
-    pub may_drop_turns: bool,
+    pub may_truncate: bool,
     /// It is a stream or a background run, so no client times out while it waits.
     pub is_patient: bool,
     pub debug: bool,

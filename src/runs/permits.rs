@@ -32,6 +32,5 @@ impl Runs {
 }
 
 pub(super) fn shutting_down() -> Failure {
-    Failure::new(StatusCode::SERVICE_UNAVAILABLE, "The server is shutting down. Send the request again.")
-        .retry_after(Duration::from_secs(1))
+    Failure::new(StatusCode::SERVICE_UNAVAILABLE, "The server is shutting down.").retry_after(Duration::from_secs(1))
 }

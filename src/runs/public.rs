@@ -19,13 +19,18 @@ pub(super) fn pin(request: &mut RunRequest, pinned: &Pinned) -> Result<(), Failu
         ("fx.strategy", request.strategy.is_some()),
         ("fx.debug", request.debug),
     ];
-    refused.into_iter().find(|(_, is_used)| *is_used).map_or(Ok(()), |(param, _)| Err(not_public(param)))?;
+    let extensions = options.extensions.keys().map(|name| (name.as_str(), true));
+    refused
+        .into_iter()
+        .chain(extensions)
+        .find(|(_, is_used)| *is_used)
+        .map_or(Ok(()), |(param, _)| Err(not_public(param)))?;
     // SDKs insist on a model, so the one that is sent gives way rather than being refused.
     request.model = pinned.model.clone();
     request.base = Binding::Named(pinned.base.clone());
     request.instructions = pinned.instructions.clone();
     request.max_output_tokens = Some(request.max_output_tokens.unwrap_or(u64::MAX).min(pinned.max_output_tokens));
-    request.may_drop_turns = true;
+    request.may_truncate = true;
     Ok(())
 }
 

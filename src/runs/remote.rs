@@ -67,9 +67,10 @@ impl Runs {
         caller: &Caller,
         asked: Vec<ServerSettings>,
     ) -> (Vec<Arc<dyn Tool>>, Vec<Listing>) {
+        let net = self.services.net.reaching(caller.may_use_operators());
         let open = async |settings: ServerSettings| {
             let label = settings.label.clone();
-            let http = self.services.net.checked_client(&settings.url).await.map_err(|error| error.to_string());
+            let http = net.checked_client(&settings.url).await.map_err(|error| error.to_string());
             (label, async { Session::open(settings, &http?).await }.await)
         };
         let operators = self.mcp_servers.iter().filter(|_| caller.may_use_operators() && caller.pinned().is_none());

@@ -7,54 +7,54 @@ use super::{FetchPolicy, HostedTools, RunRequest, Runs, ToolChoice, ToolName};
 use crate::access::Caller;
 use crate::agent::{self, Activity, Approved, Listing, RemoteCall, Tool};
 use crate::failure::Failure;
-use crate::knowledge::{self, Binding, Bound};
+use crate::knowledge::{self, Base, Binding};
+use crate::transcript::Entry;
 use crate::web::{self, Payer};
 use crate::{mcp, text};
 
 pub(super) struct Toolbox {
     pub tools: Vec<Arc<dyn Tool>>,
     pub choice: agent::ToolChoice,
-    pub only_seen: bool,
+    /// A private base or an MCP server is text from outside before any call.
+    starts_with_outside_text: bool,
+    /// It has the web tools only because it declared no others.
+    has_web_by_default: bool,
 }
 
 impl Runs {
     /// The base that a caller asks for, if the caller may have it.
-    pub fn bind(&self, caller: &Caller, binding: &Binding) -> Result<Option<Bound>, Failure> {
-        let Some(bound) = self.services.library.bind(binding)? else { return Ok(None) };
-        let name = &bound.base.settings.name;
+    pub fn bind(&self, caller: &Caller, binding: &Binding) -> Result<Option<Arc<Base>>, Failure> {
+        let Some(base) = self.services.library.bind(binding)? else { return Ok(None) };
+        let name = &base.settings.name;
         if caller.pinned().is_none() && caller.rules().is_some_and(|rules| !rules.allows_base(name)) {
             let refusal =
                 Failure::forbidden(format!("This key may not use the knowledge base '{}'.", text::one_line(name, 200)));
             return if *binding == Binding::Default { Ok(None) } else { Err(refusal) };
         }
-        if bound.is_private {
+        if base.is_private {
             caller.require_operators("This private knowledge base")?;
         }
-        Ok(Some(bound))
+        Ok(Some(base))
     }
 
     pub(super) fn toolbox(&self, caller: &Caller, request: &mut RunRequest) -> Result<Toolbox, Failure> {
         let only = request.only_tools.clone();
         let is_listed = |name: &ToolName| only.as_ref().is_none_or(|only| only.contains(name));
         request.client_tools.retain(|tool| is_listed(&ToolName::Client(tool.name.clone())));
-        let bound = self.bind(caller, &request.base)?;
+        let base = self.bind(caller, &request.base)?;
+        let has_private_base = base.as_ref().is_some_and(|base| base.is_private);
         let has_mcp = !request.mcp_servers.is_empty() || !self.mcp_servers.is_empty();
-        let only_seen = match self.settings.fetch_policy {
-            FetchPolicy::Auto => has_mcp || bound.as_ref().is_some_and(|bound| bound.is_private),
-            FetchPolicy::Any => false,
-            FetchPolicy::Seen | FetchPolicy::Off => true,
-        };
-
         let mut tools = Vec::new();
-        if let Some(bound) = bound.filter(|_| is_listed(&ToolName::Knowledge)) {
-            tools.extend(knowledge::tools(&bound.base, request.max_passages));
+        if let Some(base) = base.filter(|_| is_listed(&ToolName::Knowledge)) {
+            tools.extend(knowledge::tools(&base, request.max_passages));
         }
+        let asked =
+            request.web.is_some() || !request.declares_tools && request.tool_choice == ToolChoice::Named(ToolName::Web);
         let unasked = match self.settings.hosted_tools {
-            HostedTools::Auto => !request.declares_tools,
+            HostedTools::Auto => !request.declares_tools && !has_private_base,
             HostedTools::Always => true,
             HostedTools::Requested => false,
         };
-        let asked = request.web.is_some();
         if (asked || unasked) && is_listed(&ToolName::Web) && caller.pinned().is_none() {
             let mut options = request.web.take().unwrap_or_default();
             options.search_only |= self.settings.fetch_policy == FetchPolicy::Off;
@@ -71,7 +71,42 @@ impl Runs {
 
         // With MCP servers, the tools are not all known yet.
         let choice = choose(request, &tools).or_else(|failure| has_mcp.then(Default::default).ok_or(failure))?;
-        Ok(Toolbox { tools, choice, only_seen })
+        Ok(Toolbox {
+            tools,
+            choice,
+            starts_with_outside_text: has_mcp || has_private_base,
+            has_web_by_default: !asked && self.settings.hosted_tools == HostedTools::Auto,
+        })
+    }
+
+    /// A search carries words of the conversation to its provider, so one that holds private text must ask for it.
+    pub(super) fn withhold_web(
+        &self,
+        toolbox: &mut Toolbox,
+        request: &RunRequest,
+        history: &[Entry],
+    ) -> Result<(), Failure> {
+        if !toolbox.has_web_by_default
+            || !(history.iter().any(Entry::has_file) || self.services.library.has_given_private_text(history))
+        {
+            return Ok(());
+        }
+        toolbox.tools.retain(|tool| ![web::SEARCH_TOOL, web::FETCH_TOOL].contains(&tool.spec().name()));
+        if self.mcp_servers.is_empty() {
+            toolbox.choice = choose(request, &toolbox.tools)?;
+        }
+        Ok(())
+    }
+
+    /// Whether, after a given transcript, the run may load only the URLs that it has seen.
+    pub(super) fn only_seen(&self, toolbox: &Toolbox, history: &[Entry]) -> fn(&[Entry]) -> bool {
+        match self.settings.fetch_policy {
+            FetchPolicy::Any => |_| false,
+            FetchPolicy::Auto if !toolbox.starts_with_outside_text && !web::has_outside_text(history) => {
+                web::has_outside_text
+            }
+            FetchPolicy::Auto | FetchPolicy::Seen | FetchPolicy::Off => |_| true,
+        }
     }
 
     pub(super) async fn add_remote_tools(
@@ -137,7 +172,7 @@ pub fn payer(caller: &Caller) -> Payer {
     Payer {
         owner: caller.owner.clone(),
         upstream_key: caller.upstream_key.clone(),
-        may_use_operators_keys: caller.may_use_operators(),
+        may_use_operators: caller.may_use_operators(),
     }
 }
 

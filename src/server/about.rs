@@ -57,7 +57,7 @@ pub async fn ready(Shared(state): Shared<Arc<State>>) -> Result<Json<Value>, Fai
 }
 
 pub async fn metrics(Shared(state): Shared<Arc<State>>, Known(caller): Known) -> Result<impl IntoResponse, Failure> {
-    caller.require_operators("/metrics")?;
+    caller.require_admin("/metrics")?;
     Ok((
         [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
         state.runs.services.metrics.render(),

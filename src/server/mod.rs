@@ -55,23 +55,26 @@ impl State {
             exchanges: Arc::new(app::exchanges(config, runs.clone()).await?),
             runs,
             max_body_bytes: config.max_body_bytes,
-            sweep_interval: SWEEP_INTERVAL.min(config.store.retention),
+            sweep_interval: SWEEP_INTERVAL.min(config.store.retention.unwrap_or(SWEEP_INTERVAL)),
             draining: CancellationToken::new(),
         }))
     }
 
     /// Starts indexing, and erases what expires for as long as the handle is kept.
-    fn start_upkeep(&self) -> Option<AbortOnDropHandle<()>> {
-        self.runs.services.library.start_indexing();
-        let (store, interval) = (self.runs.services.store.clone()?, self.sweep_interval);
-        Some(AbortOnDropHandle::new(tokio::spawn(async move {
+    fn start_upkeep(&self) -> AbortOnDropHandle<()> {
+        let (runs, interval) = (self.runs.clone(), self.sweep_interval);
+        runs.services.library.start_indexing();
+        AbortOnDropHandle::new(tokio::spawn(async move {
             loop {
                 tokio::time::sleep(interval).await;
-                if let Err(error) = store.sweep().await {
+                runs.services.library.remove_unused_indexes().await;
+                if let Some(store) = &runs.services.store
+                    && let Err(error) = store.sweep().await
+                {
                     tracing::warn!("expired responses could not be erased: {error}");
                 }
             }
-        })))
+        }))
     }
 }
 

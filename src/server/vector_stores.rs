@@ -86,7 +86,6 @@ fn named(state: &State, caller: &Caller, name: String) -> Result<Arc<Base>, Fail
     state
         .runs
         .bind(caller, &Binding::Named(name))?
-        .map(|bound| bound.base)
         .ok_or_else(|| Failure::not_found("There is no such knowledge base."))
 }
 
@@ -108,7 +107,7 @@ fn describe(base: &Base) -> Value {
         "last_active_at": status.crawled_at(),
         "usage_bytes": status.bytes(),
         "file_counts": {"in_progress": waiting, "completed": done, "failed": failed, "cancelled": 0, "total": waiting + done + failed},
-        "metadata": {},
+        "metadata": {}, "fx": {"unmatched_rules": status.unmatched_rules()},
         "last_error": status.fault.as_ref().map(|fault| json!({"code": "server_error", "message": format!("The knowledge base could not be read: {fault}.")})),
     })
 }

@@ -8,7 +8,7 @@ impl Store {
     /// False if it had been used before.
     pub async fn spend_approval(&self, id: &str) -> Result<bool> {
         let sql = "INSERT INTO fx_spent_approvals (id, spent_at) VALUES ($1, $2) ON CONFLICT DO NOTHING";
-        Ok(sqlx::query(sql).bind(id).bind(now()).execute(&self.writer).await?.rows_affected() > 0)
+        Ok(self.execute(sqlx::query(sql).bind(id).bind(now())).await? > 0)
     }
 
     pub(super) async fn forget_old_approvals(&self) -> Result<()> {

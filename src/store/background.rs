@@ -1,7 +1,9 @@
 //! Background runs: their leases, and the events that any replica can replay.
 
-use sqlx::AnyConnection;
+use sqlx::Connection;
 
+use super::commit::Statement;
+use super::conversations::Advance;
 use super::{LEASE, NewTurn, Result, Saved, Store, after, now};
 
 /// Stream frames that are stored together.
@@ -23,17 +25,19 @@ impl Store {
     pub async fn renew(&self, id: &str) -> Result<Renewal> {
         let sql =
             "UPDATE fx_turns SET lease_until = $2 WHERE id = $1 AND lease_until IS NOT NULL RETURNING cancel_asked";
-        let asked: Vec<i64> = sqlx::query_scalar(sql).bind(id).bind(after(LEASE)).fetch_all(&self.writer).await?;
+        let renew = sqlx::query_scalar(sql).bind(id.to_owned()).bind(after(LEASE));
+        let asked: Vec<i64> =
+            self.write(|connection| Box::pin(async move { Ok(renew.fetch_all(connection).await?) })).await?;
         Ok(asked.first().map_or(Renewal::Lost, |asked| if *asked == 0 { Renewal::Held } else { Renewal::CancelAsked }))
     }
 
     pub async fn ask_to_cancel(&self, id: &str) -> Result<()> {
-        sqlx::query("UPDATE fx_turns SET cancel_asked = 1 WHERE id = $1").bind(id).execute(&self.writer).await?;
-        Ok(())
+        self.execute(sqlx::query("UPDATE fx_turns SET cancel_asked = 1 WHERE id = $1").bind(id)).await.map(drop)
     }
 
     pub async fn add_events(&self, id: &str, progress: &Progress<'_>) -> Result<()> {
-        add_events(&mut *self.writer.acquire().await?, id, progress).await
+        let Some(insert) = adding_events(id, progress) else { return Ok(()) };
+        self.execute(insert).await.map(drop)
     }
 
     /// Stored frames with the number that follows each batch, from the batch that holds `from`.
@@ -49,47 +53,46 @@ impl Store {
 
     /// Ends a run that still holds its lease, with its last events.
     pub async fn complete(&self, turn: &NewTurn<'_>, last: &Progress<'_>) -> Result<Saved> {
-        let mut transaction = self.begin().await?;
-        add_events(&mut transaction, turn.id, last).await?;
         let sql = "UPDATE fx_turns SET lease_until = NULL, response = $2, records = $3 WHERE id = $1 AND lease_until IS NOT NULL";
         let update = sqlx::query(sql)
             .bind(turn.id)
             .bind(turn.response.map(<[u8]>::to_vec))
             .bind(serde_json::to_vec(turn.records)?);
-        let saved = match (update.execute(&mut *transaction).await?.rows_affected(), turn.conversation) {
-            (0, _) => Saved::ClaimWasLost,
-            (_, Some(conversation)) => super::conversations::advance(&mut transaction, conversation, turn).await?,
-            (_, None) => Saved::Yes,
-        };
-        if saved == Saved::Yes {
-            transaction.commit().await?;
-        }
-        Ok(saved)
+        self.end_run(adding_events(turn.id, last), update, Advance::of(turn)).await
     }
 
     /// Ends a run whose lease has lapsed, unless it has come back or another reader was first.
     pub async fn bury(&self, id: &str, response: Vec<u8>, last: &Progress<'_>) -> Result<()> {
-        let mut transaction = self.begin().await?;
-        add_events(&mut transaction, id, last).await?;
         let sql = "UPDATE fx_turns SET lease_until = NULL, response = $2 WHERE id = $1 AND lease_until < $3";
-        if sqlx::query(sql).bind(id).bind(response).bind(now()).execute(&mut *transaction).await?.rows_affected() > 0 {
-            transaction.commit().await?;
-        }
-        Ok(())
+        self.end_run(adding_events(id, last), sqlx::query(sql).bind(id).bind(response).bind(now()), None)
+            .await
+            .map(drop)
+    }
+
+    /// Nothing is kept unless `update` finds its row.
+    async fn end_run(&self, events: Option<Statement>, update: Statement, advance: Option<Advance>) -> Result<Saved> {
+        self.write(|connection| {
+            Box::pin(async move {
+                let mut transaction = connection.begin().await?;
+                if let Some(events) = events {
+                    events.execute(&mut *transaction).await?;
+                }
+                let saved = match (update.execute(&mut *transaction).await?.rows_affected(), advance) {
+                    (0, _) => Saved::ClaimWasLost,
+                    (_, Some(advance)) => advance.run(&mut transaction).await?,
+                    (_, None) => Saved::Yes,
+                };
+                saved.conclude(transaction).await
+            })
+        })
+        .await
     }
 }
 
 /// A run that has ended gains no events, and a write that is tried again adds none twice.
-async fn add_events(connection: &mut AnyConnection, id: &str, progress: &Progress<'_>) -> Result<()> {
-    if !progress.frames.is_empty() {
-        let sql = "INSERT INTO fx_events (turn, until_number, frames)
-            SELECT id, $2, $3 FROM fx_turns WHERE id = $1 AND lease_until IS NOT NULL ON CONFLICT DO NOTHING";
-        sqlx::query(sql)
-            .bind(id)
-            .bind(i64::try_from(progress.until_number).unwrap_or(i64::MAX))
-            .bind(progress.frames.to_vec())
-            .execute(connection)
-            .await?;
-    }
-    Ok(())
+fn adding_events(id: &str, progress: &Progress<'_>) -> Option<Statement> {
+    let sql = "INSERT INTO fx_events (turn, until_number, frames)
+               SELECT id, $2, $3 FROM fx_turns WHERE id = $1 AND lease_until IS NOT NULL ON CONFLICT DO NOTHING";
+    let until_number = i64::try_from(progress.until_number).unwrap_or(i64::MAX);
+    (!progress.frames.is_empty()).then(|| sqlx::query(sql).bind(id).bind(until_number).bind(progress.frames.to_vec()))
 }

@@ -8,15 +8,15 @@ use secrecy::{ExposeSecret, SecretString};
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
 use sqlx::{AnyConnection, AssertSqlSafe, ConnectOptions};
 
-use super::{Error, Result, Store};
+use super::{Error, Result, Store, commit};
 use crate::files;
 
 /// Format N is reached by running the Nth of these. A released one is never edited.
-const MIGRATIONS: &[&str] = &[include_str!("format-1.sql"), include_str!("format-2.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("format-1.sql"), include_str!("format-2.sql"), include_str!("format-3.sql")];
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
-/// With `NORMAL`, a killed process loses nothing, and a power cut only the last commits.
+/// With `FULL`, a commit outlives a power cut. On macOS, that takes `fullfsync` too.
 const SQLITE_SETUP: &str =
-    "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16777216";
+    "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16777216";
 const POSTGRES_SETUP: &str = "SET statement_timeout = '30s'; SET client_min_messages = warning";
 
 #[derive(Clone, Debug)]
@@ -31,17 +31,14 @@ impl Store {
         let store = match location {
             Location::Sqlite(path) => {
                 let url = sqlite_url(path)?;
-                Self {
-                    writer: pool(&url, 1, SQLITE_SETUP, false)?,
-                    readers: pool(&url, 4, SQLITE_SETUP, false)?,
-                    is_sqlite: true,
-                }
+                let (writer, readers) = (pool(&url, 1, SQLITE_SETUP, false)?, pool(&url, 4, SQLITE_SETUP, false)?);
+                Self { queue: Some(commit::start(writer.clone())), writer, readers }
             }
             Location::Postgres(url) => {
                 // A pool hides why it cannot connect.
                 url.expose_secret().parse::<AnyConnectOptions>()?.connect().await?;
                 let pool = pool(url.expose_secret(), 16, POSTGRES_SETUP, true)?;
-                Self { writer: pool.clone(), readers: pool, is_sqlite: false }
+                Self { writer: pool.clone(), readers: pool, queue: None }
             }
         };
         store.migrate().await?;
@@ -52,12 +49,13 @@ impl Store {
         if self.format(&mut *self.writer.acquire().await?).await? == MIGRATIONS.len() {
             return Ok(());
         }
-        if self.is_sqlite {
+        if self.is_sqlite() {
             self.use_write_ahead_log().await?;
         }
         // Replicas that start together take turns, and the later ones find the work done.
-        let mut transaction = self.begin().await?;
-        if !self.is_sqlite {
+        let mut transaction =
+            self.writer.begin_with(if self.is_sqlite() { "BEGIN IMMEDIATE" } else { "BEGIN" }).await?;
+        if !self.is_sqlite() {
             sqlx::raw_sql("DO $$ BEGIN PERFORM pg_advisory_xact_lock(26232); END $$")
                 .execute(&mut *transaction)
                 .await?;
@@ -67,14 +65,16 @@ impl Store {
             .execute(&mut *transaction)
             .await?;
         for migration in &MIGRATIONS[done..] {
-            let sql = if self.is_sqlite { migration.replace("BYTEA", "BLOB") } else { (*migration).to_owned() };
+            let sql = if self.is_sqlite() { migration.replace("BYTEA", "BLOB") } else { (*migration).to_owned() };
             sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut *transaction).await?;
         }
         sqlx::query("INSERT INTO fx_format (version) VALUES ($1)")
             .bind(MIGRATIONS.len() as i64)
             .execute(&mut *transaction)
             .await?;
-        Ok(transaction.commit().await?)
+        transaction.commit().await?;
+        self.empty_log().await;
+        Ok(())
     }
 
     /// The switch does not wait for another process's lock by itself.
@@ -90,7 +90,7 @@ impl Store {
     }
 
     async fn format(&self, connection: &mut AnyConnection) -> Result<usize> {
-        let exists = match self.is_sqlite {
+        let exists = match self.is_sqlite() {
             true => "SELECT 1 FROM sqlite_master WHERE name = 'fx_format'",
             false => {
                 "SELECT 1 FROM pg_catalog.pg_tables WHERE tablename = 'fx_format' AND schemaname = current_schema()"

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use sqlx::AnyConnection;
 
-use super::{LEASE, NewTurn, Records, Result, Saved, Store, after, now};
+use super::commit::Statement;
+use super::{LEASE, NEVER, NewTurn, Records, Result, Saved, Store, after, now};
 
 pub struct Conversation {
     pub head: Option<String>,
@@ -20,19 +21,15 @@ impl Store {
         owner: &str,
         id: &str,
         metadata: Vec<u8>,
-        retention: Duration,
+        retention: Option<Duration>,
     ) -> Result<()> {
         let sql =
             "INSERT INTO fx_conversations (id, owner, created_at, expires_at, metadata) VALUES ($1, $2, $3, $4, $5)";
-        sqlx::query(sql)
-            .bind(id)
-            .bind(owner)
-            .bind(now())
-            .bind(after(retention))
-            .bind(metadata)
-            .execute(&self.writer)
-            .await?;
-        Ok(())
+        self.execute(
+            sqlx::query(sql).bind(id).bind(owner).bind(now()).bind(retention.map_or(NEVER, after)).bind(metadata),
+        )
+        .await
+        .map(drop)
     }
 
     pub async fn conversation(&self, owner: &str, id: &str) -> Result<Option<Conversation>> {
@@ -44,51 +41,39 @@ impl Store {
     }
 
     pub async fn set_metadata(&self, owner: &str, id: &str, metadata: Vec<u8>) -> Result<()> {
-        sqlx::query("UPDATE fx_conversations SET metadata = $3 WHERE id = $1 AND owner = $2")
-            .bind(id)
-            .bind(owner)
-            .bind(metadata)
-            .execute(&self.writer)
-            .await?;
-        Ok(())
+        let sql = "UPDATE fx_conversations SET metadata = $3 WHERE id = $1 AND owner = $2";
+        self.execute(sqlx::query(sql).bind(id).bind(owner).bind(metadata)).await.map(drop)
     }
 
-    /// False if there was no such conversation.
-    pub async fn delete_conversation(&self, owner: &str, id: &str) -> Result<bool> {
-        let sql = "DELETE FROM fx_conversations WHERE id = $1 AND owner = $2 AND expires_at > $3 RETURNING head";
-        let mut heads: Vec<Option<String>> =
-            sqlx::query_scalar(sql).bind(id).bind(owner).bind(now()).fetch_all(&self.writer).await?;
-        let Some(head) = heads.pop() else { return Ok(false) };
-        self.erase_upwards(head).await?;
-        self.empty_log().await;
-        Ok(true)
+    /// Holds the stored conversations of a key's owner, or else of all others, to the retention that is now set.
+    /// One that had none starts its time now.
+    pub async fn apply_retention(&self, key_owner: Option<&str>, retention: Option<Duration>) -> Result<()> {
+        let sql = match retention {
+            Some(_) => "UPDATE fx_conversations SET expires_at = $1 WHERE expires_at = $2 AND (owner = $3 OR $3 = '')",
+            // A key that is gone may have had a retention of its own.
+            None => {
+                "UPDATE fx_conversations SET expires_at = $1 WHERE expires_at < $2 AND (owner = $3 OR $3 = '' AND owner NOT LIKE 'key:%')"
+            }
+        };
+        self.execute(
+            sqlx::query(sql).bind(retention.map_or(NEVER, after)).bind(NEVER).bind(key_owner.unwrap_or_default()),
+        )
+        .await
+        .map(drop)
     }
 
     /// Takes the right to extend a conversation, for the turn `holder`. False if it is busy.
     pub async fn claim(&self, owner: &str, id: &str, holder: &str) -> Result<bool> {
         let sql = "UPDATE fx_conversations SET holder = $3, lease_until = $4 WHERE id = $1 AND owner = $2 AND lease_until <= $5";
-        Ok(sqlx::query(sql)
-            .bind(id)
-            .bind(owner)
-            .bind(holder)
-            .bind(after(LEASE))
-            .bind(now())
-            .execute(&self.writer)
-            .await?
-            .rows_affected()
-            > 0)
+        Ok(self.execute(sqlx::query(sql).bind(id).bind(owner).bind(holder).bind(after(LEASE)).bind(now())).await? > 0)
     }
 
     /// `lease` is how much longer the claim holds; zero gives it up.
     pub async fn extend_claim(&self, id: &str, holder: &str, lease: Duration) -> Result<()> {
         let sql = "UPDATE fx_conversations SET lease_until = $3 WHERE id = $1 AND holder = $2 AND lease_until > 0";
-        sqlx::query(sql)
-            .bind(id)
-            .bind(holder)
-            .bind(if lease.is_zero() { 0 } else { after(lease) })
-            .execute(&self.writer)
-            .await?;
-        Ok(())
+        self.execute(sqlx::query(sql).bind(id).bind(holder).bind(if lease.is_zero() { 0 } else { after(lease) }))
+            .await
+            .map(drop)
     }
 
     /// Takes an item out of the turn that holds it. The caller has claimed that turn's conversation.
@@ -109,17 +94,28 @@ impl Store {
     }
 }
 
-/// Makes `turn` the head, and gives up its claim. A conversation that was deleted needs neither.
-pub(super) async fn advance(connection: &mut AnyConnection, id: &str, turn: &NewTurn<'_>) -> Result<Saved> {
-    let sql = "UPDATE fx_conversations SET head = $2, expires_at = $3, holder = NULL, lease_until = 0 WHERE id = $1 AND holder = $2";
-    let advanced = sqlx::query(sql)
-        .bind(id)
-        .bind(turn.id)
-        .bind(after(turn.retention))
-        .execute(&mut *connection)
-        .await?
-        .rows_affected()
-        > 0;
-    let exists = sqlx::query("SELECT 1 FROM fx_conversations WHERE id = $1").bind(id);
-    Ok(if advanced || exists.fetch_optional(connection).await?.is_none() { Saved::Yes } else { Saved::ClaimWasLost })
+/// Makes a turn its conversation's head, and gives up its claim.
+pub(super) struct Advance {
+    update: Statement,
+    look_up: Statement,
+}
+
+impl Advance {
+    pub fn of(turn: &NewTurn<'_>) -> Option<Self> {
+        let sql = "UPDATE fx_conversations SET head = $2, expires_at = $3, holder = NULL, lease_until = 0 WHERE id = $1 AND holder = $2";
+        turn.conversation.map(|id| Self {
+            update: sqlx::query(sql).bind(id).bind(turn.id).bind(turn.retention.map_or(NEVER, after)),
+            look_up: sqlx::query("SELECT 1 FROM fx_conversations WHERE id = $1").bind(id),
+        })
+    }
+
+    /// A conversation that was deleted needs neither.
+    pub async fn run(self, connection: &mut AnyConnection) -> Result<Saved> {
+        let has_advanced = self.update.execute(&mut *connection).await?.rows_affected() > 0;
+        Ok(if has_advanced || self.look_up.fetch_optional(connection).await?.is_none() {
+            Saved::Yes
+        } else {
+            Saved::ClaimWasLost
+        })
+    }
 }

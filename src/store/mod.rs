@@ -1,12 +1,14 @@
 //! SQLite and PostgreSQL behind one interface, and one set of statements.
 //!
-//! A conversation is a chain of turns, each holding only what it added. A turn that is deleted or
-//! has expired stays as long as a later turn or a conversation points to it.
+//! A conversation is a chain of turns, each holding only what it added. A turn that has expired
+//! stays as long as a later turn or a conversation points to it. One that was deleted stays only as a link.
 
 mod approvals;
 mod background;
+mod commit;
 mod connect;
 mod conversations;
+mod erasure;
 mod quota;
 mod record;
 mod turns;
@@ -14,23 +16,31 @@ mod turns;
 use std::time::Duration;
 
 use http::StatusCode;
-use sqlx::{Any, AnyPool, Transaction};
+use sqlx::AnyPool;
 
 pub use background::{Progress, Renewal};
 pub use connect::Location;
 pub use conversations::Conversation;
 pub use record::{Record, Records, item_id, turn_of};
-pub use turns::{NewTurn, Saved, StoredResponse};
+pub use turns::{NewTurn, Saved, StoredResponse, StoredTurn};
 
 use crate::failure::Failure;
 
 /// How long a run's claim outlives its last sign of life.
 pub const LEASE: Duration = Duration::from_secs(20);
 
+/// How long a response is kept if no retention is set. A conversation is then kept until it is deleted.
+const USUAL_RETENTION: Duration = Duration::from_secs(30 * 86_400);
+/// The `expires_at` of a conversation that has no retention.
+const NEVER: i64 = i64::MAX;
+/// The `expires_at` of a response that was deleted.
+const DELETED: i64 = -1;
+
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub location: Option<Location>,
-    pub retention: Duration,
+    /// `None` if the operator has set none.
+    pub retention: Option<Duration>,
 }
 
 #[derive(Clone)]
@@ -38,7 +48,8 @@ pub struct Store {
     /// For SQLite, one connection: writers queue here rather than poll the file's lock.
     writer: AnyPool,
     readers: AnyPool,
-    is_sqlite: bool,
+    /// Only SQLite has one.
+    queue: Option<commit::Queue>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -47,6 +58,8 @@ pub enum Error {
     Database(#[from] sqlx::Error),
     #[error("a stored record cannot be read: {0}")]
     Record(#[from] serde_json::Error),
+    #[error("{0}")]
+    Commit(String),
     #[error(transparent)]
     File(#[from] std::io::Error),
     #[error("the database has format {0}, which is newer than this version of fx-proxy. It was not touched")]
@@ -67,8 +80,12 @@ impl From<Error> for Failure {
 }
 
 impl Store {
-    async fn begin(&self) -> Result<Transaction<'static, Any>> {
-        Ok(if self.is_sqlite { self.writer.begin_with("BEGIN IMMEDIATE").await? } else { self.writer.begin().await? })
+    fn is_sqlite(&self) -> bool {
+        self.queue.is_some()
+    }
+
+    pub async fn try_writing(&self) -> Result<()> {
+        self.execute(sqlx::query("UPDATE fx_format SET version = version")).await.map(drop)
     }
 
     pub async fn ping(&self) -> Result<()> {
@@ -77,6 +94,8 @@ impl Store {
     }
 
     pub async fn close(&self) {
+        // It comes after every write that is still waiting.
+        let _ = self.write(|_| Box::pin(async { Ok(()) })).await;
         self.readers.close().await;
         self.writer.close().await;
     }

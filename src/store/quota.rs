@@ -15,8 +15,7 @@ impl Store {
     pub async fn add_tokens(&self, key_name: &str, tokens: u32) -> Result<()> {
         let sql = "INSERT INTO fx_usage (key_name, day, tokens) VALUES ($1, $2, $3)
             ON CONFLICT (key_name, day) DO UPDATE SET tokens = fx_usage.tokens + excluded.tokens";
-        sqlx::query(sql).bind(key_name).bind(now() / DAY).bind(i64::from(tokens)).execute(&self.writer).await?;
-        Ok(())
+        self.execute(sqlx::query(sql).bind(key_name).bind(now() / DAY).bind(i64::from(tokens))).await.map(drop)
     }
 
     pub(super) async fn forget_old_usage(&self) -> Result<()> {

@@ -69,7 +69,7 @@ impl Agent {
 
     pub fn payer(&self) -> Payer {
         let upstream_key = self.settings.key.as_ref().map(|(key, _)| key.clone());
-        Payer { owner: String::new(), upstream_key, may_use_operators_keys: true }
+        Payer { owner: String::new(), upstream_key, may_use_operators: true }
     }
 
     pub async fn models(&self) -> Result<Vec<String>, Failure> {
@@ -86,9 +86,12 @@ impl Agent {
         let name = match self.settings.model.clone() {
             Some(name) => name,
             None => {
-                let listed =
-                    self.models().await.map_err(|failure| Failure { message: unnamed(&failure.message), ..failure });
-                listed?.into_iter().next().ok_or_else(|| Failure::bad_gateway(unnamed("Its list is empty.")))?
+                let listed = self
+                    .upstream
+                    .default_model(self.payer().upstream_key.as_ref())
+                    .await
+                    .map_err(|failure| Failure { message: unnamed(&failure.message), ..failure });
+                listed?.ok_or_else(|| Failure::bad_gateway(unnamed("Its list has none that it runs itself.")))?
             }
         };
         self.settings.model = Some(name.clone());

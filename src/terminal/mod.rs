@@ -8,6 +8,7 @@ mod process;
 mod reports;
 pub mod sandbox;
 mod screen;
+pub mod secrets;
 mod session;
 pub mod shell;
 pub mod state;
@@ -34,11 +35,15 @@ pub struct Settings {
     /// `None` for the first model that the upstream lists.
     pub model: Option<String>,
     pub mode: Mode,
+    /// The user has chosen the mode, so it holds in a sandbox too.
+    pub is_mode_chosen: bool,
     /// 0 is no limit.
     pub max_steps: u32,
     /// With the name of the variable or the file that held it.
     pub key: Option<(SecretString, &'static str)>,
-    /// Every key that we know of.
+    /// The origin of the saved key, if that is why there is no key.
+    pub saved_key_is_for: Option<String>,
+    /// Every key that we know of, longest first.
     pub secrets: Vec<SecretString>,
     /// The variables that commands do not inherit.
     pub hidden_variables: Vec<String>,

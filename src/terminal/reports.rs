@@ -8,11 +8,16 @@ use crate::{net, text};
 
 pub fn status(settings: &Settings) -> String {
     let providers: Vec<_> = settings.search.providers.iter().map(|configured| configured.provider.name).collect();
+    let key = match (&settings.key, &settings.saved_key_is_for) {
+        (Some((_, source)), _) => format!("from {source}"),
+        (None, Some(origin)) => format!("none: the saved one is for {origin}"),
+        (None, None) => "none".into(),
+    };
     let rows = [
         ("Workspace", settings.workspace.root.display().to_string()),
         ("Model", settings.model.clone().unwrap_or("the first that the upstream lists".into())),
         ("Upstream", net::without_secrets(&settings.upstream.base_url)),
-        ("Key", settings.key.as_ref().map_or("none".into(), |(_, source)| format!("from {source}"))),
+        ("Key", key),
         ("Mode", settings.mode.name().into()),
         ("Steps", if settings.max_steps == 0 { "unlimited".into() } else { settings.max_steps.to_string() }),
         ("Search", if providers.is_empty() { "none".into() } else { providers.join(", ") }),

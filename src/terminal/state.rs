@@ -59,18 +59,18 @@ pub fn update<T: DeserializeOwned + Serialize + Default, R>(
 
 /// The `version` field of a file that we write. One from a later release is refused.
 #[derive(Debug, Default)]
-pub struct Version;
+pub struct Version<const LATEST: u32 = 1>;
 
-impl Serialize for Version {
+impl<const LATEST: u32> Serialize for Version<LATEST> {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_u32(1)
+        serializer.serialize_u32(LATEST)
     }
 }
 
-impl<'de> serde::Deserialize<'de> for Version {
+impl<'de, const LATEST: u32> serde::Deserialize<'de> for Version<LATEST> {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match u32::deserialize(deserializer)? {
-            1 => Ok(Self),
+            known if (1..=LATEST).contains(&known) => Ok(Self),
             other => Err(serde::de::Error::custom(format!("version {other} needs a newer fx-agent"))),
         }
     }

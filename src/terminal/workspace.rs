@@ -4,6 +4,8 @@ use std::ffi::OsStr;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
+use super::secrets::is_secret_file;
+
 pub const GUIDE: &str = "AGENTS.md";
 const MAX_LINKS: usize = 40;
 const MAX_PATH_BYTES: usize = 4096;
@@ -121,6 +123,7 @@ impl Workspace {
         path.iter().any(|name| is_in(PROTECTED_NAMES, name))
             || self.user_home.as_ref().is_some_and(is_dotfile)
             || path.starts_with(&self.state)
+            || is_secret_file(path)
     }
 
     /// Moving it would take what is protected out of its place.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use assemble::assemble;
-pub use source::{Extent, Part, Source, ToolResult, sources};
+pub use source::{Extent, Part, Source, ToolResult, results, sources};
 pub use usage::Usage;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,6 +26,27 @@ pub enum Entry {
 impl Entry {
     pub fn user(text: impl Into<String>) -> Self {
         Self::User(vec![Content::Text(text.into())])
+    }
+
+    /// Its attached files, or what a tool of the caller's returned.
+    pub fn supplied_texts(&self) -> Vec<&str> {
+        match self {
+            Self::User(content) => content
+                .iter()
+                .filter_map(|piece| match piece {
+                    Content::Text(text) if text.starts_with(FILE_START) => Some(text.as_str()),
+                    _ => None,
+                })
+                .collect(),
+            Self::ToolResult(result) => {
+                result.parts.iter().filter(|part| matches!(part, Part::Client(_))).map(Part::text).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn has_file(&self) -> bool {
+        self.supplied_texts().iter().any(|text| text.starts_with(FILE_START))
     }
 }
 

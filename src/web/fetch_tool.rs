@@ -6,13 +6,12 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::DomainFilter;
-use super::pages::{Page, Pages};
-use crate::agent::{Activity, Gate, MAX_RESULT_CHARS, Output, Spec, Tool, ToolError, parse_arguments};
-use crate::citations::SeenUrls;
+use super::pages::{Page, Pages, Reach};
+use crate::agent::{Activity, MAX_RESULT_CHARS, Output, Spec, Tool, ToolError, parse_arguments};
+
 use crate::document::{Document, Window};
 use crate::net::parse_web_url;
-use crate::transcript::{Entry, Part, Source};
+use crate::transcript::{Part, Source};
 
 /// Room for a source's heading and the note after its text.
 const FRAME_CHARS: usize = 450;
@@ -32,14 +31,14 @@ struct Arguments {
 
 pub struct FetchTool {
     pages: Arc<Pages>,
-    filter: DomainFilter,
+    reach: Reach,
     /// So that offsets stay true within a run, even for a page that may not be cached.
     recent: tokio::sync::Mutex<VecDeque<(Url, Arc<Page>)>>,
 }
 
 impl FetchTool {
-    pub fn new(pages: Arc<Pages>, filter: DomainFilter) -> Self {
-        Self { pages, filter, recent: Default::default() }
+    pub fn new(pages: Arc<Pages>, reach: Reach) -> Self {
+        Self { pages, reach, recent: Default::default() }
     }
 
     async fn open(&self, url: &Url) -> Result<(Arc<Page>, bool), String> {
@@ -47,7 +46,7 @@ impl FetchTool {
         {
             return Ok((page.clone(), true));
         }
-        let (page, cached) = self.pages.open(url, &self.filter).await?;
+        let (page, cached) = self.pages.open(url, &self.reach).await?;
         let mut recent = self.recent.lock().await;
         recent.push_front((url.clone(), page.clone()));
         recent.truncate(PAGES_KEPT);
@@ -90,19 +89,4 @@ pub fn page_result(source: Source, document: &Document, window: &Window) -> Vec<
         .into_iter()
         .chain(excerpt.note.map(Part::Note))
         .collect()
-}
-
-/// Keeps a hostile page from making the model send private text out in a URL.
-pub struct OnlySeenUrls;
-
-#[async_trait]
-impl Gate for OnlySeenUrls {
-    async fn permit(&self, tool: &Spec, arguments: &Value, transcript: &[Entry]) -> Result<(), String> {
-        if tool.name() != SPEC.name()
-            || SeenUrls::of(transcript).contains(arguments["url"].as_str().unwrap_or_default())
-        {
-            return Ok(());
-        }
-        Err("Only a URL that the user wrote, or that a page or a search gave, can be opened, and exactly as it was given.".into())
-    }
 }

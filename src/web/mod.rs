@@ -4,15 +4,17 @@ mod fetch_tool;
 mod filter;
 mod hits;
 mod pages;
+mod policy;
 mod providers;
 mod search;
 mod search_tool;
 
 use std::sync::Arc;
 
-pub use fetch_tool::{FetchTool, OnlySeenUrls, page_result};
+pub use fetch_tool::{FetchTool, page_result};
 pub use filter::DomainFilter;
-pub use pages::{Pages, raw};
+pub use pages::{Pages, Reach, raw};
+pub use policy::{OnlySeenUrls, has_outside_text};
 pub use providers::{Billing, Provider, Query};
 pub use search::{Payer, ProviderSettings, Search, Settings};
 pub use search_tool::SearchTool;
@@ -50,8 +52,9 @@ pub struct Web {
 impl Web {
     /// The tools for one run.
     pub fn tools(&self, options: Options, payer: Payer) -> Vec<Arc<dyn Tool>> {
-        let fetch = (!options.search_only)
-            .then(|| Arc::new(FetchTool::new(self.pages.clone(), options.filter.clone())) as Arc<dyn Tool>);
+        let reach = Reach { filter: options.filter.clone(), allowed_addresses: payer.may_use_operators };
+        let fetch =
+            (!options.search_only).then(|| Arc::new(FetchTool::new(self.pages.clone(), reach)) as Arc<dyn Tool>);
         let search = self
             .search
             .is_on()

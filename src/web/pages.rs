@@ -24,31 +24,37 @@ pub struct Page {
     may_store: bool,
 }
 
+/// Where a caller's downloads may lead. It decides which redirects are followed, so it is part of a page's key.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Reach {
+    pub filter: DomainFilter,
+    /// The private ones that the operator has opened.
+    pub allowed_addresses: bool,
+}
+
 pub struct Pages {
     net: Net,
     pub(super) workers: Workers,
     downloads: tokio::sync::Semaphore,
-    /// The filter is part of the key, as it decides which redirects are followed.
-    cache: moka::future::Cache<(Url, DomainFilter), Arc<Page>>,
+    cache: moka::future::Cache<(Url, Reach), Arc<Page>>,
 }
 
 impl Pages {
     pub fn new(net: Net, workers: Workers) -> Self {
-        let weigh =
-            |_: &(Url, DomainFilter), page: &Arc<Page>| u32::try_from(page.document.weight()).unwrap_or(u32::MAX);
+        let weigh = |_: &(Url, Reach), page: &Arc<Page>| u32::try_from(page.document.weight()).unwrap_or(u32::MAX);
         let cache =
             moka::future::Cache::builder().max_capacity(CACHE_BYTES).weigher(weigh).time_to_live(CACHE_TIME).build();
         Self { net, workers, downloads: tokio::sync::Semaphore::new(MAX_DOWNLOADS), cache }
     }
 
     /// The page, and whether it came from the cache. An error completes "… could not be read: ".
-    pub async fn open(&self, url: &Url, filter: &DomainFilter) -> Result<(Arc<Page>, bool), String> {
-        let mut key = (url.clone(), filter.clone());
+    pub async fn open(&self, url: &Url, reach: &Reach) -> Result<(Arc<Page>, bool), String> {
+        let mut key = (url.clone(), reach.clone());
         key.0.set_fragment(None);
         let entry = self
             .cache
             .entry_by_ref(&key)
-            .or_try_insert_with(Box::pin(self.load(&key.0, filter)))
+            .or_try_insert_with(Box::pin(self.load(&key.0, reach)))
             .await
             .map_err(Arc::unwrap_or_clone)?;
         if !entry.value().may_store {
@@ -57,12 +63,12 @@ impl Pages {
         Ok((entry.value().clone(), !entry.is_fresh()))
     }
 
-    async fn load(&self, url: &Url, filter: &DomainFilter) -> Result<Arc<Page>, String> {
+    async fn load(&self, url: &Url, reach: &Reach) -> Result<Arc<Page>, String> {
         let _permit = self.downloads.acquire().await;
-        let mut page = self.download(url.clone(), filter).await?;
+        let mut page = self.download(url.clone(), reach).await?;
         for _ in 0..MAX_REFRESHES {
             match page.document.refresh.take().filter(|next| *next != page.url) {
-                Some(next) => page = self.download(next, filter).await?,
+                Some(next) => page = self.download(next, reach).await?,
                 None => break,
             }
         }
@@ -70,14 +76,15 @@ impl Pages {
         Ok(Arc::new(page))
     }
 
-    async fn download(&self, url: Url, filter: &DomainFilter) -> Result<Page, String> {
+    async fn download(&self, url: Url, reach: &Reach) -> Result<Page, String> {
         const FILTERED: &str = "outside the domains that this request allows";
-        if !filter.permits(&url) {
+        if !reach.filter.permits(&url) {
             return Err(format!("it is {FILTERED}"));
         }
         let download = self
             .net
-            .download(Get { follow: &|next| filter.permits(next), ..Get::new(url) })
+            .reaching(reach.allowed_addresses)
+            .download(Get { follow: &|next| reach.filter.permits(next), ..Get::new(url) })
             .await
             .map_err(|error| error.to_string())?;
         if download.redirect().is_some() {

@@ -10,6 +10,7 @@ use super::hits::{self, Hit};
 use super::providers::{Billing, Endpoint, Fault, Pace, Provider, Query};
 use crate::agent::ToolError;
 use crate::metrics::Metrics;
+use crate::model::chat::Dialect;
 use crate::net::{Net, Service};
 
 const TIMEOUT: Duration = Duration::from_secs(20);
@@ -36,7 +37,7 @@ pub struct Payer {
     /// Paid results are cached for this owner alone.
     pub owner: String,
     pub upstream_key: Option<SecretString>,
-    pub may_use_operators_keys: bool,
+    pub may_use_operators: bool,
 }
 
 pub struct Results {
@@ -121,15 +122,19 @@ impl Search {
         let ProviderSettings { provider, base_url, key } = &configured.settings;
         let key = match (provider.billing, key, &payer.upstream_key) {
             (Billing::Free, ..) => "",
-            (_, Some(key), _) if payer.may_use_operators_keys => key.expose_secret(),
+            (_, Some(key), _) if payer.may_use_operators => key.expose_secret(),
             (_, Some(_), _) => {
                 return Err(Fault::new(
                     "is paid for by the operator",
                     "Callers need a proxy key (PROXY_API_KEY) to use it.",
                 ));
             }
-            (_, None, Some(key)) => key.expose_secret(),
-            (_, None, None) => return Err(Fault::new("needs a gateway key", "Send one as the bearer token.")),
+            (_, None, Some(key))
+                if Dialect::of_key(key.expose_secret()).is_none_or(|vendor| vendor.name == "gateway") =>
+            {
+                key.expose_secret()
+            }
+            (_, None, _) => return Err(Fault::new("needs a gateway key", "Send one as the bearer token.")),
         };
         let endpoint = Endpoint {
             service: &configured.service,

@@ -78,7 +78,7 @@ impl Tool for SearchTool {
         if parts.is_empty() {
             parts.push(Part::Note("No results. Try fewer or other words, and no site or freshness.".into()));
         }
-        Ok(Output { parts, provider: Some(found.provider), cached: found.cached, facts: None })
+        Ok(Output { provider: Some(found.provider), cached: found.cached, ..parts.into() })
     }
 }
 

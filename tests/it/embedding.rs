@@ -109,7 +109,7 @@ async fn a_tool_gets_the_arguments_that_the_model_wrote_or_is_not_called() {
 #[tokio::test]
 async fn old_turns_make_room_in_the_window_and_the_last_step_asks_for_the_answer() {
     let mut agent = trusting_agent();
-    agent.ask(&json!({"n": 1, "long": "word ".repeat(4000)}).to_string(), |_| {}).await.unwrap();
+    agent.ask(&json!({"n": 1, "long": "word ".repeat(1500)}).to_string(), |_| {}).await.unwrap();
     let answer = agent.max_steps(2).ask(r#"{"n": 2}"#, |_| {}).await.unwrap();
     assert!(answer.text.starts_with("|noted 2\n\n") && !answer.is_complete, "{}", answer.text);
 }

@@ -11,7 +11,9 @@ mod client_tools;
 mod command_line;
 mod embedding;
 mod faults;
+mod freshness;
 mod knowledge;
+mod leaks;
 mod mcp;
 mod operations;
 mod reading;
@@ -26,3 +28,4 @@ mod support;
 #[cfg(unix)]
 mod terminal;
 mod upstream;
+mod window;

@@ -108,3 +108,13 @@ async fn the_operators_servers_give_every_run_their_tools() {
         "Only a URL that the user wrote"
     );
 }
+
+#[tokio::test]
+async fn a_failure_after_a_remote_call_is_not_one_to_replay() {
+    let (world, _server, proxy, mut tools) = pair().await;
+    tools[0]["require_approval"] = "never".into();
+    world.script([remote_search(), refuse(503, "busy")]);
+    let reply = proxy.create(json!({"tools": tools})).await;
+    assert_eq!(reply.headers["x-should-retry"], "false");
+    assert_has!(reply.error(502)["message"], "may have had effects");
+}

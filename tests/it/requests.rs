@@ -74,5 +74,33 @@ async fn files_are_read_to_text_and_images_passed_on() {
         {"type": "input_image", "image_url": "data:image/png;base64,AA=="},
     ]);
     proxy.ask(json!({"input": [{"role": "user", "content": content}]})).await;
-    assert_has!(world.last_request()["messages"][1], "Slack water at noon", "Neap tide", "data:image/png");
+    assert_has!(world.last_request()["messages"][0], "Slack water at noon", "Neap tide", "data:image/png");
+}
+
+#[tokio::test]
+async fn a_field_that_would_change_the_answer_is_honoured_or_refused_on_both_apis() {
+    let (world, proxy) = start([say(".")]).await;
+    let messages = json!([{"role": "user", "content": "?"}]);
+    for (route, question) in [("/v1/responses", "input"), ("/v1/chat/completions", "messages")] {
+        let send = |mut body: Value| {
+            body[question] = messages.clone();
+            proxy.post(route, body)
+        };
+        send(json!({"max_tokens": 900, "stop": "END", "seed": 7, "top_k": 5, "reasoning": {"effort": "low"},
+                    "chat_template_kwargs": {"enable_thinking": false},
+                    "n": 1, "logit_bias": {}, "verbosity": "low", "text": {"verbosity": "low"}}))
+        .await
+        .ok();
+        let sent = world.last_request();
+        assert_eq!(
+            ["max_tokens", "stop", "seed", "top_k", "reasoning_effort", "chat_template_kwargs"]
+                .map(|name| sent[name].clone()),
+            [json!(900), json!(["END"]), json!(7), json!(5), json!("low"), json!({"enable_thinking": false})]
+        );
+        for (name, value) in [("n", json!(2)), ("guided_regex", json!("a+")), ("logit_bias", json!({"1": 5}))] {
+            assert_eq!(send(json!({name: value})).await.error(400)["param"], name);
+        }
+    }
+    let (_world, ollama) = start_with([say(".")], &[("FX_UPSTREAM_DIALECT", "ollama")]).await;
+    assert_eq!(ollama.create(json!({"top_k": 5})).await.error(400)["param"], "top_k");
 }

@@ -125,7 +125,9 @@ async fn a_callers_filters_hold_for_hits_pages_and_redirects() {
     let hop = world.serve("/hop", Page::redirect("http://blocked.test/"));
     world.script([search("a"), fetch("https://blocked.test/"), fetch(&hop), say(".")]);
     let tools = json!([{"type": "web_search", "filters": {"blocked_domains": ["Blocked.test"]}}]);
-    let response = proxy.ask(json!({"tools": tools, "include": ["web_search_call.action.sources"]})).await;
+    let input = format!("Read blocked.test and {hop}");
+    let response =
+        proxy.ask(json!({"input": input, "tools": tools, "include": ["web_search_call.action.sources"]})).await;
     assert_eq!(response["output"][0]["action"]["sources"], json!([{"type": "url", "url": "https://a.test/"}]));
     assert!(world.results()[1..].iter().all(|result| result.contains("outside the domains")));
 

@@ -23,7 +23,11 @@ fn the_example_is_valid_as_it_is_and_with_every_line_in_use() {
         .lines()
         .map(|line| line.strip_prefix('#').filter(|rest| !rest.starts_with(' ')).unwrap_or(line))
         .collect();
-    let config = load(in_use.join("\n").as_bytes(), &[("DOCS_KEY", "secret-a"), ("SITE_TOKEN", "secret-b")]).unwrap();
+    let config = load(
+        in_use.join("\n").as_bytes(),
+        &[("DOCS_KEY", "secret-a"), ("SITE_TOKEN", "secret-b"), ("METRICS_KEY", "secret-c")],
+    )
+    .unwrap();
     assert_has!(config, "FOLDER/handbook", "docs-team");
     assert_lacks!(config, "secret-a", "secret-b", "REPLACE");
 }

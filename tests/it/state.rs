@@ -38,6 +38,11 @@ impl Database {
         rows.len() as u64
     }
 
+    async fn holds(&self, text: &str) -> bool {
+        let records = if self.0.starts_with("sqlite") { "CAST(records AS TEXT)" } else { "encode(records, 'escape')" };
+        self.execute(&format!("SELECT id FROM fx_turns WHERE {records} LIKE '%{text}%'")).await > 0
+    }
+
     async fn turns(&self) -> u64 {
         self.execute("SELECT id FROM fx_turns").await
     }
@@ -61,7 +66,10 @@ macro_rules! on_each_database {
 
 on_each_database!(
     a_response_is_its_owners_and_survives_a_kill,
-    a_deleted_turn_stays_only_while_a_later_one_needs_it,
+    a_chain_goes_on_without_a_deleted_turn,
+    a_conversation_keeps_its_items_until_they_are_deleted_from_it,
+    a_conversation_expires_only_while_a_retention_is_set,
+    writes_that_share_a_commit_each_get_their_own_outcome,
     a_run_outlives_the_deletion_of_its_chain,
     what_has_expired_is_erased,
     a_conversation_takes_one_run_at_a_time,
@@ -103,16 +111,62 @@ async fn a_response_is_its_owners_and_survives_a_kill(database: Database) {
     );
 }
 
-async fn a_deleted_turn_stays_only_while_a_later_one_needs_it(database: Database) {
+async fn a_chain_goes_on_without_a_deleted_turn(database: Database) {
     let (world, proxy) = start_with([say(".")], &database.settings()).await;
-    let first = proxy.ask(json!({"input": "I sail from Oban."})).await;
-    let second = proxy.ask(json!({"previous_response_id": first["id"]})).await;
+    let mut ids = vec![Value::Null];
+    for input in ["I sail from Oban.", "My card is 4111.", "I have a dog."] {
+        ids.push(proxy.ask(json!({"input": input, "previous_response_id": ids.last()})).await["id"].take());
+    }
+    let at = |turn: usize| path(&json!({"id": ids[turn]}));
+    proxy.delete(&at(2)).await.ok();
+    proxy.get(&at(2)).await.error(404);
+    assert!(!database.holds("My card").await && database.holds("Oban").await);
+    proxy.ask(json!({"previous_response_id": ids[3], "store": false})).await;
+    assert_has!(world.last_request(), "Oban", "dog");
+    assert_lacks!(world.last_request(), "My card");
+    proxy.delete(&at(3)).await.ok();
+    assert_eq!(database.turns().await, 1);
+}
+
+async fn a_conversation_keeps_its_items_until_they_are_deleted_from_it(database: Database) {
+    let (world, proxy) = start_with([say(".")], &database.settings()).await;
+    let id = proxy.post("/v1/conversations", json!({})).await.ok()["id"].take();
+    let first = proxy.ask(json!({"conversation": id, "input": "I sail from Oban."})).await;
     proxy.delete(&path(&first)).await.ok();
-    proxy.get(&path(&first)).await.error(404);
-    proxy.ask(json!({"previous_response_id": second["id"], "store": false})).await;
+    let second = proxy.ask(json!({"conversation": id})).await;
     assert_has!(world.last_request(), "Oban");
-    proxy.delete(&path(&second)).await.ok();
-    assert_eq!(database.turns().await, 0);
+    proxy.ask(json!({"previous_response_id": second["id"]})).await;
+    assert_lacks!(world.last_request(), "Oban");
+    proxy.delete(&format!("/v1/conversations/{}", id.as_str().unwrap())).await.ok();
+    assert!(!database.holds("Oban").await);
+    proxy.get(&path(&second)).await.ok();
+}
+
+async fn a_conversation_expires_only_while_a_retention_is_set(database: Database) {
+    let for_a_day = [database.settings()[0], ("FX_RETENTION_DAYS", "1")];
+    let lasting = async || database.execute("SELECT id FROM fx_conversations WHERE expires_at > 9000000000000").await;
+    let (world, mut proxy) = start_with([], &for_a_day).await;
+    proxy.post("/v1/conversations", json!({})).await.ok();
+    assert_eq!(lasting().await, 0);
+    proxy = proxy.restart(&world, &database.settings()).await;
+    proxy.post("/v1/conversations", json!({})).await.ok();
+    assert_eq!(lasting().await, 2);
+    proxy.restart(&world, &for_a_day).await;
+    assert_eq!(lasting().await, 0);
+}
+
+async fn writes_that_share_a_commit_each_get_their_own_outcome(database: Database) {
+    let (world, proxy) = start_with([say(".")], &database.settings()).await;
+    let asking = (0..24).map(|n| proxy.ask(json!({"input": format!("Question {n}")})));
+    let responses = futures_util::future::join_all(asking).await;
+    let paths: Vec<_> = responses.iter().map(path).collect();
+    let deleted = futures_util::future::join_all(paths[..8].iter().chain(&paths[..8]).map(|at| proxy.delete(at))).await;
+    assert_eq!(deleted.iter().filter(|reply| reply.status == 200).count(), 8);
+    let proxy = proxy.restart(&world, &database.settings()).await;
+    for response in &responses[8..] {
+        assert_eq!(proxy.get(&path(response)).await.ok(), *response);
+    }
+    assert_eq!(database.turns().await, 16);
 }
 
 async fn a_run_outlives_the_deletion_of_its_chain(database: Database) {
@@ -127,7 +181,8 @@ async fn a_run_outlives_the_deletion_of_its_chain(database: Database) {
     proxy.delete(&path(&first)).await.ok();
     go_on.notify_one();
     proxy.ask(json!({"previous_response_id": second.finish().await["id"]})).await;
-    assert_has!(world.last_request(), "Oban");
+    assert_eq!(pluck(all(&world.last_request()["messages"]), "/content")[1..3], ["When is high water?", "a"]);
+    assert!(!database.holds("Oban").await);
 }
 
 async fn what_has_expired_is_erased(database: Database) {
@@ -262,8 +317,9 @@ async fn the_disk_holds_no_token_and_no_deleted_text() {
 #[tokio::test]
 async fn without_a_store_state_is_refused_by_the_settings_name() {
     let (_world, proxy) = start_with([say(".")], &[("FX_DATABASE_URL", "none")]).await;
-    assert_eq!(proxy.ask(json!({"store": true})).await["store"], false);
+    assert_eq!(proxy.ask(json!({})).await["store"], false);
     for body in [
+        json!({"store": true}),
         json!({"previous_response_id": "resp_1"}),
         json!({"conversation": "c"}),
         json!({"background": true}),
@@ -278,6 +334,25 @@ async fn without_a_store_state_is_refused_by_the_settings_name() {
 async fn a_database_of_each_format_still_opens_whole() {
     opens_whole(include_bytes!("../fixtures/format-1.sqlite"), include_str!("../fixtures/format-1.json")).await;
     opens_whole(include_bytes!("../fixtures/format-2.sqlite"), include_str!("../fixtures/format-2.json")).await;
+    opens_whole(include_bytes!("../fixtures/format-3.sqlite"), include_str!("../fixtures/format-3.json")).await;
+}
+
+/// Format 2 kept the text of a deleted response for the turns after it.
+#[tokio::test]
+async fn what_was_deleted_in_an_earlier_format_is_erased_by_the_migration() {
+    let (world, folder) = (World::start().await, tempfile::tempdir().unwrap());
+    std::fs::write(folder.path().join("fx.sqlite"), include_bytes!("../fixtures/format-2.sqlite")).unwrap();
+    let sent: Value = serde_json::from_str(include_str!("../fixtures/format-2.json")).unwrap();
+    let (database, first) = (Database::sqlite(&folder), sent["first"]["id"].as_str().unwrap());
+    database.execute(&format!("UPDATE fx_turns SET expires_at = 0, response = NULL WHERE id = '{first}'")).await;
+    assert!(database.holds("Be brief.").await);
+
+    let proxy = Proxy::start(&world, &database.settings()).await;
+    assert!(!database.holds("Be brief.").await);
+    world.script([say(".")]);
+    proxy.ask(json!({"previous_response_id": sent["second"]["id"]})).await;
+    proxy.ask(json!({"conversation": sent["conversation"]["id"]})).await;
+    assert_has!(world.last_request(), "I sail from Oban.");
 }
 
 /// `sent` is what the server that wrote the database sent to its client.

@@ -99,7 +99,11 @@ async fn with_no_base_direct_searches_the_web_but_not_for_a_files_text() {
     let file = json!({"type": "input_file", "filename": "a.txt", "file_data": "c2FsYXJpZXM="});
     let content = json!([file, {"type": "input_text", "text": "When is high water?"}]);
     assert_eq!(
-        queries(&proxy.ask(json!({"input": [{"role": "user", "content": content}]})).await),
+        queries(
+            &proxy
+                .ask(json!({"input": [{"role": "user", "content": content}], "tools": [{"type": "web_search"}]}))
+                .await
+        ),
         ["When is high water?"]
     );
     assert_has!(last_message(&world), "[S1] Tides", world.at("/tides"), "salaries");
@@ -233,4 +237,14 @@ async fn chat_completions_take_a_strategy_too() {
     let completion = proxy.post("/v1/chat/completions", body).await.ok();
     assert_eq!(completion["fx"]["strategy"], "direct");
     assert_eq!(completion["choices"][0]["message"]["annotations"][0]["url_citation"]["end_index"], ANSWER.len());
+}
+
+#[tokio::test]
+async fn a_llama_cpp_that_would_drop_the_tools_is_searched_for() {
+    for (has_tools, strategy) in [(false, "direct"), (true, "agent")] {
+        let (world, proxy) = start([say("Six.")]).await;
+        world.serve("/v1/models", Page::json(json!({"data": [{"id": "scripted", "owned_by": "llamacpp"}]})));
+        world.serve("/props", Page::json(json!({"chat_template_caps": {"supports_tools": has_tools}})));
+        assert_eq!(proxy.ask(json!({})).await["fx"]["strategy"], strategy);
+    }
 }

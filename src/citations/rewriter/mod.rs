@@ -1,10 +1,8 @@
 //! Puts links in the place of one message's markers while it streams.
 
-use std::cell::OnceCell;
-use std::collections::{HashMap, HashSet};
-
+use super::images::ImageGuard;
 use super::marker::{self, Form, Marker, OPENERS, Scan};
-use super::{Citation, Origin, SeenUrls, seen};
+use super::{Citable, Citation, IsSeen, Origin, seen};
 use crate::text::{self, Code};
 use crate::transcript::Source;
 
@@ -12,13 +10,10 @@ use crate::transcript::Source;
 const MAX_LINK_BYTES: usize = 2500;
 
 pub struct Rewriter<'a> {
-    sources: &'a [&'a Source],
-    by_number: HashMap<u32, &'a Source>,
-    question: &'a str,
-    /// The numbers that the sources or the question have in a word such as `S3`.
-    mentioned: OnceCell<HashSet<u32>>,
-    /// If set, only these may be shown as images, which a client loads unasked.
-    image_urls: Option<&'a SeenUrls>,
+    citable: &'a Citable<'a>,
+    images: Option<ImageGuard<'a>>,
+    /// The text up to here was judged as an image's, so a marker that is dropped from it could change its URL.
+    judged_until: usize,
     held: String,
     out: String,
     out_chars: usize,
@@ -35,13 +30,11 @@ pub struct Rewriter<'a> {
 type Ahead<T> = Option<T>;
 
 impl<'a> Rewriter<'a> {
-    pub fn new(sources: &'a [&'a Source], question: &'a str, image_urls: Option<&'a SeenUrls>) -> Self {
+    pub fn new(citable: &'a Citable<'a>, is_seen: Option<IsSeen<'a>>) -> Self {
         Self {
-            sources,
-            by_number: sources.iter().map(|source| (source.number, *source)).collect(),
-            question,
-            mentioned: OnceCell::new(),
-            image_urls,
+            citable,
+            images: is_seen.map(ImageGuard::new),
+            judged_until: 0,
             held: String::new(),
             out: String::new(),
             out_chars: 0,
@@ -55,7 +48,7 @@ impl<'a> Rewriter<'a> {
 
     /// Gives the text that can be sent now.
     pub fn push<'t>(&'t mut self, text: &'t str) -> &'t str {
-        if self.by_number.is_empty() && self.image_urls.is_none() {
+        if self.citable.is_empty() && self.images.is_none() {
             return text;
         }
         self.held.push_str(text);
@@ -92,7 +85,7 @@ impl<'a> Rewriter<'a> {
     fn advance(&mut self, rest: &str, at_end: bool) -> Ahead<usize> {
         let first = rest.chars().next()?;
         // The usual cases come first: a space that must wait, and ordinary words.
-        if rest == " " && !at_end && !self.by_number.is_empty() {
+        if rest == " " && !at_end && !self.citable.is_empty() {
             return None;
         }
         let words = rest.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || b" .,".contains(byte)).count();
@@ -104,7 +97,7 @@ impl<'a> Rewriter<'a> {
         let in_prose = !self.code.is_open() && !self.code.is_escaped();
         // The space before a marker waits with it, so that a dropped marker leaves no gap.
         let space = usize::from(first == ' ');
-        if (in_prose || self.code.in_span()) && !self.by_number.is_empty() {
+        if (in_prose || self.code.in_span()) && self.out.len() >= self.judged_until && !self.citable.is_empty() {
             match marker::scan(&rest[space..]) {
                 Scan::Maybe if !at_end => return None,
                 Scan::Marker(marker) if !self.is_in_code(rest, at_end)? => {
@@ -116,8 +109,13 @@ impl<'a> Rewriter<'a> {
                 _ => {}
             }
         }
-        if self.starts_unseen_image(rest, at_end)? {
-            self.write(" ");
+        if let Some(images) = &mut self.images {
+            let ruling = images.check(&self.out, self.code.in_fence(), rest, at_end)?;
+            if ruling.needs_space {
+                self.write(" ");
+            } else {
+                self.judged_until = self.judged_until.max(self.out.len() + ruling.judged_bytes);
+            }
         }
         let is_special = |c: char| OPENERS.contains(&c) || matches!(c, ']' | '(' | '（' | ')' | '<' | '\n' | '`');
         let length = match rest.find(is_special) {
@@ -141,13 +139,10 @@ impl<'a> Rewriter<'a> {
         if dead_link == 0 && self.is_in_label(after, at_end)? {
             return Some(None);
         }
-        let means_source = || {
-            let mentioned = self.mentioned.get_or_init(|| mentioned_numbers(self.sources, self.question));
-            marker.numbers.iter().all(|number| self.by_number.contains_key(number) && !mentioned.contains(number))
-        };
+        let means_source = || self.citable.means_sources(&marker.numbers);
         let ends_clause = after.is_empty() || after.starts_with(|c| ".,;:!?\n。、，".contains(c));
         let is_marker = match marker.form {
-            Form::Plain if !is_glued && dead_link == 0 => true,
+            Form::Plain if dead_link == 0 => self.citable.is_marker(&marker.numbers, is_glued),
             Form::Plain | Form::Titled => means_source(),
             Form::LowerCase => !is_glued && (space > 0 || !marker::is_alone(&self.out, after)) && means_source(),
             Form::Parentheses => !is_glued && (ends_clause || self.out.ends_with(['.', '。'])) && means_source(),
@@ -169,26 +164,6 @@ impl<'a> Rewriter<'a> {
             _ => return Some(false),
         };
         (at_end || !after.is_empty()).then(|| after.starts_with('('))
-    }
-
-    /// Whether `rest` would make an image of an unseen URL. Code is no exception: renderers differ
-    /// on where it ends.
-    fn starts_unseen_image(&self, rest: &str, at_end: bool) -> Ahead<bool> {
-        let Some(seen) = self.image_urls else { return Some(false) };
-        if self.out.ends_with('<') && rest.starts_with(['i', 'I']) {
-            return (at_end || rest.len() > 1).then(|| rest[1..].starts_with(['m', 'M']));
-        }
-        if !(self.out.ends_with('!') && rest.starts_with('[')) {
-            return Some(false);
-        }
-        let line = first_line(rest);
-        let is_seen = line.split_once(']').and_then(|(label, rest)| match rest.strip_prefix('(') {
-            Some(rest) if !label[1..].contains(['[', '\\', '`', '<']) => {
-                rest.split_once(')').map(|(url, _)| seen.contains(url))
-            }
-            _ => (!rest.is_empty()).then_some(false),
-        });
-        is_seen.or((at_end || line.len() < rest.len()).then_some(false)).map(|is_seen| !is_seen)
     }
 
     /// A backtick that is not closed on its line opens no code.
@@ -226,6 +201,7 @@ impl<'a> Rewriter<'a> {
         };
         let is_at = |url: &String| seen::key(url).as_ref() == Some(&wanted);
         let found = self
+            .citable
             .by_number
             .values()
             .filter(|source| is_at(&source.url) || source.redirected_from.as_ref().is_some_and(is_at));
@@ -235,7 +211,9 @@ impl<'a> Rewriter<'a> {
     }
 
     fn cite(&mut self, numbers: &[u32]) {
-        for source in numbers.iter().filter_map(|number| self.by_number.get(number)).copied().collect::<Vec<_>>() {
+        for source in
+            numbers.iter().filter_map(|number| self.citable.by_number.get(number)).copied().collect::<Vec<_>>()
+        {
             if self.has_just_cited(source.number) {
                 continue;
             }
@@ -282,12 +260,6 @@ fn dead_link(text: &str, at_end: bool) -> Ahead<usize> {
     }
     let line = first_line(text);
     line.find(')').map(|at| at + 1).or((at_end || line.len() < text.len()).then_some(0))
-}
-
-fn mentioned_numbers(sources: &[&Source], question: &str) -> HashSet<u32> {
-    let texts = sources.iter().flat_map(|source| [source.title.as_str(), &source.text]).chain([question]);
-    let words = texts.flat_map(|text| text.split(|c: char| !c.is_ascii_alphanumeric()));
-    words.filter_map(|word| word.strip_prefix(['S', 's'])?.parse().ok()).collect()
 }
 
 fn first_line(text: &str) -> &str {

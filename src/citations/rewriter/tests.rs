@@ -1,4 +1,5 @@
 use super::*;
+use crate::citations::SeenUrls;
 use crate::transcript::Entry;
 use proptest::prelude::*;
 
@@ -6,9 +7,10 @@ use proptest::prelude::*;
 fn rewrite(text: &str, size: usize) -> (String, Vec<String>) {
     let source = |number, url: &str| Source { number, url: url.into(), ..Source::default() };
     let sources = [source(1, "https://www.a.test/"), source(2, "https://b.test/x_(y)"), source(3, "https://d.test/")];
-    let seen = SeenUrls::of(&[Entry::user("https://seen.test/i.png")]);
-    let (sources, mut sent) = (sources.each_ref(), String::new());
-    let mut rewriter = Rewriter::new(&sources, "Is it in Amazon S3?", Some(&seen));
+    let seen = SeenUrls::of(&[], &[Entry::user("https://seen.test/i.png")]);
+    let (is_seen, mut sent) = (|url: &str| seen.contains(url), String::new());
+    let citable = Citable::new(sources.iter().collect(), "Is it in Amazon S3, or [S7]?", &[]);
+    let mut rewriter = Rewriter::new(&citable, Some(&is_seen));
     for piece in text.chars().collect::<Vec<_>>().chunks(size) {
         sent.push_str(rewriter.push(&String::from_iter(piece)));
     }
@@ -59,6 +61,7 @@ fn what_only_looks_like_a_marker_stays() {
     for text in [
         "pip install dvc[s2], rows[i][s1], rows[S9] and f(S1).",
         "Add\n[s1]\nor [s9] or [S9: notes].",
+        "The section [S7] is empty.",
         "The first heart sound (S1) is low.",
         "It is in Simple Storage Service (S3).",
     ] {
@@ -73,16 +76,37 @@ fn a_written_link_is_cited_if_it_was_retrieved() {
 }
 
 #[test]
-fn only_seen_images_stay_images() {
-    let cases = [
-        ("![a](https://seen.test/i.png)", "![a](https://seen.test/i.png)"),
-        ("![a](https://seen.test/i.png?secret)", "! [a](https://seen.test/i.png?secret)"),
-        ("![a][ref] `![b](https://c.test)", "! [a][ref] `! [b](https://c.test)"),
-        ("![S9][a](https://c.test) <IMG src=x>", "! [a](https://c.test) < IMG src=x>"),
-        ("> ```\n\n![a](https://c.test)", "> ```\n\n! [a](https://c.test)"),
-    ];
-    for (text, expected) in cases {
-        assert_eq!(rewrite(text, 1).0, expected);
+fn what_would_load_an_unseen_url_gets_a_space() {
+    // The space goes where the `§` is.
+    for case in [
+        "!§[a](https://seen.test/i.png?secret) `!§[b](//c.test)`",
+        "!§[a]( <https://seen.test/i.png secret>) !§[a](https://seen.test/i.png\\)secret)",
+        "!§[a](&#104;ttps://c.test) !§[a](https\\://c.test) !§[a](https:c.test)",
+        "![a][ref]\n\n[ref]§: https://c.test",
+        "[ref]:\n https://c.test\n\n!§[ref]",
+        "![a`]`]§(https://c.test) ![a [b]]§(https://c.test)",
+        "<§IMG alt='>' SRC = https://c.test> <§source srcset=\"a.png 1x,//c.test 2x\">",
+        "> <§img\n> src=\n> \"https://c.test\">",
+        "> ```\n\n!§[a](https://c.test)",
+        "<div>\n```\n<§img src=\"https://c.test",
+    ] {
+        assert_eq!(rewrite(&case.replace('§', ""), 1).0, case.replace('§', " "));
+    }
+    assert_eq!(rewrite("![a](https://seen.test/i.png [S9]?secret)", 1).0, "![a](https://seen.test/i.png ?secret)");
+    assert_eq!(rewrite("![S9][a](https://c.test)", 1).0, "! [a](https://c.test)");
+}
+
+#[test]
+fn what_loads_no_unseen_url_is_unchanged() {
+    for text in [
+        "![a](https://seen.test/i.png) <img src='https://seen.test/i.png' alt='https://c.test'>",
+        "![a](img/a.png) ![b](data:image/png;base64,AA) <img src=\"a.png\"> [c](https://c.test)",
+        "vec![1], `vec![vec![0; n]; m]`, Box<impl T>, a <i and an <img tag",
+        "1. Do this:\n   ```html\n   <img src=\"https://c.test/a.png\">\n   ![a](https://c.test)\n   ```",
+        "[1]: https://c.test",
+        "![a](https://seen.test/i.png) <i【S9】mg src=//c.test>",
+    ] {
+        assert_eq!(rewrite(text, 1).0, text);
     }
 }
 
@@ -90,9 +114,21 @@ proptest! {
     #![proptest_config(crate::testing::seeded())]
     #[test]
     fn any_split_gives_the_same_message(
-        text in r"(\[S1\]|\[S9\]|【S2】|\[|\]|\(|\)|S1|s1|#|:|x|https://www\.a\.test/|`|```|!|<im|\\| |\n|😀){0,16}",
+        text in r#"(\[S1\]|\[S9\]|【S2】|\[|\]|\(|\)|S1|s1|#|:|x|https://www\.a\.test/|`|```|!|<im|<img src=|>|"|\\| |\n|😀){0,16}"#,
         size in 1..6usize,
     ) {
         prop_assert_eq!(rewrite(&text, size), rewrite(&text, 1000));
+    }
+
+    #[test]
+    fn no_message_holds_an_image_of_an_unseen_url(
+        text in r"(!\[|!\[a\]|\[a\]|\]|\(|\)|: |//c\.test|\(//c\.test\)|\[S9\]|【S9】|`|```|\\|> |- | |\n){0,12}",
+    ) {
+        let sent = rewrite(&text, 1).0;
+        for event in pulldown_cmark::Parser::new(&sent) {
+            if let pulldown_cmark::Event::Start(pulldown_cmark::Tag::Image { dest_url, .. }) = event {
+                prop_assert!(url::Url::parse(&format!("https:{dest_url}")).is_err() || !dest_url.starts_with("//"), "{:?}", sent);
+            }
+        }
     }
 }

@@ -10,9 +10,13 @@ use crate::console::{note, say};
 const MAX_KEY_BYTES: usize = 16 << 10;
 
 pub fn run() -> Outcome {
-    let (path, winner) = config::save_key(&read_unseen()?)?;
-    winner.iter().for_each(|variable| note(&format!("{variable} is set, and wins over the saved key.")));
-    Ok(say(&format!("The key is saved in {}. `fx-agent doctor` tries it.\n", path.display()))?)
+    let saved = config::save_key(&read_unseen()?)?;
+    saved.winner.iter().for_each(|variable| note(&format!("{variable} is set, and wins over the saved key.")));
+    Ok(say(&format!(
+        "The key is saved in {}, for {} only. `fx-agent doctor` tries it.\n",
+        saved.path.display(),
+        saved.origin
+    ))?)
 }
 
 fn read_unseen() -> Outcome<String> {

@@ -66,11 +66,11 @@ impl Source for Aem {
                 Ok(Some(download)) => return self.page(download, form.ends_with(".md")).await,
                 Ok(None) => {}
                 // A CDN may block the Markdown alone.
-                Err(cause @ Fault::Protected(StatusCode::FORBIDDEN)) => fault = Some(cause.into()),
-                Err(cause) => return Err(cause.into()),
+                Err(cause @ Fault::Protected(StatusCode::FORBIDDEN)) => fault = Some(cause),
+                Err(cause) => return cause.of_page(),
             }
         }
-        fault.map_or(Ok(Read::Missing), Err)
+        fault.map_or(Ok(Read::Missing), Fault::of_page)
     }
 
     /// `/a` and `/a/` are different pages here.

@@ -44,23 +44,35 @@ fn resolve(root: &Path, path: &str) -> Option<PathBuf> {
     (is_page(path) && is_page(&relative(root, &real)?) && real.is_file()).then_some(real)
 }
 
+/// The folder's own `.gitignore` files count. Those above it do not, as built docs are often ignored as a whole.
+fn walk(root: &Path, is_wanted: impl Fn(&Path) -> bool + Send + Sync + 'static) -> ignore::Walk {
+    let mut walk = ignore::WalkBuilder::new(root);
+    walk.standard_filters(false).hidden(true).git_ignore(true).require_git(false);
+    walk.filter_entry(move |entry| entry.file_name() != "node_modules" && is_wanted(entry.path())).build()
+}
+
+/// Whether a walk would come to the file. It visits only the folders on the way.
+fn is_reached(root: &Path, file: &Path) -> bool {
+    let goal = file.to_owned();
+    walk(root, move |path| goal.starts_with(path)).flatten().any(|entry| entry.path() == file)
+}
+
 fn relative(root: &Path, file: &Path) -> Option<String> {
     path::clean(file.strip_prefix(root).ok()?.to_str()?)
 }
 
 fn list(root: &Path, max_pages: usize) -> std::io::Result<Catalog> {
     let root = root.canonicalize()?;
-    let is_wanted = |entry: &walkdir::DirEntry| {
-        entry.depth() == 0
-            || entry.file_name().to_str().is_some_and(|name| !name.starts_with('.') && name != "node_modules")
-    };
     let mut catalog = Catalog::default();
-    for entry in walkdir::WalkDir::new(&root).into_iter().filter_entry(is_wanted) {
+    for entry in walk(&root, |_| true) {
         let Ok(entry) = entry else {
             catalog.incomplete = true;
             continue;
         };
-        let is_inside = |path: &String| entry.file_type().is_file() || resolve(&root, path).is_some();
+        let is_inside = |path: &String| {
+            entry.file_type().is_some_and(|kind| kind.is_file())
+                || resolve(&root, path).is_some_and(|real| is_reached(&root, &real))
+        };
         catalog.pages.extend(
             relative(&root, entry.path())
                 .filter(|path| is_page(path) && is_inside(path))
@@ -73,8 +85,11 @@ fn list(root: &Path, max_pages: usize) -> std::io::Result<Catalog> {
     Ok(catalog)
 }
 
-fn load(root: &Path, path: String, known: Option<Version>) -> std::io::Result<File> {
-    let Some(real) = resolve(&root.canonicalize()?, &path) else { return Ok(File::Missing) };
+fn load(root: &Path, path: String, is_listed: bool, known: Option<Version>) -> std::io::Result<File> {
+    let root = root.canonicalize()?;
+    let Some(real) = resolve(&root, &path).filter(|real| is_listed || is_reached(&root, real)) else {
+        return Ok(File::Missing);
+    };
     let file = std::fs::File::open(real)?;
     let facts = file.metadata()?;
     let changed = facts.modified()?.duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
@@ -96,9 +111,14 @@ impl Source for Folder {
         catalog.map_err(|error| format!("its folder cannot be opened ({})", error.kind()))
     }
 
-    async fn read(&self, path: &str, _: &Catalog, known: Option<&Version>) -> Result<Read, String> {
+    async fn read(&self, path: &str, catalog: &Catalog, known: Option<&Version>) -> Result<Read, String> {
         let (root, name, known) = (self.root.clone(), path.to_owned(), known.cloned());
-        let file = self.workers.in_thread(move || load(&root, name, known)).await.map_err(|error| error.to_string())?;
+        let is_listed = catalog.pages.contains_key(path);
+        let file = self
+            .workers
+            .in_thread(move || load(&root, name, is_listed, known))
+            .await
+            .map_err(|error| error.to_string())?;
         match file.map_err(|error| error.kind().to_string())? {
             File::Missing => Ok(Read::Missing),
             File::Unchanged => Ok(Read::Unchanged),

@@ -69,6 +69,8 @@ pub enum Read {
     Page(Box<Page>),
     Unchanged,
     Moved(String),
+    /// It needs a login that we lack, and how the site said so.
+    Closed(String),
     /// There is no such page, or it has no text.
     Missing,
 }

@@ -8,7 +8,7 @@ use secrecy::{ExposeSecret, SecretString};
 use tokio::time::Instant;
 use url::Url;
 
-use super::Version;
+use super::{Read, Version};
 use crate::isolate::Workers;
 use crate::net::{self, Download, Get, Net, Trust};
 
@@ -24,6 +24,13 @@ pub enum Fault {
     Answered(StatusCode),
     #[error("{0}")]
     Unreached(String),
+}
+
+impl Fault {
+    /// What it means for the page that was asked for.
+    pub fn of_page(self) -> Result<Read, String> {
+        if let Self::Protected(_) = self { Ok(Read::Closed(self.into())) } else { Err(self.into()) }
+    }
 }
 
 impl From<Fault> for String {

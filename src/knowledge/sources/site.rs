@@ -102,11 +102,12 @@ impl Site {
         let is_same_page = |next: &Url| bounds.path_of(next).is_some_and(|next| path::bare(&next) == path::bare(path));
         let moved =
             |next: Option<Url>| next.and_then(|next| bounds.page_path(&next)).map_or(Read::Missing, Read::Moved);
-        let download = match self.remote.get(Get { follow: &is_same_page, ..page_request(url) }, known).await? {
-            None => return Ok(Read::Missing),
-            Some(download) if download.status == StatusCode::NOT_MODIFIED => return Ok(Read::Unchanged),
-            Some(download) if download.status.is_redirection() => return Ok(moved(download.redirect())),
-            Some(download) => download,
+        let download = match self.remote.get(Get { follow: &is_same_page, ..page_request(url) }, known).await {
+            Err(fault) => return fault.of_page(),
+            Ok(None) => return Ok(Read::Missing),
+            Ok(Some(download)) if download.status == StatusCode::NOT_MODIFIED => return Ok(Read::Unchanged),
+            Ok(Some(download)) if download.status.is_redirection() => return Ok(moved(download.redirect())),
+            Ok(Some(download)) => download,
         };
         let (version, file) = (remote::version(&download), raw(download));
         if matches!(Format::of(&file), Format::Binary(_)) {
@@ -236,7 +237,7 @@ impl Source for Site {
                 Ok(Read::Page(page))
             }
             Read::Unchanged => Ok(Read::Unchanged),
-            Read::Missing | Read::Moved(_) => self.read_one(path, known).await,
+            Read::Missing | Read::Moved(_) | Read::Closed(_) => self.read_one(path, known).await,
         }
     }
 

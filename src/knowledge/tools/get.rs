@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::SEARCH_TOOL;
+use super::{SEARCH_TOOL, output};
 use crate::agent::{Activity, Output, Spec, Tool, ToolError, parse_arguments};
 use crate::document::Window;
 use crate::knowledge::sources::Catalog;
@@ -68,7 +68,7 @@ impl Tool for GetTool {
             ..Source::default()
         };
         let parts = base.shared.workers.in_thread(move || page_result(source, &page.document, &window)).await?;
-        Ok(Output { cached: !entry.is_fresh(), ..parts.into() })
+        Ok(Output { cached: !entry.is_fresh(), ..output(&base, parts) })
     }
 }
 

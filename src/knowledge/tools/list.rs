@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{SEARCH_TOOL, unreadable};
+use super::{SEARCH_TOOL, output, unreadable};
 use crate::agent::{Activity, MAX_RESULT_CHARS, Output, Spec, Tool, ToolError, parse_arguments};
 use crate::knowledge::base::within_root;
 use crate::knowledge::manifest::Manifest;
@@ -73,7 +73,7 @@ impl Tool for ListTool {
             base.shared.workers.in_thread(move || list(&catalog, &status.manifest, is_aem, &arguments)).await??;
         let next = matches!(listing, Part::Data(_))
             .then(|| Part::Note(format!("These are only titles. To answer a question, call {SEARCH_TOOL} with it.")));
-        Ok(shortfall.map(Part::Note).into_iter().chain([listing]).chain(next).collect::<Vec<_>>().into())
+        Ok(output(&base, shortfall.map(Part::Note).into_iter().chain([listing]).chain(next).collect()))
     }
 }
 

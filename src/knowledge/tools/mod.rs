@@ -7,7 +7,8 @@ mod search;
 use std::sync::Arc;
 
 use super::Base;
-use crate::agent::{Tool, ToolError};
+use crate::agent::{Output, Tool, ToolError};
+use crate::transcript::Part;
 
 pub const SEARCH_TOOL: &str = "knowledgebase_search";
 const GET_TOOL: &str = "knowledgebase_get";
@@ -21,6 +22,10 @@ pub fn tools(base: &Arc<Base>, max_results: Option<usize>) -> [Arc<dyn Tool>; 3]
         Arc::new(get::GetTool { base: base.clone() }),
         Arc::new(list::ListTool { base: base.clone() }),
     ]
+}
+
+fn output(base: &Base, parts: Vec<Part>) -> Output {
+    Output { is_private: Some(base.is_private), ..parts.into() }
 }
 
 fn unreadable(cause: String) -> ToolError {

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{SEARCH_TOOL, unreadable};
+use super::{SEARCH_TOOL, output, unreadable};
 use crate::agent::{Activity, Output, Spec, Tool, ToolError, parse_arguments};
 use crate::knowledge::{Base, Hit};
 use crate::transcript::{Part, Source};
@@ -70,6 +70,6 @@ impl Tool for SearchTool {
             ..Source::default()
         };
         let notes = status.shortfall().into_iter().chain(remark).map(Part::Note);
-        Ok(notes.chain(hits.into_iter().map(source).map(Part::Source)).collect::<Vec<_>>().into())
+        Ok(output(&base, notes.chain(hits.into_iter().map(source).map(Part::Source)).collect()))
     }
 }

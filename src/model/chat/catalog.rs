@@ -9,7 +9,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::fault::Fault;
-use super::{Upstream, dialect};
+use super::{Upstream, dialect, ollama};
 use crate::failure::Failure;
 use crate::{ids, net};
 
@@ -32,6 +32,7 @@ pub struct Cache {
     /// By the digest of the key, as each account may have models of its own.
     lists: moka::future::Cache<String, Arc<[Listed]>>,
     windows: moka::future::Cache<String, Option<u64>>,
+    pub(super) drops_tools: moka::future::Cache<(), bool>,
 }
 
 impl Default for Cache {
@@ -40,6 +41,7 @@ impl Default for Cache {
         Self {
             lists: moka::future::Cache::builder().max_capacity(64).time_to_live(ttl).build(),
             windows: moka::future::Cache::builder().max_capacity(1000).time_to_live(ttl).build(),
+            drops_tools: moka::future::Cache::builder().time_to_live(ttl).build(),
         }
     }
 }
@@ -58,6 +60,11 @@ impl Upstream {
         self.catalog.lists.try_get_with(account, load).await.map_err(Arc::unwrap_or_clone)
     }
 
+    /// The first that is listed. A user of a local server does not expect their prompts to leave it.
+    pub async fn default_model(&self, key: Option<&SecretString>) -> Result<Option<String>, Failure> {
+        Ok(self.models(key).await?.iter().map(|model| &model.id).find(|name| !ollama::is_in_cloud(name)).cloned())
+    }
+
     pub(super) async fn context_window(&self, model: &str, key: Option<&SecretString>) -> Option<u64> {
         if let Some(known) = self.catalog.windows.get(model).await {
             return known;
@@ -71,7 +78,7 @@ impl Upstream {
         let mut window = models.iter().find(|listed| listed.id == model).or(alone).and_then(|listed| listed.window);
         if window.is_none() && !self.needs_key() {
             window = Box::pin(self.ollama_window(model)).await;
-            // Ollama tells only once the model is loaded.
+            // It may be loaded next time.
             if window.is_none() && self.dialect() == dialect::OLLAMA {
                 return None;
             }
@@ -80,34 +87,18 @@ impl Upstream {
         window
     }
 
-    /// Ollama lists no window, and cuts a prompt that is too long without saying so.
-    async fn ollama_window(&self, model: &str) -> Option<u64> {
+    /// A local server's own route. It lies outside the base URL, so it gets no key.
+    pub(super) fn beside_api(&self, route: &str) -> Url {
         let mut url = self.base_url().clone();
-        let root = url.path().trim_end_matches('/').trim_end_matches("/v1").to_owned();
-        url.set_path(&format!("{root}/api/ps"));
-        // It lies outside the base URL, so it gets no key.
-        let running = self.get(url, None).await.ok()?;
-        let running = running["models"].as_array()?;
-        let _ = self.detected.set(dialect::OLLAMA);
-        let is_model = |name: &Value| {
-            name.as_str().is_some_and(|name| {
-                name.trim_end_matches(":latest").eq_ignore_ascii_case(model.trim_end_matches(":latest"))
-            })
-        };
-        let window =
-            running.iter().find(|entry| is_model(&entry["name"]) || is_model(&entry["model"]))?["context_length"]
-                .as_u64()?;
-        if window < SMALL_WINDOW {
-            tracing::warn!(
-                window,
-                "Ollama's context window is small, so pages will be cut short. Start it with OLLAMA_CONTEXT_LENGTH=32768"
-            );
-        }
-        Some(window).filter(|window| *window > 0)
+        url.set_path(&format!("{}/{route}", self.base_url().path().trim_end_matches('/').trim_end_matches("/v1")));
+        url
     }
 
-    async fn get(&self, url: Url, key: Option<&SecretString>) -> Result<Value, Failure> {
-        let request = self.http(Method::GET, url, key)?;
+    pub(super) async fn get(&self, url: Url, key: Option<&SecretString>) -> Result<Value, Failure> {
+        self.ask(self.http(Method::GET, url, key)?).await
+    }
+
+    pub(super) async fn ask(&self, request: reqwest::RequestBuilder) -> Result<Value, Failure> {
         let ask = async {
             let mut response = self.service.send(request).await?;
             std::io::Result::Ok((response.body(MAX_BYTES).await?, response))

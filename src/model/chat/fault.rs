@@ -16,6 +16,7 @@ const OVERFLOW_PHRASES: &[&str] = &[
     "reduce the length of the messages",
     "exceeds the available context size",
     "prompt too long",
+    "longer than the context length",
 ];
 
 #[rustfmt::skip]

@@ -7,8 +7,10 @@ mod chunk;
 mod decoder;
 mod dialect;
 mod fault;
+mod llama_cpp;
 mod markup;
 mod mould;
+mod ollama;
 mod request;
 
 use std::sync::{Arc, OnceLock};
@@ -25,7 +27,7 @@ pub use self::decoder::Decoder;
 use self::dialect::Concessions;
 pub use self::dialect::Dialect;
 use self::fault::Fault;
-use super::{Delta, Model, Reply, Request, Sink};
+use super::{Choice, Delta, Model, Reply, Request, Sink};
 use crate::failure::Failure;
 use crate::net::Service;
 
@@ -82,12 +84,29 @@ impl Upstream {
         known.unwrap_or_else(|| Dialect::of(self.base_url()))
     }
 
+    /// An SDK reads its vendor's key from the environment by itself, and sends it wherever it is pointed.
+    pub fn check_key(&self, key: Option<&SecretString>) -> Result<(), Failure> {
+        let upstream = self.dialect();
+        match key.and_then(|key| Dialect::of_key(key.expose_secret())) {
+            Some(vendor) if upstream.is_hosted() && vendor != upstream => {
+                let message = format!(
+                    "This is a key for {}, and the upstream is {}, so the key was not sent there. Give the upstream's own key \
+(in an SDK, as api_key), or set FX_GATEWAY_BASE_URL.",
+                    vendor.name, upstream.name
+                );
+                Err(Failure::new(StatusCode::UNAUTHORIZED, message).code("invalid_api_key"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn http(
         &self,
         method: http::Method,
         url: Url,
         key: Option<&SecretString>,
     ) -> Result<reqwest::RequestBuilder, Failure> {
+        self.check_key(key)?;
         let request = self.service.request(method, url).map_err(|error| Failure::internal(error.to_string()))?;
         Ok(match key {
             Some(key) => request.bearer_auth(key.expose_secret()),
@@ -113,28 +132,49 @@ pub struct ChatModel {
 #[async_trait]
 impl Model for ChatModel {
     async fn reply(&self, request: &Request<'_>, sink: &mut Sink<'_>) -> Result<Reply, Failure> {
+        let offers_tools = !request.tools.is_empty() && !matches!(request.tool_choice, Choice::None | Choice::Hidden);
+        if !request.options.extensions.is_empty() || offers_tools && !self.upstream.needs_key() {
+            // Asking shows what kind a local server is.
+            Box::pin(self.context_window()).await;
+        }
+        if offers_tools {
+            Box::pin(self.upstream.check_template_has_tools()).await?;
+        }
+        let dialect = self.upstream.dialect();
+        if let Some(field) = request.options.extensions.keys().next().filter(|_| !dialect.takes_extensions) {
+            let message =
+                format!("'{field}' is not supported by the upstream ({}), which would ignore it.", dialect.name);
+            return Err(Failure::invalid(field, message).code("unsupported_parameter"));
+        }
+        let mut prompt_tokens = 0;
         let mut concessions = self.upstream.concessions.get(&self.name).await.unwrap_or_default();
         let (mut retries, mut conceded, mut text_shown, mut reasoning_shown) = (0, false, false, false);
         loop {
-            let writer = request::Writer { model: &self.name, dialect: self.upstream.dialect(), concessions };
+            let writer = request::Writer { model: &self.name, dialect, concessions };
             // It is written again if need be, rather than held for as long as the reply takes.
             let body = || writer.body(request).map_err(|error| Failure::internal(error.to_string()));
+            let sent = body()?;
+            Box::pin(self.upstream.check_messages_will_stay(&self.name, &sent)).await?;
             let mute_reasoning = reasoning_shown;
             let mut watched = |delta: Delta| match delta {
                 Delta::Text("") | Delta::Reasoning("") => {}
                 Delta::Reasoning(_) if mute_reasoning => {}
+                Delta::Usage(usage) => {
+                    prompt_tokens = usage.input;
+                    sink(delta);
+                }
                 _ => {
                     text_shown |= matches!(delta, Delta::Text(_));
                     reasoning_shown |= matches!(delta, Delta::Reasoning(_));
                     sink(delta);
                 }
             };
-            let fault = match self.attempt(body()?, request, &mut watched).await {
+            let fault = match self.attempt(sent, request, &mut watched).await {
                 Ok(reply) => {
                     if conceded {
                         self.upstream.concessions.insert(self.name.clone(), concessions).await;
                     }
-                    return Ok(reply);
+                    return self.upstream.check_prompt_was_whole(&self.name, prompt_tokens).await.map(|()| reply);
                 }
                 Err(fault) => fault,
             };

@@ -128,7 +128,11 @@ impl Writer<'_> {
             ("providerOptions", self.provider_options(asked.provider_options.clone())),
             ("provider", asked.provider.clone()),
         ];
-        fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
+        fields
+            .into_iter()
+            .filter_map(|(name, value)| Some((name.to_owned(), value?)))
+            .chain(asked.extensions.clone())
+            .collect()
     }
 
     fn tool_choice(&self, choice: Choice) -> Option<Value> {

@@ -46,7 +46,7 @@ pub fn fields(
         "previous_response_id": body.name("previous_response_id")?,
         "reasoning": {"effort": options.effort, "summary": hint(body.get("reasoning"), "summary", &["auto", "concise", "detailed"])},
         "text": text,
-        "truncation": if run.may_drop_turns { "auto" } else { "disabled" },
+        "truncation": if run.may_truncate { "auto" } else { "disabled" },
         "service_tier": "default",
         "safety_identifier": body.text("safety_identifier")?.map(|id| crate::text::clip(id, 64)),
         "prompt_cache_key": body.text("prompt_cache_key")?,

@@ -51,10 +51,14 @@ fn filter(holder: &Field, name: &str) -> Result<Option<Filter>, Failure> {
     };
     Ok(match holder.get(name) {
         Some(field) if field.value.is_object() => {
-            let filter = Filter { names: names(&field, "tool_names")?, read_only: field.flag("read_only")? };
+            let filter = Filter {
+                names: names(&field, "tool_names")?,
+                read_only: field.flag("read_only")?,
+                ..Filter::default()
+            };
             Some(filter).filter(|filter| filter.names.is_some() || filter.read_only.is_some())
         }
-        _ => names(holder, name)?.map(|names| Filter { names: Some(names), read_only: None }),
+        _ => names(holder, name)?.map(|names| Filter { names: Some(names), ..Filter::default() }),
     })
 }
 

@@ -3,13 +3,15 @@
 mod echo;
 mod input;
 mod mcp;
+mod sampling;
 mod tools;
 
 /// The parts of a request that Chat Completions has too.
 pub mod shared {
     pub use super::input::{only_text, pieces};
+    pub use super::sampling::{max_output_tokens, options, refuse_unless_default};
     pub use super::tools::{function_parameters, web_options};
-    pub use super::{EFFORTS, json_format, options, strategy};
+    pub use super::{json_format, strategy};
 }
 
 use serde_json::Value;
@@ -21,11 +23,9 @@ pub use tools::{CUSTOM_ARGUMENT, ClientTool, ClientTools};
 use super::Field;
 use crate::failure::Failure;
 use crate::knowledge::Binding;
-use crate::model::{JsonFormat, Options};
+use crate::model::JsonFormat;
 use crate::runs::RunRequest;
 use crate::strategy::Strategy;
-
-pub const EFFORTS: &[&str] = &["none", "minimal", "low", "medium", "high", "xhigh", "max"];
 
 pub struct Request {
     pub run: RunRequest,
@@ -57,6 +57,7 @@ impl Request {
         if let Some(field) = ["prompt", "moderation"].iter().find_map(|name| body.get(name)) {
             return Err(field.unsupported("this field"));
         }
+
         let (previous_response_id, conversation) = (body.name("previous_response_id")?, conversation(&body)?);
         if previous_response_id.is_some() && conversation.is_some() {
             return Err(Failure::invalid(
@@ -68,6 +69,7 @@ impl Request {
         if input.is_empty() && previous_response_id.is_none() && conversation.is_none() {
             return Err(body.missing("input"));
         }
+        sampling::refuse_unless_default(&body, &["messages", "response_format", "web_search_options"])?;
         let (stream, background) = (body.flag("stream")?.unwrap_or(false), body.flag("background")?.unwrap_or(false));
         let include = body.list("include", 100)?.iter().map(Field::as_text).collect::<Result<Vec<_>, _>>()?;
         let mut run = RunRequest {
@@ -76,10 +78,10 @@ impl Request {
             strategy: strategy(&body)?,
             base,
             format: format(&body)?,
-            options: Options { effort: effort(&body)?.map(str::to_owned), ..options(&body)? },
-            max_output_tokens: body.count("max_output_tokens", 1..=u32::MAX)?,
+            options: sampling::options(&body)?,
+            max_output_tokens: sampling::max_output_tokens(&body)?,
             max_tool_calls: body.count("max_tool_calls", 0..=u32::MAX)?,
-            may_drop_turns: body.word("truncation", &["auto", "disabled"])? == Some("auto"),
+            may_truncate: body.word("truncation", &["auto", "disabled"])? == Some("auto"),
             is_patient: stream || background,
             debug: include.contains(&"fx.debug"),
             ..RunRequest::default()
@@ -106,28 +108,10 @@ fn conversation<'v>(body: &Field<'v>) -> Result<Option<&'v str>, Failure> {
     }
 }
 
-fn effort(body: &Field) -> Result<Option<&'static str>, Failure> {
-    body.object("reasoning")?.map_or(Ok(None), |reasoning| reasoning.word("effort", EFFORTS))
-}
-
 pub fn strategy(body: &Field) -> Result<Option<Strategy>, Failure> {
     let Some(fx) = body.object("fx")? else { return Ok(None) };
     let word = fx.word("strategy", &Strategy::CHOICES.map(|(word, _)| word))?;
     Ok(Strategy::CHOICES.into_iter().find_map(|(name, strategy)| (Some(name) == word).then_some(strategy)))
-}
-
-/// The settings that Chat Completions spells the same way.
-pub fn options(body: &Field) -> Result<Options, Failure> {
-    Ok(Options {
-        temperature: body.number("temperature", 0.0..=2.0)?,
-        top_p: body.number("top_p", 0.0..=1.0)?,
-        presence_penalty: body.number("presence_penalty", -2.0..=2.0)?,
-        frequency_penalty: body.number("frequency_penalty", -2.0..=2.0)?,
-        parallel_tool_calls: body.flag("parallel_tool_calls")?,
-        provider_options: body.object("providerOptions")?.map(|field| field.value.clone()),
-        provider: body.get("provider").map(|field| field.value.clone()),
-        ..Options::default()
-    })
 }
 
 fn format(body: &Field) -> Result<Option<JsonFormat>, Failure> {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::agent::{Summary, ToolReport};
+use crate::agent::{Summary, ToolReport, Truncation};
 use crate::citations::{Evidence, Origin};
 use crate::transcript::{Extent, Usage};
 
@@ -17,6 +17,8 @@ pub struct Facts {
     runtime: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     cost: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    truncation: Option<Truncation>,
     tools: Vec<ToolFact>,
     citations: Vec<Value>,
 }
@@ -69,6 +71,7 @@ impl Facts {
 
     pub fn conclude(&mut self, summary: &Summary) {
         (self.stop_reason, self.cost) = (Some(summary.outcome.name()), summary.usage.cost);
+        self.truncation = Some(summary.truncation.clone()).filter(|cut| *cut != Truncation::default());
         self.strategy = Some(summary.strategy.name());
         (self.model_requests, self.tool_calls) = (summary.model_requests, summary.tool_calls);
     }

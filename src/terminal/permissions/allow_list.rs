@@ -9,6 +9,10 @@ pub enum Operands {
     Local,
     /// They start with a dot. Any other would be downloaded.
     GoPackages,
+    /// The name of a script that checks the project, and then local ones.
+    Script,
+    /// Each is the name of a step that checks the project.
+    Steps,
     /// They are only printed.
     Text,
 }
@@ -25,6 +29,18 @@ pub struct Allowed {
 
 const LOOKS: Allowed = Allowed { commands: "", risk: Risk::Low, switches: "", options: "", operands: Operands::Local };
 const BUILDS: Allowed = Allowed { risk: Risk::Steerable, ..LOOKS };
+
+const TESTS_JAVASCRIPT: Allowed = Allowed {
+    commands: "npm test, bun test, pnpm test, yarn test",
+    switches: "--bail --coverage --if-present --run --runInBand --silent --verbose",
+    options: "-t",
+    ..BUILDS
+};
+
+/// A script runs unasked if its name has one of these words, and no others than these and the next.
+pub const CHECKS: &str = "test tests build compile lint format fmt check typecheck types tsc eslint prettier coverage";
+pub const QUALIFIERS: &str = "all ci unit integration e2e watch fix write type dev debug prod production client server \
+    web app lib docs js ts css cjs esm";
 
 pub const ALLOW_LIST: &[Allowed] = &[
     Allowed { commands: "pwd, git remote, git worktree list", switches: "-v", operands: Operands::None, ..LOOKS },
@@ -56,13 +72,9 @@ pub const ALLOW_LIST: &[Allowed] = &[
         operands: Operands::None,
         ..BUILDS
     },
-    Allowed {
-        commands: "npm test, npm run, bun test, bun run, pnpm test, pnpm run, yarn test, yarn run",
-        switches: "--bail --coverage --if-present --run --runInBand --silent --verbose",
-        options: "-t",
-        ..BUILDS
-    },
-    Allowed { commands: "zig build", options: "--summary", ..BUILDS },
+    TESTS_JAVASCRIPT,
+    Allowed { commands: "npm run, bun run, pnpm run, yarn run", operands: Operands::Script, ..TESTS_JAVASCRIPT },
+    Allowed { commands: "zig build", options: "--summary", operands: Operands::Steps, ..BUILDS },
     Allowed {
         commands: "cargo build, cargo check, cargo test, cargo clippy, cargo fmt, cargo doc, cargo bench, cargo nextest run",
         switches: "-q -r -v --all --all-features --all-targets --benches --bins --check --doc --exact --examples --frozen \

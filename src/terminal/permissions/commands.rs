@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::allow_list::{ALLOW_LIST, Allowed, Operands};
+use super::allow_list::{ALLOW_LIST, Allowed, CHECKS, Operands, QUALIFIERS};
 use super::{Risk, git};
 use crate::terminal::workspace::{Workspace, Zone, resolve};
 
@@ -63,6 +63,13 @@ fn is_plain(command: &str) -> bool {
     })
 }
 
+/// Whether a script's name says that it tests, builds, lints or formats, and does nothing else.
+fn is_check(name: &str) -> bool {
+    let is_in = |list: &str, word: &str| list.split_whitespace().any(|listed| listed.eq_ignore_ascii_case(word));
+    let mut words = name.split([':', '-', '_']);
+    words.clone().any(|word| is_in(CHECKS, word)) && words.all(|word| is_in(CHECKS, word) || is_in(QUALIFIERS, word))
+}
+
 impl Allowed {
     fn admits(&self, words: &[&str], is_local: &dyn Fn(&str) -> bool) -> bool {
         let mut forms = self.commands.split(", ").map(|form| form.split(' ').collect::<Vec<_>>());
@@ -70,7 +77,11 @@ impl Allowed {
         // A colon makes a URL, a refspec or git's own kind of path. pytest reads arguments from an `@file`.
         let is_operand =
             |word: &str| !word.starts_with(['-', '@', '+']) && !word.replace("::", "").contains(':') && is_local(word);
-        let mut rest = rest.iter().copied();
+        let script = rest.iter().position(|word| !self.is_switch(word)).filter(|_| self.operands == Operands::Script);
+        if script.is_some_and(|at| !is_check(rest[at])) {
+            return false;
+        }
+        let mut rest = rest[script.map_or(0, |at| at + 1)..].iter().copied();
         while let Some(word) = rest.next() {
             let is_fine = match self.value_of(word) {
                 _ if self.is_switch(word) => true,
@@ -80,7 +91,10 @@ impl Allowed {
                     Operands::None => false,
                     // `printf -v` sets a variable, and so does `%n`.
                     Operands::Text => !word.starts_with('-') && !word.replace("%s", "").contains('%'),
-                    Operands::Local => word == "--" || is_operand(word) && !(words[0] == "git" && word.contains(':')),
+                    Operands::Steps => is_check(word),
+                    Operands::Local | Operands::Script => {
+                        word == "--" || is_operand(word) && !(words[0] == "git" && word.contains(':'))
+                    }
                     Operands::GoPackages => word.starts_with('.') && is_operand(word),
                 },
             };

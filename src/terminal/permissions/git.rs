@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use super::Risk;
+use crate::terminal::secrets::is_secret_file;
 
 /// A repository's own settings can make git start any program.
 const PRECAUTIONS: [&str; 7] = [
@@ -16,6 +17,9 @@ const PRECAUTIONS: [&str; 7] = [
     "core.hooksPath=/dev/null",
 ];
 
+/// With one of these, `git diff` shows no text unless it is asked to.
+const LISTS: &[&str] = &["--name-only", "--name-status", "--numstat", "--shortstat", "--stat"];
+
 /// The command for these arguments in `folder`, and the least risk that it has.
 pub fn harnessed<'w>(arguments: &[&'w str], folder: &Path, root: &Path) -> (Vec<&'w str>, Risk) {
     let Some((&verb, rest)) = arguments.split_first() else { return (vec!["git"], Risk::Low) };
@@ -27,15 +31,41 @@ pub fn harnessed<'w>(arguments: &[&'w str], folder: &Path, root: &Path) -> (Vec<
         ("status", true) => (&[], &["."]),
         _ => (&[], &[]),
     };
-    let risk = if matches!(verb, "status" | "diff") && has_filter(folder) { Risk::Steerable } else { Risk::Low };
+    let shows_text =
+        verb == "diff" && !rest.iter().any(|word| LISTS.contains(word)) || rest.iter().any(|word| is_patch_flag(word));
+    let risk = if matches!(verb, "status" | "diff") && has_filter(folder) {
+        Risk::Steerable
+    } else if shows_text && lists_a_secret(folder, &[&[verb, "--name-only", "-z"], before, rest].concat()) {
+        Risk::High("it would show a protected file")
+    } else {
+        Risk::Low
+    };
     ([&["git"], &PRECAUTIONS[..], &[verb], before, rest, after].concat(), risk)
+}
+
+fn is_patch_flag(word: &str) -> bool {
+    word.starts_with("--patch")
+        || word.starts_with("--unified")
+        || word == "--check"
+        || word.starts_with('-') && !word.starts_with("--") && word.contains(['p', 'U'])
+}
+
+fn output(folder: &Path, arguments: &[&str]) -> String {
+    let found = Command::new("git").args(PRECAUTIONS).args(arguments).current_dir(folder).stdin(Stdio::null()).output();
+    found.map(|found| String::from_utf8_lossy(&found.stdout).into_owned()).unwrap_or_default()
+}
+
+fn lists_a_secret(folder: &Path, arguments: &[&str]) -> bool {
+    // Git takes no second way of listing beside `--name-only`.
+    let arguments: Vec<_> =
+        arguments.iter().copied().filter(|word| !["--name-status", "--check"].contains(word)).collect();
+    output(folder, &arguments)
+        .split(['\0', '\n'])
+        .any(|line| is_secret_file(Path::new(line.trim_start_matches(['|', ' ']))))
 }
 
 /// Git passes each changed file through it, and it may be a script in the workspace. It cannot be turned off.
 fn has_filter(folder: &Path) -> bool {
-    let mut git = Command::new("git");
-    git.args(PRECAUTIONS).args(["config", "--get-regexp", r"^filter\..*\.(clean|process)$"]);
     let is_lfs = |line: &str| line.split(' ').nth(1) == Some("git-lfs");
-    let found = git.current_dir(folder).stdin(Stdio::null()).output();
-    found.is_ok_and(|found| !String::from_utf8_lossy(&found.stdout).lines().all(is_lfs))
+    !output(folder, &["config", "--get-regexp", r"^filter\..*\.(clean|process)$"]).lines().all(is_lfs)
 }

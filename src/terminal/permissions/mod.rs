@@ -51,7 +51,7 @@ pub enum Risk {
     None,
     /// An edit of the workspace, or a command that only looks.
     Low,
-    /// It runs the workspace's code or outlasts the session, so a web page could put it to its own use.
+    /// It runs the workspace's code or instructs its later sessions, so a web page could put it to its own use.
     Steerable,
     /// Why the user must always decide.
     High(&'static str),
@@ -187,8 +187,8 @@ impl Gate for WebGate {
             return Ok(());
         }
         let url = arguments["url"].as_str().unwrap_or_default();
-        let is_safe = !self.0.has_read_web.load(Ordering::Relaxed) || SeenUrls::outside_files(transcript).contains(url);
-        let unseen = Risk::High("this session has read web content, and the URL came from the model");
-        self.0.check(Request::new(format!("fetch {url}"), if is_safe { Risk::None } else { unseen })).await
+        let is_seen = SeenUrls::outside_files(transcript).contains(url);
+        let unseen = Risk::High("neither you nor a page gave this URL");
+        self.0.check(Request::new(format!("fetch {url}"), if is_seen { Risk::None } else { unseen })).await
     }
 }

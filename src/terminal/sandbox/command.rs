@@ -80,7 +80,9 @@ impl Launch<'_> {
     /// A bare name takes its value from the engine's environment, which keeps it off the command line.
     fn variables(&self) -> Vec<String> {
         let Self { options, settings, .. } = self;
-        let mode = [(options.ask, Mode::Ask), (options.auto, Mode::Auto)].into_iter().find(|(is_set, _)| *is_set);
+        let mode = [(options.ask, Mode::Ask), (options.auto, Mode::Auto), (settings.is_mode_chosen, settings.mode)]
+            .into_iter()
+            .find(|(is_set, _)| *is_set);
         let mut variables = vec![
             "HOME=/home/fx".into(),
             "TERM=xterm-256color".into(),

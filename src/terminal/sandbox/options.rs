@@ -26,7 +26,7 @@ pub struct Options {
     /// Keep no home folder, and so no sessions
     #[arg(long)]
     pub ephemeral: bool,
-    /// Ask before every change. Without this or --auto, nothing asks
+    /// Ask before every change. Without this or --auto, a mode that you have set holds, and else nothing asks
     #[arg(long, conflicts_with = "auto")]
     pub ask: bool,
     /// Ask as outside the sandbox

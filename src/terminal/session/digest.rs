@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::transcript::{Content, Entry};
-use crate::{citations, text};
+use crate::citations::{Citable, strip_markers};
+use crate::text;
+use crate::transcript::{self, Content, Entry};
 
 const MAX_LINES: usize = 24;
 
@@ -39,7 +40,11 @@ pub fn line(turn: &[Entry]) -> String {
     let parts = [
         ("You asked", question(turn).to_owned()),
         ("I worked on", Vec::from_iter(files).join(", ")),
-        ("I said", citations::strip_markers(answer).into_owned()),
+        (
+            "I said",
+            strip_markers(answer, &Citable::new(transcript::sources(turn).collect(), question(turn), turn))
+                .into_owned(),
+        ),
     ];
     let said = parts.iter().filter(|(_, what)| !what.is_empty());
     said.map(|(label, what)| format!("{label}: {}", text::one_line(what, 200))).collect::<Vec<_>>().join(" | ")

@@ -42,7 +42,7 @@ pub fn folder(workspace: &Workspace) -> PathBuf {
 pub fn create(path: &Path, workspace: &Path) -> io::Result<File> {
     let mut file = files::open_private_file(path)?;
     file.lock()?;
-    append(&mut file, &Header { version: Version, workspace: workspace.display().to_string() })?;
+    append(&mut file, &Header { version: Version::<1>, workspace: workspace.display().to_string() })?;
     Ok(file)
 }
 

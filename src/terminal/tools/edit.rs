@@ -5,10 +5,11 @@ use std::io::ErrorKind;
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
-use super::{Context, Definition, Job, MASK, content, done, fail_early, line_ends};
+use super::{Context, Definition, Job, content, done, fail_early, line_ends};
 use crate::agent::ToolError;
 use crate::files;
 use crate::terminal::permissions::{Request, Risk};
+use crate::terminal::secrets::MASK;
 use crate::terminal::workspace::Place;
 
 const MAX_BYTES: usize = 4 << 20;

@@ -28,13 +28,15 @@ pub(super) const MEMORY: Definition = Definition {
             (context.workspace.clone(), arguments["fact"].as_str().unwrap_or_default().trim().to_owned());
         Ok(match arguments["action"].as_str() {
             Some("save") if fact.is_empty() => return Err("save needs a fact.".into()),
-            Some("save") => Job::new(Request::new(format!("remember {fact}"), Risk::Steerable), move |_| {
-                state::update(&file(&workspace), |file: &mut File| {
-                    file.facts.extend((!file.facts.contains(&fact)).then_some(fact));
-                    Ok(())
-                })?;
-                done("Saved.".into())
-            }),
+            Some("save") => {
+                Job::new(Request::new(format!("remember {fact}"), Risk::High("every project will see it")), move |_| {
+                    state::update(&file(&workspace), |file: &mut File| {
+                        file.facts.extend((!file.facts.contains(&fact)).then_some(fact));
+                        Ok(())
+                    })?;
+                    done("Saved.".into())
+                })
+            }
             Some("clear") => {
                 Job::new(Request::new("forget all memories".into(), Risk::High("it cannot be undone")), move |_| {
                     let count =

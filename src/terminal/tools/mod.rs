@@ -15,12 +15,13 @@ mod walk;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::permissions::{Permissions, Request, Risk};
 use super::process::Processes;
+use super::secrets;
 use super::workspace::{Place, Workspace, Zone};
 use crate::agent::{Activity, Output, Spec, Tool, ToolError};
 use crate::model::Declaration;
@@ -44,8 +45,6 @@ const DEFINITIONS: [Definition; 14] = [
 ];
 /// It leaves room in a result for the note that says how to go on.
 const MAX_TEXT_BYTES: usize = 23_000;
-/// What the model sees in place of one of our keys.
-const MASK: &str = "(a key)";
 
 /// All that the tools draw on.
 pub struct Context {
@@ -153,17 +152,23 @@ impl Tool for Checked {
     }
 
     async fn call(&self, arguments: Value) -> Outcome {
+        let mut outcome = self.check_and_act(arguments).await;
+        let texts = match &mut outcome {
+            Ok(output) => output.parts.iter_mut().map(Part::text_mut).collect(),
+            Err(error) => vec![&mut error.message],
+        };
+        texts.into_iter().for_each(|text| secrets::mask(text, &self.context.secrets));
+        outcome
+    }
+}
+
+impl Checked {
+    async fn check_and_act(&self, arguments: Value) -> Outcome {
         let (context, prepare) = (self.context.clone(), self.prepare);
         let Job { request, act } = tokio::task::spawn_blocking(move || prepare(&context, arguments)).await??;
         self.context.permissions.check(request).await?;
         let stop = CancellationToken::new();
         let _stop_when_dropped = stop.clone().drop_guard();
-        let mut output = tokio::task::spawn_blocking(move || act(&stop)).await??;
-        for secret in self.context.secrets.iter().map(ExposeSecret::expose_secret) {
-            for text in output.parts.iter_mut().map(Part::text_mut).filter(|text| text.contains(secret)) {
-                *text = text.replace(secret, MASK);
-            }
-        }
-        Ok(output)
+        tokio::task::spawn_blocking(move || act(&stop)).await?
     }
 }

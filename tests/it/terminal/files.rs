@@ -109,7 +109,7 @@ async fn odd_files_are_refused_or_described() {
 
 #[tokio::test]
 async fn the_guide_and_memories_reach_the_model_but_a_linked_private_file_does_not() {
-    let user = User::new(&[]).await;
+    let user = User::new(&[YOLO]).await;
     let save = || call("memory", json!({"action": "save", "fact": "Likes tabs"}));
     let [.., listed] = user.does([save(), save(), call("memory", json!({"action": "list"}))]).await;
     assert_has!(listed, "Facts: 1.");
@@ -125,7 +125,7 @@ async fn the_guide_and_memories_reach_the_model_but_a_linked_private_file_does_n
 
 #[tokio::test]
 async fn a_key_is_not_overwritten_by_its_mask_and_a_folders_path_makes_no_file() {
-    let user = User::new(&[]).await;
+    let user = User::new(&[YOLO]).await;
     user.write(".env", format!("KEY={SECRET}\n"));
     let [masked, _, moved, copied] = user
         .does([

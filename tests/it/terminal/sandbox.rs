@@ -135,3 +135,10 @@ async fn a_dry_run_needs_no_engine_and_mounts_no_link() {
     assert_has!(shown, "docker run ", "dst=/workspace/.git,readonly");
     assert_lacks!(shown, "hooks", SECRET);
 }
+
+#[tokio::test]
+async fn a_mode_that_the_user_has_set_holds_inside() {
+    let user = user_with("docker").await;
+    user.write("../.fx-agent/settings.json", r#"{"permission_mode": "auto"}"#);
+    assert_has!(user.run(&["sandbox", "--dry-run"]).await.stdout, "FX_PERMISSION_MODE=auto");
+}

@@ -52,3 +52,20 @@ async fn setup_keeps_the_key_private_and_a_variable_wins_over_it() {
     user.set("FX_API_KEY", "rejected");
     assert_has!(user.run(&["doctor"]).await.stdout, "FAIL  model");
 }
+
+/// Every later version must pass this with the files unchanged.
+#[tokio::test]
+async fn a_saved_key_of_each_format_goes_only_to_its_own_service() {
+    for (file, origin) in [
+        (include_str!("../../fixtures/agent-1/auth.json"), "https://ai-gateway.vercel.sh"),
+        (include_str!("../../fixtures/agent-2/auth.json"), "https://openrouter.ai"),
+    ] {
+        let mut user = User::new(&[("FX_API_KEY", "")]).await;
+        std::fs::set_permissions(user.write("../.fx-agent/auth.json", file), PermissionsExt::from_mode(0o600)).unwrap();
+        user.does([]).await;
+        assert!(user.world.hits("/").iter().all(|hit| !hit.headers.contains_key("authorization")));
+        assert_has!(user.run(&["status"]).await.stdout, format!("the saved one is for {origin}"));
+        user.set("FX_GATEWAY_BASE_URL", origin);
+        assert_has!(user.run(&["status"]).await.stdout, "from auth.json");
+    }
+}

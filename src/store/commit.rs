@@ -1,0 +1,68 @@
+//! Writes that are on the disk before they return.
+//!
+//! SQLite has one writer, and each commit waits for the disk. So the writes that arrive during one commit share
+//! the next. PostgreSQL does the same by itself.
+
+use futures_util::future::BoxFuture;
+use sqlx::any::AnyArguments;
+use sqlx::{Any, AnyConnection, AnyPool};
+use tokio::sync::{mpsc, oneshot};
+
+use super::{Error, Result, Store};
+
+const MAX_GROUP: usize = 256;
+
+pub(super) type Statement = sqlx::query::Query<'static, Any, AnyArguments>;
+pub(super) type Queue = mpsc::UnboundedSender<Write>;
+type Work = Box<dyn FnOnce(&mut AnyConnection) -> BoxFuture<Result<()>> + Send>;
+
+pub(super) struct Write {
+    work: Work,
+    /// It is told whether the group was committed.
+    outcome: oneshot::Sender<std::result::Result<(), String>>,
+}
+
+/// The task ends with the last handle of the queue.
+pub(super) fn start(writer: AnyPool) -> Queue {
+    let (queue, mut waiting) = mpsc::unbounded_channel::<Write>();
+    tokio::spawn(async move {
+        let mut group = Vec::new();
+        while waiting.recv_many(&mut group, MAX_GROUP).await > 0 {
+            let (works, callers): (Vec<_>, Vec<_>) = group.drain(..).map(|write| (write.work, write.outcome)).unzip();
+            let outcome = commit(&writer, works).await.map_err(|error| error.to_string());
+            callers.into_iter().for_each(|caller| drop(caller.send(outcome.clone())));
+        }
+    });
+    queue
+}
+
+/// An error such as a full disk can undo the whole transaction, so one failure is the group's.
+async fn commit(writer: &AnyPool, works: Vec<Work>) -> Result<()> {
+    let mut transaction = writer.begin_with("BEGIN IMMEDIATE").await?;
+    for work in works {
+        work(&mut transaction).await?;
+    }
+    Ok(transaction.commit().await?)
+}
+
+impl Store {
+    /// Work that must be all or nothing begins a transaction of its own, which in a group is a savepoint.
+    pub(super) async fn write<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut AnyConnection) -> BoxFuture<Result<T>> + Send + 'static,
+    ) -> Result<T> {
+        let Some(queue) = &self.queue else { return work(&mut *self.writer.acquire().await?).await };
+        let ((value, result), (outcome, committed)) = (oneshot::channel(), oneshot::channel());
+        let work: Work =
+            Box::new(|connection| Box::pin(async move { work(connection).await.map(|made| drop(value.send(made))) }));
+        let _ = queue.send(Write { work, outcome });
+        let stopped = |_| Error::Commit("its writer has stopped".into());
+        committed.await.map_err(stopped)?.map_err(Error::Commit)?;
+        result.await.map_err(stopped)
+    }
+
+    /// Gives the number of rows that it changed.
+    pub(super) async fn execute(&self, statement: Statement) -> Result<u64> {
+        self.write(|connection| Box::pin(async move { Ok(statement.execute(connection).await?.rows_affected()) })).await
+    }
+}
