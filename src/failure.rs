@@ -51,7 +51,7 @@ impl Failure {
     pub fn context_full(size: impl std::fmt::Display, window: u64) -> Self {
         let message = format!(
             "The input {size}, and so exceeds the context window of {window} tokens. Send less, or give the model a larger window. \
-With \"truncation\": \"auto\", old turns and tool outputs give way."
+Only old turns and tool outputs can give way, and only with \"truncation\": \"auto\"."
         );
         Self::invalid("input", message).code(CONTEXT_FULL)
     }

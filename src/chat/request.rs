@@ -38,6 +38,9 @@ impl Request {
             return Err(body.missing("messages"));
         }
         refuse_unless_default(&body, &["input", "instructions", "previous_response_id", "conversation", "background"])?;
+        if let Some(text) = body.get("text") {
+            refuse_unless_default(&text, &["format"])?;
+        }
         let stream = body.flag("stream")?.unwrap_or(false);
         let format = body
             .object("response_format")?

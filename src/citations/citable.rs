@@ -13,12 +13,13 @@ pub struct Citable<'a> {
     transcript: &'a [Entry],
     /// The numbers that the conversation has in a word such as `S3`.
     mentioned: OnceLock<HashSet<u32>>,
+    lists: OnceLock<HashSet<String>>,
 }
 
 impl<'a> Citable<'a> {
     pub fn new(sources: Vec<&'a Source>, question: &'a str, transcript: &'a [Entry]) -> Self {
         let by_number = sources.iter().map(|source| (source.number, *source)).collect();
-        Self { sources, question, by_number, transcript, mentioned: OnceLock::new() }
+        Self { sources, question, by_number, transcript, mentioned: OnceLock::new(), lists: OnceLock::new() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -38,13 +39,25 @@ impl<'a> Citable<'a> {
         numbers.iter().any(|number| self.by_number.contains_key(number) || !self.is_mentioned(number))
     }
 
+    /// Whether a list such as `[S1, S2]` stands just so in what the model was given.
+    pub(super) fn has_as_written(&self, list: &str) -> bool {
+        list.contains(',') && self.lists.get_or_init(|| self.texts().flat_map(lists_in).collect()).contains(list)
+    }
+
+    fn texts(&self) -> impl Iterator<Item = &'a str> {
+        let sources = self.sources.iter().copied().flat_map(|source| [source.title.as_str(), &source.text]);
+        sources.chain([self.question]).chain(self.transcript.iter().flat_map(Entry::supplied_texts))
+    }
+
     fn is_mentioned(&self, number: &u32) -> bool {
         let find = || {
-            let sources = self.sources.iter().flat_map(|source| [source.title.as_str(), &source.text]);
-            let texts = sources.chain([self.question]).chain(self.transcript.iter().flat_map(Entry::supplied_texts));
-            let words = texts.flat_map(|text| text.split(|c: char| !c.is_ascii_alphanumeric()));
+            let words = self.texts().flat_map(|text| text.split(|c: char| !c.is_ascii_alphanumeric()));
             words.filter_map(|word| word.strip_prefix(['S', 's'])?.parse().ok()).collect()
         };
         self.mentioned.get_or_init(find).contains(number)
     }
+}
+
+fn lists_in(text: &str) -> impl Iterator<Item = String> {
+    text.split("[S").skip(1).filter_map(|rest| Some(format!("[S{}]", crate::text::clip(rest, 100).split_once(']')?.0)))
 }

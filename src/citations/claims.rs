@@ -60,7 +60,9 @@ impl Claims {
         let above = before.iter().rev().take(MAX_SKIPPED).map(|found| (found, false));
         beside.chain(above).find_map(|(sentence, is_beside)| {
             let block = self.blocks.get(self.blocks.partition_point(|block| block.range.end <= sentence.start))?;
-            if block.kind == Kind::Code || block.kind == Kind::Table && !is_beside {
+            // A line with only the mark of a quote is in no block.
+            let is_in_block = block.range.start < sentence.end;
+            if is_in_block && (block.kind == Kind::Code || block.kind == Kind::Table && !is_beside) {
                 return Some((block.range.clone(), true));
             }
             says_something(text::clip(&self.prose[sentence.clone()], 100)).then(|| (sentence.clone(), false))

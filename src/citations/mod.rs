@@ -17,7 +17,7 @@ use std::ops::Range;
 pub use citable::Citable;
 pub use citer::{Citer, Piece};
 pub use images::IsSeen;
-pub use removal::{defuse_markers, strip_markers};
+pub use removal::{defuse_headings, defuse_markers, strip_markers};
 pub use seen::SeenUrls;
 pub use support::Verdict;
 

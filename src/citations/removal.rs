@@ -9,6 +9,7 @@ use crate::text::Code;
 /// Something that is written like a marker, and where it stands.
 struct Candidate<'t> {
     marker: Marker,
+    text: &'t str,
     before: &'t str,
     after: &'t str,
     is_in_code: bool,
@@ -16,9 +17,11 @@ struct Candidate<'t> {
 }
 
 impl Candidate<'_> {
-    /// It is in prose, is no link's label, and has the form that ordinary text seldom has.
+    /// It follows words as a citation does, is no link's label, and has the form that ordinary text seldom has.
     fn is_plain(&self) -> bool {
-        self.marker.form == Form::Plain && !self.is_in_code && !self.after.starts_with('(')
+        let ends_words = |c: char| c.is_alphanumeric() || !c.is_ascii() || ".!?%)]*`".contains(c);
+        let follows_words = self.before.trim_end_matches(' ').ends_with(ends_words) || self.before.ends_with("\" ");
+        self.marker.form == Form::Plain && follows_words && !self.is_in_code && !self.after.starts_with('(')
     }
 
     /// It stands as the heading of a source does: first on its line, and before a title.
@@ -33,7 +36,15 @@ impl Candidate<'_> {
 
 /// Turns `[S1]` in text from outside into `(S1)`, so that a page cannot pose as another source.
 pub fn defuse_markers(text: &mut String) {
-    let could_pose = |found: &Candidate| found.is_plain() && !found.is_glued || found.is_heading();
+    defuse(text, |found| found.is_plain() && !found.is_glued || found.is_heading());
+}
+
+/// For the caller's own file, which may be code: only what stands as a source's heading is changed.
+pub fn defuse_headings(text: &mut String) {
+    defuse(text, |found| found.is_heading());
+}
+
+fn defuse(text: &mut String, could_pose: fn(&Candidate) -> bool) {
     let in_parentheses = |marker: &str, out: &mut String| {
         out.extend(["(", marker.trim_start_matches(OPENERS).trim_end_matches(CLOSERS), ")"]);
     };
@@ -45,7 +56,10 @@ pub fn defuse_markers(text: &mut String) {
 
 /// For a model's text that goes where no link belongs, such as into JSON.
 pub fn strip_markers<'t>(text: &'t str, citable: &Citable) -> Cow<'t, str> {
-    let is_marker = |found: &Candidate| found.is_plain() && citable.is_marker(&found.marker.numbers, found.is_glued);
+    let is_marker = |found: &Candidate| {
+        let numbers = &found.marker.numbers;
+        found.is_plain() && citable.is_marker(numbers, found.is_glued) && !citable.has_as_written(found.text)
+    };
     replace(text, is_marker, |_, out| out.truncate(out.trim_end_matches(' ').len()))
 }
 
@@ -57,7 +71,14 @@ fn replace(text: &str, is_chosen: impl Fn(&Candidate) -> bool, write: impl Fn(&s
         code.read(&text[std::mem::replace(&mut read, at)..at]);
         let (before, end) = (&text[..at], at + marker.length);
         let is_glued = at > copied && text[at..].starts_with('[') && marker::is_glued(before);
-        let found = Candidate { marker, before, after: &text[end..], is_in_code: code.is_open(), is_glued };
+        let found = Candidate {
+            marker,
+            text: &text[at..end],
+            before,
+            after: &text[end..],
+            is_in_code: code.is_open(),
+            is_glued,
+        };
         if at >= copied && is_chosen(&found) {
             out.push_str(&text[copied..at]);
             write(&text[at..end], &mut out);
@@ -81,7 +102,7 @@ mod tests {
 
     fn stripped(text: &str) -> String {
         let source = |number, text: &str| Source { number, text: text.into(), ..Source::default() };
-        let sources = [source(1, "Tides"), source(2, "Use rows[S2], or the S7 section.")];
+        let sources = [source(1, "Tides"), source(2, "Use rows[S2] or rows[S2, S7], or the S7 section.")];
         strip_markers(text, &Citable::new(sources.iter().collect(), "", &[])).into_owned()
     }
 
@@ -90,6 +111,7 @@ mod tests {
         for text in [
             "pip install dvc[s3] \".[s3]\"\n[s3]\n[s1] ; a comment\ncost = rows[i][s1] + rows[s1:s2] (S3)",
             "Read rows[S2] or `x = [S1]` in [S3](https://a.test/) [S1: a note].",
+            "STATES = [S1, S2]\n[S1]\n{\"title\": \"[S3] Fix upload\"}",
             "```\n[S1]\nstates = [S1, S2]\n[S1] --> [S2]\n```",
         ] {
             assert_eq!([defused(text), stripped(text)], [text, text]);
@@ -105,6 +127,7 @@ mod tests {
     #[test]
     fn markers_leave_data_unless_its_sources_explain_them() {
         assert_eq!(stripped("Six [S1][S2], seven[S1] [S9], in [S7]."), "Six, seven, in [S7].");
+        assert_eq!(stripped("for state in [S2, S7]:"), "for state in [S2, S7]:");
     }
 
     proptest! {

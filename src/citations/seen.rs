@@ -7,7 +7,9 @@ use std::collections::{HashMap, HashSet};
 use url::Url;
 
 use crate::net::parse_web_url;
-use crate::transcript::{Content, Entry, Extent, Part};
+use crate::transcript::{Content, Entry, Extent, Part, Source};
+
+const MAX_URLS_A_WORD: usize = 8;
 
 #[derive(Debug, Default)]
 pub struct SeenUrls(HashSet<String>);
@@ -44,6 +46,7 @@ impl SeenUrls {
                     let opened = result.sources().filter(|source| source.extent == Extent::Page);
                     let addresses = opened.flat_map(|source| source.redirected_from.iter().chain([&source.url]));
                     seen.0.extend(addresses.filter_map(|url| key(url)));
+                    seen.0.extend(result.sources().flat_map(relative_links).filter(|link| !echoes.contains(link)));
                 }
             }
         }
@@ -71,18 +74,29 @@ fn echoes(arguments: &str) -> HashSet<String> {
     urls_in(&plain).filter_map(key).collect()
 }
 
-/// Each URL in a text, with and without the punctuation that may end a sentence or a link.
+/// Each URL in a text. Where one ends is not plain, so it comes with and without what may be the text around it.
 fn urls_in(text: &str) -> impl Iterator<Item = &str> {
-    let words = text.split(|c: char| c.is_whitespace() || "\"<>`|\\[]，。（）".contains(c));
-    let urls = words.filter_map(|word| {
-        let scheme_end = word.find("://")?;
-        let scheme = word[..scheme_end].trim_end_matches(|c: char| c.is_ascii_alphabetic());
-        Some(&word[scheme.len()..])
+    let words = text.split(|c: char| c.is_whitespace() || "\"<>`，。（）".contains(c));
+    let urls = words.flat_map(|word| {
+        word.match_indices("://").take(MAX_URLS_A_WORD).map(|(scheme_end, _)| {
+            let before = word[..scheme_end].trim_end_matches(|c: char| c.is_ascii_alphabetic());
+            balanced(&word[before.len()..])
+        })
     });
     urls.flat_map(|url| {
-        let whole = balanced(url);
-        [whole, whole.trim_end_matches(['.', ',', ';', ':', '!', '?', '\'', '*', '_'])]
+        let ends = [url.find(['|', '\\', '[', ']']), url.find(",http"), url.find(|c: char| !c.is_ascii())];
+        let readings = ends.into_iter().flatten().map(|end| &url[..end]).chain([url]);
+        readings.flat_map(|url| [url, url.trim_end_matches(['.', ',', ';', ':', '!', '?', '\'', '*', '_'])])
     })
+}
+
+/// A Markdown file's links are shown to the model as its author wrote them.
+fn relative_links(page: &Source) -> impl Iterator<Item = String> {
+    let base = Url::parse(&page.url).ok();
+    let targets = page.text.split("](").skip(1).filter_map(|rest| rest.split([')', ' ']).next());
+    targets
+        .filter(|target| !target.contains("://"))
+        .filter_map(move |target| key(base.as_ref()?.join(target).ok()?.as_str()))
 }
 
 /// Up to the parenthesis that closes what was opened before the URL.
@@ -105,7 +119,17 @@ pub fn key(url: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::transcript::{Assistant, Source, ToolCall, ToolResult};
+    use crate::transcript::{Assistant, ToolCall, ToolResult};
+
+    #[test]
+    fn a_url_is_seen_however_it_is_written() {
+        let page = Source { url: "https://e.test/md/a.md".into(), text: "[next](next.md)".into(), ..Source::default() };
+        let written = Entry::user("https://a.test/?f[a]=1|2 https://b.test/,https://c.test/ https://d.test/pを読んで");
+        let seen = SeenUrls::of(&[], &[written, Entry::ToolResult(ToolResult::new("a", vec![Part::Source(page)]))]);
+        for url in ["a.test/?f[a]=1|2", "b.test", "c.test", "d.test/p", "e.test/md/a.md", "e.test/md/next.md"] {
+            assert!(seen.contains(url), "{url}");
+        }
+    }
 
     #[test]
     fn only_what_others_wrote_is_seen() {

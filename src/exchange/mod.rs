@@ -76,7 +76,7 @@ impl Exchanges {
 
     async fn start(&self, caller: &Caller, request: Request, request_id: &str) -> Result<Box<Live>, Failure> {
         let Request { run, input, previous_response_id, conversation, store, background, shape } = request;
-        let ticket = self.runs.admit(caller, run).await?;
+        let mut ticket = self.runs.admit(caller, run).await?;
         let stores = match store {
             Some(true) => self.store_for(caller, "store").map(|_| true)?,
             Some(false) => false,
@@ -97,6 +97,9 @@ impl Exchanges {
 
         let id = ids::random("resp");
         let past = self.past(caller, &id, previous_response_id, conversation).await?;
+        if past.has_deleted_turn() {
+            ticket.note_deleted_turn();
+        }
         let input = self.resolve(caller, Some(&ticket), &id, input, stores).await?;
         let transcript = history::transcript(past.entries(), &input.records)?;
         history::check_approved(&transcript, &input.approved)?;

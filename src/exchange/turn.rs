@@ -1,5 +1,6 @@
 //! A turn that is waiting to be committed, and its claim on a conversation.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use http::StatusCode;
@@ -10,7 +11,7 @@ use super::known::{call_digest, clients_call};
 use crate::access::Caller;
 use crate::failure::Failure;
 use crate::store::{LEASE, NewTurn, Record, Records, Saved, Store, StoredTurn};
-use crate::transcript::Entry;
+use crate::transcript::{Entry, Part, ToolResult};
 
 /// What a turn follows.
 #[derive(Default)]
@@ -21,18 +22,34 @@ pub(super) struct Past {
 }
 
 impl Past {
-    /// The result of a call goes with the call, if the turn that made it was deleted.
+    /// A deleted turn may have held the call for a later turn's result, or the result for an earlier turn's call.
     pub fn entries(&self) -> Vec<Entry> {
-        let mut calls = std::collections::HashSet::new();
-        let has_its_call = |entry: &Entry| match entry {
-            Entry::Assistant(reply) => {
-                calls.extend(reply.calls.iter().map(|call| call.id.clone()));
-                true
+        let (mut entries, mut called, mut unanswered) = (Vec::new(), HashSet::new(), Vec::new());
+        for turn in &self.turns {
+            if turn.is_deleted {
+                let deleted =
+                    |id| Entry::ToolResult(ToolResult::new(id, vec![Part::Note("The result was deleted.".into())]));
+                entries.extend(unanswered.iter().cloned().map(deleted));
             }
-            Entry::ToolResult(result) => calls.contains(&result.call_id),
-            _ => true,
-        };
-        self.turns.iter().flat_map(entries_of).filter(has_its_call).collect()
+            unanswered.clear();
+            for entry in entries_of(turn) {
+                match &entry {
+                    Entry::Assistant(reply) => {
+                        called.extend(reply.calls.iter().map(|call| call.id.clone()));
+                        unanswered.extend(reply.calls.iter().map(|call| call.id.clone()));
+                    }
+                    Entry::ToolResult(result) if !called.contains(&result.call_id) => continue,
+                    Entry::ToolResult(result) => unanswered.retain(|id| *id != result.call_id),
+                    _ => {}
+                }
+                entries.push(entry);
+            }
+        }
+        entries
+    }
+
+    pub fn has_deleted_turn(&self) -> bool {
+        self.turns.iter().any(|turn| turn.is_deleted)
     }
 }
 

@@ -30,6 +30,12 @@ pub struct Ticket {
     permits: Permits,
 }
 
+impl Ticket {
+    pub fn note_deleted_turn(&mut self) {
+        self.toolbox.follows_deleted_turn = true;
+    }
+}
+
 impl Runs {
     /// Refuses what can be refused without doing any work.
     pub async fn admit(&self, caller: &Caller, mut request: RunRequest) -> Result<Ticket, Failure> {

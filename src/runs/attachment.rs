@@ -52,7 +52,7 @@ impl Runs {
         }
         let notice = document.notice.map(|notice| format!("\n({notice})")).unwrap_or_default();
         let mut content = Content::file_text(&name, &document.markdown) + &notice;
-        crate::citations::defuse_markers(&mut content);
+        crate::citations::defuse_headings(&mut content);
         Ok(content)
     }
 }

@@ -19,6 +19,8 @@ pub(super) struct Toolbox {
     starts_with_outside_text: bool,
     /// It has the web tools only because it declared no others.
     has_web_by_default: bool,
+    /// What that turn held is not known, and the later ones may repeat it.
+    pub follows_deleted_turn: bool,
 }
 
 impl Runs {
@@ -74,6 +76,7 @@ impl Runs {
         Ok(Toolbox {
             tools,
             choice,
+            follows_deleted_turn: false,
             starts_with_outside_text: has_mcp || has_private_base,
             has_web_by_default: !asked && self.settings.hosted_tools == HostedTools::Auto,
         })
@@ -87,7 +90,9 @@ impl Runs {
         history: &[Entry],
     ) -> Result<(), Failure> {
         if !toolbox.has_web_by_default
-            || !(history.iter().any(Entry::has_file) || self.services.library.has_given_private_text(history))
+            || !(toolbox.follows_deleted_turn
+                || history.iter().any(Entry::has_file)
+                || self.services.library.has_given_private_text(history))
         {
             return Ok(());
         }
@@ -102,7 +107,11 @@ impl Runs {
     pub(super) fn only_seen(&self, toolbox: &Toolbox, history: &[Entry]) -> fn(&[Entry]) -> bool {
         match self.settings.fetch_policy {
             FetchPolicy::Any => |_| false,
-            FetchPolicy::Auto if !toolbox.starts_with_outside_text && !web::has_outside_text(history) => {
+            FetchPolicy::Auto
+                if !toolbox.starts_with_outside_text
+                    && !toolbox.follows_deleted_turn
+                    && !web::has_outside_text(history) =>
+            {
                 web::has_outside_text
             }
             FetchPolicy::Auto | FetchPolicy::Seen | FetchPolicy::Off => |_| true,

@@ -8,10 +8,10 @@ use super::{DELETED, Records, Result, Store, now};
 const SWEEP_BATCH: i64 = 500;
 
 impl Store {
-    /// False if there was no such response.
+    /// False if there was no such response. One that has expired may still be in a live chain, and so can be deleted.
     pub async fn delete_response(&self, owner: &str, id: &str) -> Result<bool> {
-        let sql = "UPDATE fx_turns SET expires_at = $4, response = NULL, lease_until = NULL WHERE id = $1 AND owner = $2 AND expires_at > $3";
-        let (delete, id) = (sqlx::query(sql).bind(id).bind(owner).bind(now()).bind(DELETED), id.to_owned());
+        let sql = "UPDATE fx_turns SET expires_at = $3, response = NULL, lease_until = NULL WHERE id = $1 AND owner = $2 AND expires_at > 0";
+        let (delete, id) = (sqlx::query(sql).bind(id).bind(owner).bind(DELETED), id.to_owned());
         let was_there = self
             .write(|connection| {
                 Box::pin(async move {

@@ -45,6 +45,8 @@ impl Saved {
 pub struct StoredTurn {
     pub id: String,
     pub records: Records,
+    /// It has no records any more.
+    pub is_deleted: bool,
     expires_at: i64,
 }
 
@@ -119,11 +121,13 @@ impl Store {
                        SELECT id, parent, 0 FROM fx_turns WHERE id = $1
                        UNION ALL SELECT t.id, t.parent, chain.depth + 1 FROM fx_turns t JOIN chain ON t.id = chain.parent
                    ) SELECT t.id, t.expires_at, t.records FROM chain JOIN fx_turns t ON t.id = chain.id ORDER BY chain.depth DESC";
-        let mut rows: Vec<(String, i64, Vec<u8>)> = sqlx::query_as(sql).bind(last).fetch_all(&self.readers).await?;
-        rows.retain(|(_, expires_at, _)| is_conversation || *expires_at != DELETED);
-        rows.into_iter()
-            .map(|(id, expires_at, json)| Ok(StoredTurn { id, expires_at, records: serde_json::from_slice(&json)? }))
-            .collect()
+        let rows: Vec<(String, i64, Vec<u8>)> = sqlx::query_as(sql).bind(last).fetch_all(&self.readers).await?;
+        let read = |(id, expires_at, json): (String, i64, Vec<u8>)| {
+            let is_deleted = expires_at == DELETED && !is_conversation;
+            let records = if is_deleted { Records::default() } else { serde_json::from_slice(&json)? };
+            Ok(StoredTurn { id, records, is_deleted, expires_at })
+        };
+        rows.into_iter().map(read).collect()
     }
 }
 

@@ -1,23 +1,62 @@
-//! Which files and variables hold secrets, by their names, and hiding their values from the model.
+//! Which files and variables hold secrets, and hiding their values from the model.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use secrecy::{ExposeSecret, SecretString};
 
+use crate::text;
+
 /// What the model sees in place of a secret.
 pub const MASK: &str = "(a key)";
-/// A shorter one may be a stand-in such as `not-needed`, and masking it would spoil ordinary text.
-const SHORTEST_WORD: usize = 12;
-/// With both letters and digits, it is no ordinary word.
-const SHORTEST_CODE: usize = 7;
+/// Masking a shorter one, or a stand-in, would spoil ordinary text.
+const SHORTEST_SECRET: usize = 7;
+const STAND_INS: &[&str] = &[
+    "admin123",
+    "changeme",
+    "default",
+    "development",
+    "disabled",
+    "example",
+    "lm-studio",
+    "localhost",
+    "not-needed",
+    "password",
+    "placeholder",
+    "postgres",
+    "testing",
+    "undefined",
+];
+/// A file with one of these endings is looked into, as any name will do for a key.
+const KEY_HOLDERS: &[&str] = &["", "pem", "json", "txt", "yaml", "yml", "asc", "npmrc"];
+const MOST_KEY_FILE_BYTES: u64 = 32 << 10;
 const EXAMPLE_WORDS: &[&str] = &["example", "examples", "sample", "template", "tpl", "dist", "defaults", "pub"];
-const KEY_EXTENSIONS: &[&str] = &["pem", "key", "p8", "p12", "pfx", "ppk", "jks", "keystore"];
+const KEY_EXTENSIONS: &[&str] = &["key", "p8", "p12", "pfx", "ppk", "jks", "keystore"];
 const SSH_KEYS: &[&str] = &["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
 const PASSWORD_FILES: &[&str] = &[".envrc", ".netrc", ".pgpass", ".pypirc", ".git-credentials", ".dev.vars"];
 const SECRET_ENDINGS: &[&str] = &["KEY", "KEYS", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIALS"];
 const SECRET_WORDS: &[&str] = &["PASS", "PWD", "PAT", "AUTH", "DSN"];
 /// A variable that ends in one of these tells of a secret, and is none.
-const ABOUT_WORDS: &[&str] = &["FILE", "PATH", "DIR", "SOCK", "NAME", "TYPE", "METHOD", "URL", "HOST", "USER"];
+const ABOUT_WORDS: &[&str] = &[
+    "FILE",
+    "PATH",
+    "DIR",
+    "SOCK",
+    "NAME",
+    "TYPE",
+    "METHOD",
+    "URL",
+    "HOST",
+    "USER",
+    "PROVIDER",
+    "MODE",
+    "AUDIENCE",
+    "ISSUER",
+    "REGION",
+    "ENDPOINT",
+    "ALGORITHM",
+    "HEADER",
+];
 
 /// A `.env` file or a private key, and no example of one.
 pub fn is_secret_file(path: &Path) -> bool {
@@ -27,17 +66,25 @@ pub fn is_secret_file(path: &Path) -> bool {
     let is_key = KEY_EXTENSIONS.contains(&extension) || SSH_KEYS.iter().any(|start| name.starts_with(start));
     let is_example = || name.split(['.', '-', '_']).rev().take(2).any(|word| EXAMPLE_WORDS.contains(&word));
     // Python's environments are often in a folder named `.env`.
-    (is_env || is_key || PASSWORD_FILES.contains(&name.as_str())) && !is_example() && !path.is_dir()
+    let by_name = (is_env || is_key || PASSWORD_FILES.contains(&name.as_str())) && !path.is_dir();
+    (by_name || KEY_HOLDERS.contains(&extension) && holds_key(path)) && !is_example()
+}
+
+fn holds_key(path: &Path) -> bool {
+    static KEY: LazyLock<regex::Regex> =
+        LazyLock::new(|| text::pattern(r"PRIVATE KEY( BLOCK)?-----(\s|\\n)+[\w+/:-]{9}|:_authToken *= *\w"));
+    let is_small = path.metadata().is_ok_and(|facts| facts.is_file() && facts.len() <= MOST_KEY_FILE_BYTES);
+    is_small && std::fs::read_to_string(path).is_ok_and(|content| KEY.is_match(&content))
 }
 
 /// The secrets in a variable: its lines if its name marks it as one, or the password of its URL.
 pub fn in_variable<'v>(name: &str, value: &'v str) -> Vec<&'v str> {
     let name = name.to_uppercase();
-    let is_telling =
-        |word: &str| SECRET_WORDS.contains(&word) || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending));
+    let is_telling = |word: &str| SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending));
     let is_about_one = name.rsplit('_').next().is_some_and(|word| ABOUT_WORDS.contains(&word))
         || value.starts_with('/') && Path::new(value).exists();
-    if name.split('_').any(is_telling) && !is_about_one {
+    let ends_tellingly = name.rsplit('_').next().is_some_and(|word| SECRET_WORDS.contains(&word));
+    if (name.split('_').any(is_telling) || ends_tellingly) && !is_about_one {
         return value.lines().map(str::trim).collect();
     }
     let login = value.split_once("://").and_then(|(_, rest)| rest.split('/').next()?.rsplit_once('@'));
@@ -45,8 +92,7 @@ pub fn in_variable<'v>(name: &str, value: &'v str) -> Vec<&'v str> {
 }
 
 pub fn is_worth_masking(secret: &str) -> bool {
-    let is_code = secret.contains(|c: char| c.is_ascii_digit()) && secret.contains(char::is_alphabetic);
-    secret.len() >= if is_code { SHORTEST_CODE } else { SHORTEST_WORD }
+    secret.len() >= SHORTEST_SECRET && !STAND_INS.iter().any(|word| word.eq_ignore_ascii_case(secret))
 }
 
 /// The longest secret comes first, as one may hold another.
@@ -86,6 +132,7 @@ mod tests {
             ("PWD", "/"),
             ("SSH_AUTH_SOCK", "x"),
             ("KEYBOARD", "us"),
+            ("AUTH_STRATEGY", "keycloak"),
             ("GIT_AUTHOR_EMAIL", "a@b"),
             ("SITE", "http://a:1/b@c"),
         ] {

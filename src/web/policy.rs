@@ -37,7 +37,7 @@ impl Gate for OnlySeenUrls {
         }
         Err(format!(
             "Only a URL that the user wrote, or that a page or a search gave, can be opened, and exactly as it was given. \
-            Search for this page with {SEARCH_TOOL}, and open a result."
+            Search for this page with {SEARCH_TOOL} if you have it, and open a result."
         ))
     }
 }

@@ -67,6 +67,11 @@ async fn private_text_brings_no_web_tools_in_its_turn_or_a_later_one() {
         assert_eq!(has_web(), expected, "{body}");
     }
 
+    let later = proxy.ask(json!({"previous_response_id": from_file["id"]})).await;
+    proxy.delete(&format!("/v1/responses/{}", from_file["id"].as_str().unwrap())).await.ok();
+    proxy.ask(json!({"previous_response_id": later["id"]})).await;
+    assert!(!has_web());
+
     let always = Proxy::start(&world, &[("FX_HOSTED_TOOLS", "always")]).await;
     always.ask(json!({"input": attaching("91000")})).await;
     assert!(has_web());

@@ -337,6 +337,18 @@ async fn a_database_of_each_format_still_opens_whole() {
     opens_whole(include_bytes!("../fixtures/format-3.sqlite"), include_str!("../fixtures/format-3.json")).await;
 }
 
+#[tokio::test]
+async fn a_call_whose_result_was_deleted_is_not_said_to_be_unrun() {
+    let (world, proxy) = start([call("pay", json!({})), say(".")]).await;
+    let first = proxy.ask(json!({"tools": [{"type": "function", "name": "pay"}]})).await;
+    let output = json!({"type": "function_call_output", "call_id": first["output"][0]["call_id"], "output": "paid"});
+    let second = proxy.ask(json!({"previous_response_id": first["id"], "input": [output]})).await;
+    let third = proxy.ask(json!({"previous_response_id": second["id"]})).await;
+    proxy.delete(&path(&second)).await.ok();
+    proxy.ask(json!({"previous_response_id": third["id"]})).await;
+    assert_eq!(world.results(), ["The result was deleted."]);
+}
+
 /// Format 2 kept the text of a deleted response for the turns after it.
 #[tokio::test]
 async fn what_was_deleted_in_an_earlier_format_is_erased_by_the_migration() {

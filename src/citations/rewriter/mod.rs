@@ -110,7 +110,7 @@ impl<'a> Rewriter<'a> {
             }
         }
         if let Some(images) = &mut self.images {
-            let ruling = images.check(&self.out, self.code.in_fence(), rest, at_end)?;
+            let ruling = images.check(&self.out, &self.code, rest, at_end)?;
             if ruling.needs_space {
                 self.write(" ");
             } else {
@@ -142,6 +142,7 @@ impl<'a> Rewriter<'a> {
         let means_source = || self.citable.means_sources(&marker.numbers);
         let ends_clause = after.is_empty() || after.starts_with(|c| ".,;:!?\n。、，".contains(c));
         let is_marker = match marker.form {
+            Form::Plain if self.out.trim_end_matches(' ').ends_with('=') => false,
             Form::Plain if dead_link == 0 => self.citable.is_marker(&marker.numbers, is_glued),
             Form::Plain | Form::Titled => means_source(),
             Form::LowerCase => !is_glued && (space > 0 || !marker::is_alone(&self.out, after)) && means_source(),

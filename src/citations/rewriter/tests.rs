@@ -61,7 +61,7 @@ fn what_only_looks_like_a_marker_stays() {
     for text in [
         "pip install dvc[s2], rows[i][s1], rows[S9] and f(S1).",
         "Add\n[s1]\nor [s9] or [S9: notes].",
-        "The section [S7] is empty.",
+        "The section [S7] is empty, and STATES = [S1, S2].",
         "The first heart sound (S1) is low.",
         "It is in Simple Storage Service (S3).",
     ] {
@@ -79,7 +79,8 @@ fn a_written_link_is_cited_if_it_was_retrieved() {
 fn what_would_load_an_unseen_url_gets_a_space() {
     // The space goes where the `§` is.
     for case in [
-        "!§[a](https://seen.test/i.png?secret) `!§[b](//c.test)`",
+        "!§[a](https://seen.test/i.png?secret) `!§[b](//c.test) | `",
+        "<p style=\"background:url§('//c.test')\"> <§table background=//c.test>",
         "!§[a]( <https://seen.test/i.png secret>) !§[a](https://seen.test/i.png\\)secret)",
         "!§[a](&#104;ttps://c.test) !§[a](https\\://c.test) !§[a](https:c.test)",
         "![a][ref]\n\n[ref]§: https://c.test",
@@ -104,6 +105,7 @@ fn what_loads_no_unseen_url_is_unchanged() {
         "vec![1], `vec![vec![0; n]; m]`, Box<impl T>, a <i and an <img tag",
         "1. Do this:\n   ```html\n   <img src=\"https://c.test/a.png\">\n   ![a](https://c.test)\n   ```",
         "[1]: https://c.test",
+        "[docs]: https://c.test\n\nvec![1] ![a](Q&A.png) `<script src=\"https://c.test\">`\n\n[more]: https://c.test",
         "![a](https://seen.test/i.png) <i【S9】mg src=//c.test>",
     ] {
         assert_eq!(rewrite(text, 1).0, text);

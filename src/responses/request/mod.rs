@@ -54,7 +54,7 @@ impl Request {
     /// `base` is what the request's headers bind.
     pub fn parse(body: &Value, base: Binding) -> Result<Self, Failure> {
         let body = Field::root(body);
-        if let Some(field) = ["prompt", "moderation"].iter().find_map(|name| body.get(name)) {
+        if let Some(field) = ["prompt", "moderation", "web_search_options"].iter().find_map(|name| body.get(name)) {
             return Err(field.unsupported("this field"));
         }
 
@@ -69,7 +69,7 @@ impl Request {
         if input.is_empty() && previous_response_id.is_none() && conversation.is_none() {
             return Err(body.missing("input"));
         }
-        sampling::refuse_unless_default(&body, &["messages", "response_format", "web_search_options"])?;
+        sampling::refuse_unless_default(&body, &["messages", "response_format"])?;
         let (stream, background) = (body.flag("stream")?.unwrap_or(false), body.flag("background")?.unwrap_or(false));
         let include = body.list("include", 100)?.iter().map(Field::as_text).collect::<Result<Vec<_>, _>>()?;
         let mut run = RunRequest {

@@ -40,7 +40,8 @@ const TESTS_JAVASCRIPT: Allowed = Allowed {
 /// A script runs unasked if its name has one of these words, and no others than these and the next.
 pub const CHECKS: &str = "test tests build compile lint format fmt check typecheck types tsc eslint prettier coverage";
 pub const QUALIFIERS: &str = "all ci unit integration e2e watch fix write type dev debug prod production client server \
-    web app lib docs js ts css cjs esm";
+    web app lib docs js ts css cjs esm api smoke cov styles storybook ui components browser node backend frontend \
+    quick fast md json html";
 
 pub const ALLOW_LIST: &[Allowed] = &[
     Allowed { commands: "pwd, git remote, git worktree list", switches: "-v", operands: Operands::None, ..LOOKS },

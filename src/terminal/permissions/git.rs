@@ -61,7 +61,7 @@ fn lists_a_secret(folder: &Path, arguments: &[&str]) -> bool {
         arguments.iter().copied().filter(|word| !["--name-status", "--check"].contains(word)).collect();
     output(folder, &arguments)
         .split(['\0', '\n'])
-        .any(|line| is_secret_file(Path::new(line.trim_start_matches(['|', ' ']))))
+        .any(|line| is_secret_file(&folder.join(line.trim_start_matches(['|', ' ']))))
 }
 
 /// Git passes each changed file through it, and it may be a script in the workspace. It cannot be turned off.

@@ -151,6 +151,7 @@ async fn the_file_that_the_guide_links_to_is_guarded_like_the_guide() {
 async fn a_projects_secrets_are_not_read_and_no_url_of_the_models_is_opened() {
     let user = User::new(&[]).await;
     [".env", "deploy/id_rsa", ".env.example"].iter().for_each(|path| drop(user.write(path, format!("KEY={path}\n"))));
+    user.write("deploy/server", "-----BEGIN OPENSSH PRIVATE KEY-----\nb3BlbnNzaC1rZXk\n");
     let setup = "git init -q && git add .env && echo KEY=changed >> .env";
     assert!(user.command("sh", &["-c", setup]).status().await.unwrap().success());
     let [found, denied @ ..] = user
@@ -158,6 +159,7 @@ async fn a_projects_secrets_are_not_read_and_no_url_of_the_models_is_opened() {
             call("grep_files", json!({"pattern": "KEY="})),
             at("read_file", ".env"),
             at("read_file", "deploy/id_rsa"),
+            at("read_file", "deploy/server"),
             call("copy_file", json!({"source": ".env", "destination": "plain"})),
             exec("git diff"),
             fetch(&user.world.at("/leak")),
