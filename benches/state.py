@@ -30,6 +30,22 @@ async def cost(settings: dict[str, str]) -> None:
         print(f"Turn 1 takes {first:.2f} ms, and turn 100 {hundredth:.2f} ms: {hundredth / first:.2f} times.")
 
 
+async def throughput(settings: dict[str, str], clients: int = 32, runs: int = 100) -> None:
+    async def ask(http: ClientSession, store: bool) -> None:
+        for _run in range(runs):
+            await timed(http, {"store": store})
+
+    async def rate(http: ClientSession, store: bool) -> float:
+        began = time.perf_counter()
+        await asyncio.gather(*[ask(http, store) for _ in range(clients)])
+        return clients * runs / (time.perf_counter() - began)
+
+    async with server(0, **settings) as (_, http):
+        pairs = [[await rate(http, store) for store in (False, True)] for _ in range(3)]
+        plain, stored = map(median, zip(*pairs, strict=True))
+        print(f"{clients} clients make {plain:.0f} runs a second, and {stored:.0f} stored: {stored / plain:.2f} times.")
+
+
 async def kills(settings: dict[str, str], rounds: int = 200) -> None:
     acknowledged: list[str] = []
 
@@ -54,7 +70,7 @@ async def kills(settings: dict[str, str], rounds: int = 200) -> None:
 
 async def main() -> None:
     async with model() as upstream:
-        for measure in (cost, kills):
+        for measure in (cost, throughput, kills):
             with tempfile.TemporaryDirectory() as data:
                 await measure({"FX_GATEWAY_BASE_URL": upstream, "FX_DATA_DIR": data})
 

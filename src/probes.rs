@@ -76,7 +76,7 @@ pub fn respond<'a>(body: &[u8], pieces: impl IntoIterator<Item = &'a str>) -> Op
 }
 
 pub fn read_html(html: &str) -> String {
-    Document::from_text(&Raw { bytes: html.into(), ..Raw::default() }, &Format::Html).markdown
+    Document::from_text(&Raw { bytes: html.into(), ..Raw::default() }, &Format::Html).unwrap_or_default().markdown
 }
 
 pub fn check_request(body: &[u8]) {
@@ -107,7 +107,7 @@ pub fn check_sitemap(bytes: &[u8]) {
 }
 
 pub fn check_aem_markdown(text: &str) {
-    let page = document::aem::read(text, url::Url::parse("https://a.test/docs/page").ok().as_ref());
+    let page = document::aem::Page::parse(text).into_document();
     let passages: String = page.passages().into_iter().map(|passage| &page.markdown[passage.range]).collect();
     assert_eq!(passages.replace(char::is_whitespace, ""), page.markdown.replace(char::is_whitespace, ""));
 }

@@ -86,17 +86,9 @@ pub async fn run(command: Command, overrides: &Overrides) -> Outcome {
             bound.into_iter().collect()
         };
         for base in &bases {
-            let status = index(base, Duration::ZERO).await?;
-            say(&format!(
-                "{}: {} pages are indexed. {}\n",
-                base.settings.name,
-                status.pages(),
-                status.shortfall().unwrap_or_default()
-            ))?;
-            status
-                .unmatched_rules()
-                .iter()
-                .try_for_each(|rule| say(&format!("  The rule {rule} matches no page.\n")))?;
+            let outcome = index(base, Duration::ZERO).await;
+            say(&account(&base.settings.name, &base.status()))?;
+            outcome?;
         }
         return if bases.is_empty() { Err(NO_BASE.into()) } else { Ok(()) };
     };
@@ -110,6 +102,24 @@ pub async fn run(command: Command, overrides: &Overrides) -> Outcome {
         .try_for_each(|hit| say(&format!("{} ({:.2})\n{}\n\n{}\n\n\n", hit.title, hit.score, hit.url, hit.text)))?)
 }
 
+/// What was read, what was not, and why.
+fn account(name: &str, status: &Status) -> String {
+    let mut lines =
+        vec![format!("{name}: {} pages are indexed. {}", status.pages(), status.shortfall().unwrap_or_default())];
+    let (failed, skipped): (Vec<_>, Vec<_>) =
+        status.files().filter_map(|file| Some((file.path, file.unread?))).partition(|(_, unread)| unread.is_failure);
+    for (label, files, most) in [("Failed", failed, MAX_FAILED_LINES), ("Skipped", skipped, MAX_SKIPPED_LINES)] {
+        lines.extend(files.iter().take(most).map(|(path, unread)| format!("  {label} {path}: {}.", unread.reason)));
+        lines.extend((files.len() > most).then(|| {
+            format!("  {label} {} more. The server lists them at /v1/vector_stores/NAME/files.", files.len() - most)
+        }));
+    }
+    lines.extend(status.unmatched_rules().iter().map(|rule| format!("  The rule {rule} matches no page.")));
+    lines.iter().map(|line| format!("{}\n", line.trim_end())).collect()
+}
+
+const MAX_FAILED_LINES: usize = 100;
+const MAX_SKIPPED_LINES: usize = 20;
 const NO_BASE: &str = "name a knowledge base with --kb, or with --org and --repo";
 
 /// A command ends before a crawl in the background would, so it indexes first.
@@ -124,7 +134,7 @@ pub async fn prepare(runs: &Runs, config: &Config, binding: &Binding) -> Outcome
     }
 }
 
-async fn index(base: &Arc<Base>, max_age: Duration) -> Result<Status, String> {
+async fn index(base: &Arc<Base>, max_age: Duration) -> Result<(), String> {
     let unreadable = |cause| format!("the knowledge base could not be read: {cause}");
     base.refresh(max_age).await.map_err(unreadable)?;
     let bar = ProgressBar::new(0).with_style(
@@ -139,6 +149,5 @@ async fn index(base: &Arc<Base>, max_age: Duration) -> Result<Status, String> {
         let _ = tokio::time::timeout(Duration::from_millis(100), changes.changed()).await;
     }
     bar.finish_and_clear();
-    let status = base.status();
-    status.fault.clone().map_or(Ok(status), |cause| Err(unreadable(cause)))
+    base.status().fault.map_or(Ok(()), |cause| Err(unreadable(cause)))
 }

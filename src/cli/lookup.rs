@@ -7,7 +7,7 @@ use super::{Outcome, Overrides};
 use crate::access::Caller;
 use crate::app;
 use crate::console::{note, say};
-use crate::document::{Document, Format, Raw};
+use crate::document::{Document, Raw};
 use crate::isolate::Workers;
 use crate::net::{self, Net};
 use crate::web::{DomainFilter, Pages, Query, Reach};
@@ -32,13 +32,7 @@ pub async fn read(source: &str, overrides: &Overrides) -> Outcome {
             .and_then(|file| file.take(MAX_FILE_BYTES).read_to_end(&mut bytes))
             .map_err(|cause| unreadable(&cause))?;
         let raw = Raw { cut: bytes.len() as u64 == MAX_FILE_BYTES, bytes, name: source.to_owned(), ..Raw::default() };
-        match Format::of(&raw) {
-            Format::Pdf | Format::Binary(_) => {
-                Document::read(raw, &workers).await.map_err(|cause| unreadable(&cause))?
-            }
-            // Nothing else is running, so starting a thread would only cost time.
-            format => Document::from_text(&raw, &format),
-        }
+        Document::read(raw, &workers).await.map_err(|cause| unreadable(&cause))?
     };
     document.notice.as_deref().into_iter().for_each(note);
     Ok(say(&(document.markdown + "\n"))?)

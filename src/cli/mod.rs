@@ -137,6 +137,8 @@ pub fn agent_main() -> ExitCode {
 fn serve_job(job: &str) -> std::io::Result<()> {
     match job {
         document::PDF_JOB => isolate::serve_job(document::read_pdf_job),
+        document::OFFICE_JOB => isolate::serve_job(document::read_office_job),
+        document::CSV_JOB => isolate::serve_job(document::read_csv_job),
         crate::agent::SCHEMA_JOB => isolate::serve_job(crate::agent::check_schema_job),
         _ => Err(std::io::Error::other("there is no such job")),
     }

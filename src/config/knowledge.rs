@@ -85,7 +85,9 @@ fn site(
 
 fn folder(section: &Section, name: &str) -> Result<Option<Location>, ConfigError> {
     let Some(path) = section.path(name)? else { return Ok(None) };
-    let real = path.canonicalize().ok().filter(|real| real.is_dir());
-    real.map(|real| Some(Location::Folder(real)))
+    // A link is not resolved here, as it may later be moved to a new release.
+    let folder = std::path::absolute(&path).ok().filter(|folder| folder.is_dir());
+    folder
+        .map(|folder| Some(Location::Folder(folder.components().collect())))
         .ok_or_else(|| section.error(name, format_args!("there is no folder at {}", path.display())))
 }

@@ -132,7 +132,7 @@ fn unquoted(value: &str) -> &str {
 fn read_file(path: &Path) -> Result<toml::Table, ConfigError> {
     let error = |why: &dyn std::fmt::Display| ConfigError(format!("FX_CONFIG: {}: {why}", path.display()));
     let bytes = std::fs::read(path).map_err(|cause| error(&cause))?;
-    let text = crate::document::typed_text(bytes);
+    let text = crate::document::typed_text(&bytes).map_err(|cause| error(&cause))?;
     // The parser's own report quotes the line, which may hold a key.
     text.parse().map_err(|fault: toml::de::Error| {
         let line =

@@ -1,31 +1,29 @@
+//! Bytes to text, in the encoding that they declare.
+
 use std::borrow::Cow;
 
-use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8};
 
-use super::Raw;
+use super::{Raw, Unreadable};
 
-const PRESCAN_BYTES: usize = 8 << 10;
-const DETECTION_BYTES: usize = 256 << 10;
+const PRESCAN_BYTES: usize = 16 << 10;
 
-/// By the byte order mark, else the header, else the document's own declaration, else a guess.
-pub fn decode(raw: &Raw, is_html: bool) -> Cow<'_, str> {
-    let bytes = &raw.bytes;
-    let head = String::from_utf8_lossy(&bytes[..bytes.len().min(PRESCAN_BYTES)]);
+/// By the byte order mark, else the header, else the document's own declaration, else as UTF-8.
+pub fn decode(raw: &Raw, is_html: bool) -> Result<Cow<'_, str>, Unreadable> {
+    let head = String::from_utf8_lossy(&raw.bytes[..raw.bytes.len().min(PRESCAN_BYTES)]);
     let mut tags = head.split('<').filter(|tag| {
         tag.starts_with("?xml") || is_html && tag.get(..4).is_some_and(|name| name.eq_ignore_ascii_case("meta"))
     });
     // A document that could be read as ASCII is not UTF-16, whatever it says.
     let in_document = || tags.find_map(|tag| declared(tag.split('>').next()?)).map(Encoding::output_encoding);
     let stated = raw.content_type.as_deref().and_then(declared).or_else(in_document);
-    let encoding = match (stated, std::str::from_utf8(bytes)) {
-        // Servers declare Latin-1 by default, and text in it is next to never valid UTF-8.
-        (Some(encoding), Ok(_)) if encoding == encoding_rs::WINDOWS_1252 => UTF_8,
-        (Some(encoding), _) => encoding,
-        (None, Err(error)) if error.error_len().is_some() => guess(bytes),
-        (None, _) => UTF_8,
-    };
-    encoding.decode(bytes).0
+    match stated.unwrap_or(UTF_8).decode(&raw.bytes) {
+        // A cut can fall within a character.
+        (_, _, true) if stated.is_none() && !raw.cut => {
+            Err(Unreadable("it is not UTF-8, and declares no other charset. Save it as UTF-8".into()))
+        }
+        (text, ..) => Ok(text),
+    }
 }
 
 fn declared(text: &str) -> Option<&'static Encoding> {
@@ -35,22 +33,12 @@ fn declared(text: &str) -> Option<&'static Encoding> {
     Encoding::for_label_no_replacement(value.split([' ', '"', '\'', ';', '/']).next()?.as_bytes())
 }
 
-fn guess(bytes: &[u8]) -> &'static Encoding {
-    let start = bytes.iter().position(|byte| !byte.is_ascii()).unwrap_or(0).saturating_sub(64);
-    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(&bytes[start..bytes.len().min(start + DETECTION_BYTES)], false);
-    detector.guess(None, Utf8Detection::Allow)
-}
-
-/// A file as an editor saved it, in any encoding and with any line ends.
-pub fn typed_text(bytes: Vec<u8>) -> String {
-    let text = match bytes[..] {
-        // UTF-16 without its byte order mark.
-        [1..0x80, 0, ..] => encoding_rs::UTF_16LE.decode(&bytes).0,
-        [0, 1..0x80, ..] => encoding_rs::UTF_16BE.decode(&bytes).0,
-        _ => Raw { bytes, ..Default::default() }.text().into_owned().into(),
-    };
-    text.replace("\r\n", "\n").replace('\r', "\n")
+/// A file as an editor saved it: in UTF-8 or with a byte order mark, and with any line ends.
+pub fn typed_text(bytes: &[u8]) -> Result<String, Unreadable> {
+    match UTF_8.decode(bytes) {
+        (_, _, true) => Err(Unreadable("it is not UTF-8. Save it as UTF-8".into())),
+        (text, ..) => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
+    }
 }
 
 #[cfg(test)]
@@ -58,9 +46,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_undeclared_charset_is_detected() {
-        let text = "Высокая вода в порту ожидается в шесть часов утра.";
-        let raw = Raw { bytes: encoding_rs::WINDOWS_1251.encode(text).0.into(), ..Raw::default() };
-        assert_eq!(decode(&raw, true), text);
+    fn a_charset_is_declared_or_else_utf_8() {
+        let read = |before: &str, content_type: &str| {
+            let bytes = [before.as_bytes(), &encoding_rs::WINDOWS_1251.encode("Прилив").0].concat();
+            let raw = Raw { bytes, content_type: Some(content_type.into()), ..Raw::default() };
+            decode(&raw, true).map(Cow::into_owned).unwrap_or_else(|error| error.to_string())
+        };
+        assert_eq!(read("", "text/html; Charset=\"windows-1251\""), "Прилив");
+        assert_eq!(read("<META charset=cp1251>", "text/html"), "<META charset=cp1251>Прилив");
+        assert!(read("", "text/html").contains("Save it as UTF-8"));
+        assert_eq!(typed_text(b"\xff\xfea\0\r\0\n\0").unwrap(), "a\n");
     }
 }

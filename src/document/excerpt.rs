@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::passages::natural_end;
-use super::{Document, scores, visible_text};
+use super::{Document, Section, scores, visible_text};
 use crate::text::{self, Language};
 
 const DEFAULT_CHARS: usize = 12_000;
@@ -42,6 +42,30 @@ impl Window {
 }
 
 impl Document {
+    /// The window on the section that a link to `anchor` leads to, unless it asks for another part.
+    pub fn window_at(&self, anchor: &str, asked: &Window) -> Option<Window> {
+        if asked.find.as_ref().is_some_and(|phrase| !phrase.trim().is_empty()) || asked.offset > Some(0) {
+            return None;
+        }
+        let named = self.sections.iter().find(|section| section.anchor.as_deref() == Some(anchor));
+        let place = named
+            .map(|section| section.offset)
+            .or_else(|| Some(self.anchors.iter().find(|(id, _)| id == anchor)?.1))?;
+        let first_word = self.markdown.len() - self.markdown.get(place..)?.trim_start().len();
+        let start = self.markdown[..first_word].rfind('\n').map_or(0, |at| at + 1);
+        let level =
+            self.sections.iter().find(|section| section.offset == start).map_or(usize::MAX, |section| section.level);
+        // Several terms can share one definition.
+        let is_end = |section: &&Section| {
+            section.offset > start
+                && section.level <= level
+                && self.markdown[start..section.offset].trim().contains('\n')
+        };
+        let end = self.sections.iter().find(is_end).map_or(self.markdown.len(), |section| section.offset);
+        let max_chars = self.markdown[start..end].chars().count().min(asked.max_chars.unwrap_or(DEFAULT_CHARS));
+        Some(Window { max_chars: Some(max_chars), offset: Some(self.markdown[..start].chars().count()), find: None })
+    }
+
     /// `room` is the most characters that the result has left for the text.
     pub fn excerpt(&self, window: &Window, room: usize) -> Excerpt {
         let max_chars = window.max_chars.unwrap_or(DEFAULT_CHARS).min(room);

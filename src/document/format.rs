@@ -8,9 +8,11 @@ const SIGNATURES: &[(&[u8], &str)] = &[
     (b"\xff\xd8\xff", "image/jpeg"),
     (b"GIF87a", "image/gif"),
     (b"GIF89a", "image/gif"),
-    (b"PK\x03\x04", "a zip archive or an office document"),
     (b"\x1f\x8b", "application/gzip"),
 ];
+
+/// Zip, which holds today's office files; the container of the older ones; and RTF.
+const OFFICE_SIGNATURES: &[&[u8]] = &[b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"{\\rtf"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Format {
@@ -18,7 +20,11 @@ pub enum Format {
     Markdown,
     /// Plain text, JSON or XML.
     Text,
+    Notebook,
+    Csv,
     Pdf,
+    /// Word, PowerPoint, Excel and their like.
+    Office,
     Binary(String),
 }
 
@@ -36,6 +42,9 @@ impl Format {
             || (media_type == "application/pdf" || ends_in(&[".pdf"])) && start.contains("%pdf-")
         {
             return Self::Pdf;
+        }
+        if OFFICE_SIGNATURES.iter().any(|signature| head.starts_with(signature)) {
+            return Self::Office;
         }
         if let Some((_, kind)) = SIGNATURES.iter().find(|(signature, _)| head.starts_with(signature)) {
             return Self::Binary((*kind).to_owned());
@@ -61,7 +70,14 @@ impl Format {
             Self::Text
         } else if is_page || says_html && has_tags {
             Self::Html
-        } else if media_type.contains("markdown") || ends_in(&[".md", ".mdx", ".markdown"]) || start.starts_with("# ") {
+        } else if ends_in(&[".ipynb"]) && start.starts_with('{') {
+            Self::Notebook
+        } else if matches!(media_type, "text/csv" | "text/tab-separated-values") || ends_in(&[".csv", ".tsv"]) {
+            Self::Csv
+        } else if media_type.contains("markdown")
+            || ends_in(&[".md", ".mdx", ".markdown", ".qmd", ".rmd"])
+            || start.starts_with("# ")
+        {
             Self::Markdown
         } else if is_unlabelled
             && ["<div", "<p>", "<h1", "<body", "<head", "<title"].iter().any(|tag| start.starts_with(tag))

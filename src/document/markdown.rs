@@ -1,10 +1,13 @@
 //! Markdown as people write it: front matter, headings and links.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 
-use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
+use regex::Regex;
 use url::Url;
 
+use super::front_matter::FrontMatter;
 use super::{Document, Section};
 use crate::text;
 
@@ -17,25 +20,52 @@ pub fn clean(text: &str) -> String {
 
 pub fn read(text: &str, url: Option<&Url>) -> Document {
     let text = clean(text);
-    let (front, body) = front_matter(&text).unwrap_or(("", &text));
-    let field = |name: &str| {
-        front
-            .lines()
-            .find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))
-            .map(|value| value.trim().trim_matches(['"', '\'']))
-    };
-    let mut document = outline(body.to_owned(), url, slug);
-    if let Some(title) = field("title").filter(|title| !title.is_empty()) {
-        document.title = text::one_line(title, 200);
+    let (front, body) = FrontMatter::split(&text).unwrap_or((FrontMatter::default(), &text));
+    let mut document = outline(shown_text(body).trim_matches('\n').trim_end().to_owned(), url, slug);
+    if let Some(title) = front.text("title") {
+        document.title = text::one_line(&title, 200);
     }
-    document.language = field("lang").map(str::to_owned);
-    document
+    Document { language: front.text("lang"), is_draft: front.is_draft(), ..document }
 }
 
-fn front_matter(text: &str) -> Option<(&str, &str)> {
-    let (front, body) = text.strip_prefix("---\n")?.split_once("\n---")?;
-    let is_key = |key: &str| key.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-');
-    front.lines().next()?.split_once(':').filter(|(key, _)| is_key(key)).map(|_| (front, body.trim_start_matches('\n')))
+/// The Markdown that a PDF or an office file was turned into. Their viewers cannot go to a heading.
+pub fn of_converted(markdown: &str) -> Document {
+    outline(clean(markdown), None, |_| String::new())
+}
+
+/// The text less what no reader is shown: comments, and MDX's imports. In code, both stay.
+fn shown_text(markdown: &str) -> String {
+    static UNSHOWN: LazyLock<Regex> =
+        LazyLock::new(|| text::pattern(r#"(?m)<!--|\{/\*|^import (?:[\w*, ]|\{[\w\s,]*\})*['"][^'"\n]+['"];? *$"#));
+    if !UNSHOWN.is_match(markdown) {
+        return markdown.to_owned();
+    }
+    let is_code =
+        |event: &Event| matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))));
+    let code: Vec<_> =
+        Parser::new(markdown).into_offset_iter().filter(|(event, _)| is_code(event)).map(|(_, range)| range).collect();
+    let (mut shown, mut copied) = (String::new(), 0);
+    let last_closers = ["-->", "*/}"].map(|closer| markdown.rfind(closer));
+    for found in UNSHOWN.find_iter(markdown) {
+        let in_code = code
+            .get(code.partition_point(|range| range.end <= found.start()))
+            .is_some_and(|range| range.start <= found.start());
+        let closed_by = |closer: &str, last: Option<usize>| {
+            last.filter(|last| *last >= found.end())?;
+            markdown[found.end()..].find(closer).map(|at| found.end() + at + closer.len())
+        };
+        let end = match found.as_str() {
+            _ if in_code || found.start() < copied => None,
+            "<!--" => closed_by("-->", last_closers[0]),
+            "{/*" => closed_by("*/}", last_closers[1]),
+            _ => Some(found.end()),
+        };
+        if let Some(end) = end {
+            shown.push_str(&markdown[copied..found.start()]);
+            copied = end;
+        }
+    }
+    shown + &markdown[copied..]
 }
 
 /// Finds the title, the sections and the links.
@@ -51,6 +81,7 @@ pub fn outline(markdown: String, url: Option<&Url>, slug: fn(&str) -> String) ->
                 let anchor = id.take().unwrap_or_else(|| {
                     let slug = slug(words);
                     match repeats.entry(slug.clone()).and_modify(|count| *count += 1).or_default() {
+                        _ if slug.is_empty() => slug,
                         0 => slug,
                         count => format!("{slug}-{count}"),
                     }
@@ -93,5 +124,24 @@ mod tests {
         let anchors: Vec<_> = page.sections.iter().filter_map(|section| section.anchor.as_deref()).collect();
         assert_eq!((page.title.as_str(), anchors), ("Leave", vec!["a-b-c", "a-b-c-1", "own"]));
         assert!(page.markdown.starts_with("# A"));
+    }
+
+    #[test]
+    fn front_matter_is_parsed_and_a_rule_is_not_taken_for_it() {
+        for front in [
+            "---\n# ours\nTitle: >-\n  A: b\ndraft: yes\n---",
+            "+++ \ntitle = 'A: b'\ndraft = true\ndate = 2026-01-02\n+++",
+        ] {
+            let page = read(&format!("{front}\nText"), None);
+            assert_eq!((&*page.title, page.is_draft, &*page.markdown), ("A: b", true, "Text"));
+        }
+        assert_eq!(read("---\nSome words\n---\nText", None).markdown, "---\nSome words\n---\nText");
+    }
+
+    #[test]
+    fn comments_and_imports_go_but_not_from_code() {
+        let code = "`<!-- a -->`\n\n```js\nimport A from 'a';\n```\n\nimport the \"data\" first <!--";
+        let page = read(&format!("import {{\n A }} from './a';\n\n<!-- no\n\n# no -->{{/* no */}}\n\n{code}"), None);
+        assert_eq!(page.markdown, code);
     }
 }

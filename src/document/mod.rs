@@ -4,13 +4,19 @@ pub mod aem;
 mod charset;
 mod excerpt;
 mod format;
+mod front_matter;
 mod html;
 mod links;
 mod markdown;
+mod notebook;
+mod office;
 mod passages;
 mod pdf;
+mod plain;
 mod ranking;
 mod table;
+
+use std::ops::Range;
 
 use url::Url;
 
@@ -18,6 +24,8 @@ pub use charset::typed_text;
 pub use excerpt::Window;
 pub use format::Format;
 pub use links::{visible_text, without_links};
+pub use office::{CSV_JOB, OFFICE_JOB, read_csv_job, read_office_job};
+pub use passages::list_entries;
 pub use pdf::{PDF_JOB, read_pdf_job};
 pub use ranking::scores;
 pub use table::table_rows;
@@ -30,6 +38,18 @@ pub struct Document {
     pub title: String,
     pub markdown: String,
     pub sections: Vec<Section>,
+    /// Every place that can be linked to, with its offset. Those of `sections` need not be among them.
+    pub anchors: Vec<(String, usize)>,
+    /// It was a web page, and so may hold some of its site's furniture.
+    pub is_html: bool,
+    /// It says which part of it is its own, so that all of its text is meant to be read.
+    pub declares_body: bool,
+    /// What keeps a reader from its text.
+    pub obstacle: Option<Obstacle>,
+    /// Its author has not published it yet.
+    pub is_draft: bool,
+    /// The address that it names as that of its main version.
+    pub canonical: Option<String>,
     /// What a reader should know: that it was cut, or needs scripts, or is a scan.
     pub notice: Option<String>,
     /// The language tag that it declares.
@@ -39,6 +59,14 @@ pub struct Document {
     pub links: Vec<Url>,
     /// It only sends the reader on to this URL.
     pub refresh: Option<Url>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub enum Obstacle {
+    #[error("it needs JavaScript to show its text, and scripts are not run here")]
+    Scripts,
+    #[error("it shows only a login form")]
+    Login,
 }
 
 /// A heading, or an entry of a reference page.
@@ -76,38 +104,68 @@ impl From<crate::isolate::Error> for Unreadable {
 
 impl Document {
     pub async fn read(raw: Raw, workers: &Workers) -> Result<Self, Unreadable> {
-        match Format::of(&raw) {
-            Format::Pdf => pdf::read(&raw, workers).await,
-            Format::Binary(kind) => {
-                let size = format!("{}{} bytes", if raw.cut { "over " } else { "" }, raw.bytes.len());
-                Err(Unreadable(format!("it is a binary file ({kind}, {size}) with no text to read")))
-            }
-            format => Ok(workers.in_thread(move || Self::from_text(&raw, &format)).await?),
-        }
+        Self::read_as(Format::of(&raw), raw, workers).await
     }
 
-    /// Parses on the calling thread. The format is neither PDF nor binary.
-    pub fn from_text(raw: &Raw, format: &Format) -> Self {
-        let text = charset::decode(raw, *format == Format::Html);
+    pub async fn read_as(format: Format, raw: Raw, workers: &Workers) -> Result<Self, Unreadable> {
+        let was_cut = raw.cut;
         let mut document = match format {
-            Format::Html => html::read(&text, raw.url.as_ref()),
-            Format::Markdown => markdown::read(&text, raw.url.as_ref()),
-            _ => Self { markdown: markdown::clean(&text), ..Self::default() },
-        };
-        if raw.cut {
+            Format::Pdf => pdf::read(&raw, workers).await,
+            Format::Office => office::read(&raw, workers).await,
+            Format::Csv => office::read_csv(&raw, workers).await,
+            Format::Binary(kind) => {
+                let size = format!("{}{} bytes", if raw.cut { "over " } else { "" }, raw.bytes.len());
+                let cure = if kind.starts_with("image/") { "" } else { ". If it is text, save it as UTF-8" };
+                Err(Unreadable(format!("it is a binary file ({kind}, {size}) with no text to read{cure}")))
+            }
+            format => workers.in_thread(move || Self::from_text(&raw, &format)).await?,
+        }?;
+        if was_cut {
             document.notice = Some("The file is too large, so only its start was read.".into());
         }
-        document
+        Ok(document)
+    }
+
+    /// Parses on the calling thread. The format is one that needs no child process.
+    pub fn from_text(raw: &Raw, format: &Format) -> Result<Self, Unreadable> {
+        let text = charset::decode(raw, *format == Format::Html)?;
+        Ok(match format {
+            Format::Html => html::read(&text, raw.url.as_ref()),
+            Format::Markdown => markdown::read(&text, raw.url.as_ref()),
+            Format::Notebook => markdown::read(&notebook::to_markdown(&text)?, raw.url.as_ref()),
+            _ => plain::read(&text, &raw.name),
+        })
+    }
+
+    /// The same, less these stretches of its Markdown, which are in order.
+    pub fn remove(&mut self, stretches: &[Range<usize>]) {
+        let (mut kept, mut copied) = (String::with_capacity(self.markdown.len()), 0);
+        let mut removed_before = vec![0];
+        for stretch in stretches {
+            kept.push_str(&self.markdown[copied..stretch.start]);
+            copied = stretch.end;
+            removed_before.push(copied - kept.len());
+        }
+        kept.push_str(&self.markdown[copied..]);
+        let stays = |offset: &mut usize| {
+            let next = stretches.partition_point(|stretch| stretch.end <= *offset);
+            let is_removed = stretches.get(next).is_some_and(|stretch| stretch.start <= *offset);
+            *offset -= if is_removed { 0 } else { removed_before[next] };
+            !is_removed
+        };
+        self.sections.retain_mut(|section| stays(&mut section.offset));
+        self.anchors.retain_mut(|(_, offset)| stays(offset));
+        self.markdown = kept;
     }
 
     /// About how much memory it takes.
     pub fn weight(&self) -> usize {
-        self.markdown.len() + 64 * self.sections.len() + 200 * self.links.len() + 500
+        self.markdown.len() + 64 * (self.sections.len() + self.anchors.len()) + 200 * self.links.len() + 500
     }
 }
 
 impl Raw {
-    pub fn text(&self) -> std::borrow::Cow<'_, str> {
+    pub fn text(&self) -> Result<std::borrow::Cow<'_, str>, Unreadable> {
         charset::decode(self, false)
     }
 }

@@ -74,6 +74,25 @@ impl Passage<'_> {
     }
 }
 
+/// Each item of a list that starts with the name of what it describes, such as an option.
+pub fn list_entries(markdown: &str) -> Vec<String> {
+    let mut entries: Vec<String> = Vec::new();
+    let mut is_open = false;
+    for line in markdown.lines() {
+        let starts =
+            line.strip_prefix(['-', '*']).is_some_and(|rest| rest.starts_with(" `") || rest.starts_with(" **"));
+        is_open = starts || is_open && (line.is_empty() || line.starts_with(' '));
+        match entries.last_mut() {
+            _ if starts => entries.push(line.to_owned()),
+            Some(entry) if is_open => entry.extend(["\n", line]),
+            _ => {}
+        }
+    }
+    // A bare name is a link or a value, and a list of two is short enough.
+    entries.retain(|entry| entry.split_whitespace().count() > 4);
+    if entries.len() > 2 { entries } else { Vec::new() }
+}
+
 /// The lead of the text that follows a piece, given the piece's own.
 fn lead_after<'d>(lead: &'d str, piece: &'d str, rest: &str) -> &'d str {
     let mut code = Code::default();

@@ -30,9 +30,7 @@ pub async fn read(raw: &Raw, workers: &Workers) -> Result<Document, Unreadable> 
     if markdown.trim().is_empty() {
         return Err(Unreadable(format!("the PDF ({pages} pages) has no text: it may be a scan")));
     }
-    let mut document = workers.in_thread(move || markdown::read(&markdown, None)).await?;
-    // A viewer cannot go to a heading.
-    document.sections.iter_mut().for_each(|section| section.anchor = None);
+    let mut document = workers.in_thread(move || markdown::of_converted(&markdown)).await?;
     if let Some(title) = title.map(|title| text::one_line(&title, 200)).filter(|title| !title.is_empty()) {
         document.title = title;
     }

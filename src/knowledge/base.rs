@@ -8,6 +8,7 @@ use secrecy::ExposeSecret;
 use tokio::sync::{Mutex, OnceCell, watch};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
+use url::Url;
 
 use super::index::Index;
 use super::library::Shared;
@@ -15,7 +16,7 @@ use super::manifest::{FORMAT, Manifest};
 use super::scope::Scope;
 use super::sources::{self, Catalog, Read, Source};
 use super::storage::Storage;
-use super::{BaseSettings, Location, path};
+use super::{BaseSettings, Location, Status, path, template};
 use crate::document::Document;
 use crate::ids;
 
@@ -47,87 +48,11 @@ pub(super) struct Opened {
     pub storage: Option<Storage>,
 }
 
-#[derive(Clone, Default)]
-pub struct Status {
-    pub(super) manifest: Arc<Manifest>,
-    pub crawling: bool,
-    /// Of the crawl under way.
-    pub pages_read: usize,
-    pub pages_found: usize,
-    /// Why the last crawl failed.
-    pub fault: Option<String>,
-    pub(super) started_at: Option<Instant>,
-    pub(super) ended_at: Option<Instant>,
-    /// However young the index is, it is to be checked for changes.
-    pub(super) is_in_doubt: bool,
-}
-
 /// A page as it is now.
 pub struct LivePage {
     pub path: String,
     pub url: String,
     pub document: Document,
-}
-
-impl Status {
-    pub fn pages(&self) -> usize {
-        self.manifest.pages.len()
-    }
-
-    pub(super) fn has_pages_under(&self, written: &str) -> bool {
-        let prefix = within_root(written, &self.manifest);
-        prefix.is_ok_and(|prefix| self.manifest.pages.keys().any(|path| path::below(path, &prefix).is_some()))
-    }
-
-    pub fn failed_pages(&self) -> usize {
-        self.manifest.failed
-    }
-
-    pub fn bytes(&self) -> u64 {
-        self.manifest.pages.values().map(|page| page.bytes).sum()
-    }
-
-    /// When the last whole crawl ended, in Unix seconds.
-    pub fn crawled_at(&self) -> Option<i64> {
-        self.manifest.crawled_at.map(|milliseconds| milliseconds / 1000)
-    }
-
-    pub(super) fn age(&self) -> Option<Duration> {
-        self.manifest.crawled_at.map(|at| Duration::from_millis(jiff::Timestamp::now().as_millisecond().abs_diff(at)))
-    }
-
-    /// The `include` and `exclude` rules that have matched no path.
-    pub fn unmatched_rules(&self) -> &[String] {
-        &self.manifest.unmatched_rules
-    }
-
-    /// What a search cannot have seen.
-    pub fn shortfall(&self) -> Option<String> {
-        let (pages, failed) = (self.pages(), self.manifest.failed);
-        let Some(age) = self.age() else {
-            return Some(format!(
-                "Indexing is under way: this covers {pages} of the {} pages found so far.",
-                self.pages_found.max(pages)
-            ));
-        };
-        let check = if self.crawling { Some("is still under way") } else { self.fault.as_ref().map(|_| "failed") };
-        let notes = [
-            check.map(|check| {
-                format!("This text is {} old, and may have changed: the check for changes {check}.", in_words(age))
-            }),
-            self.manifest
-                .capped
-                .then(|| format!("The site is larger than the limit: this covers its first {pages} pages.")),
-            (failed > 0).then(|| format!("{failed} of the pages could not be read at the last visit.")),
-        ];
-        notes.into_iter().flatten().reduce(|notes, next| format!("{notes} {next}"))
-    }
-}
-
-fn in_words(age: Duration) -> String {
-    let units = [(86_400, "days"), (3600, "hours"), (60, "minutes")];
-    let (seconds, unit) = units.into_iter().find(|(seconds, _)| age.as_secs() >= 2 * seconds).unwrap_or((1, "seconds"));
-    format!("{} {unit}", age.as_secs() / seconds)
 }
 
 impl Base {
@@ -156,7 +81,7 @@ impl Base {
             // A folder's name is in the URLs of its pages.
             Location::Folder(path) => format!("folder {name} {}", path.display()),
         };
-        let public_url = public_url.as_ref().map(url::Url::as_str);
+        let public_url = public_url.as_ref().map(Url::as_str);
         // A site can show each token other pages.
         let token = token.as_ref().map(ExposeSecret::expose_secret);
         ids::digest(format!("{place} {token:?} {public_url:?} {include:?} {exclude:?}"))[..32].to_owned()
@@ -177,6 +102,7 @@ impl Base {
         let loaded = tokio::time::timeout(CATALOG_TIME, self.source.catalog(self.shared.settings.max_pages)).await;
         let result = loaded.unwrap_or_else(|_| Err("listing its pages took too long".into())).map(|mut catalog| {
             catalog.pages.retain(|path, _| self.scope.covers(path, &catalog.root_path));
+            catalog.skipped.retain(|path, _| self.scope.covers(path, &catalog.root_path));
             Arc::new(catalog)
         });
         *known = Some((Instant::now(), result.clone()));
@@ -207,10 +133,16 @@ impl Base {
         let path = path::of_link(written).ok_or("the path leads out of the knowledge base")?;
         // A site that has no catalog may still have the page.
         let catalog = self.catalog(self.shared.settings.refresh).await.unwrap_or_default();
+        if Url::parse(written.trim()).is_ok_and(|url| url.has_host() && !self.source.has_address(&url, &catalog)) {
+            return Err("the URL is another site's. Give the path of a page of this knowledge base".into());
+        }
         let manifest = self.status().manifest;
         let inner = path::below(&path, &catalog.root_path).filter(|inner| *inner != path);
-        let mut spellings: Vec<_> =
-            inner.into_iter().chain([path.as_str()]).flat_map(|path| self.source.spellings(path)).collect();
+        let readings = || inner.into_iter().chain([path.as_str()]);
+        let address = written.trim().split_once('#').map_or(written.trim(), |(address, _)| address);
+        let query = address.split_once('?').map(|(_, query)| query).filter(|_| self.source.is_found_by_links());
+        let variants = readings().filter_map(|path| path::with_query(path, Some(query?)));
+        let mut spellings: Vec<_> = variants.chain(readings().flat_map(|path| self.source.spellings(path))).collect();
         // A file's name can hold `#`, `?` and `%`.
         spellings.extend(path::clean(written.trim()).filter(|literal| catalog.pages.contains_key(literal)));
         spellings.sort_by_key(|path| !catalog.pages.contains_key(path) && !manifest.pages.contains_key(path));
@@ -221,13 +153,18 @@ impl Base {
                     break;
                 }
                 match self.source.read(&path, &catalog, None).await? {
+                    Read::Page(page) if page.document.is_draft => break,
                     Read::Page(page) => {
                         let mut document = page.document;
+                        if document.is_html && !document.declares_body {
+                            let blocks = template::blocks(&document);
+                            manifest.template.strip(&path, &mut document, &blocks);
+                        }
                         document.title = title(&document, &path, &catalog);
                         return Ok(Some(LivePage { url: self.source.public_url(&path, &catalog), path, document }));
                     }
                     Read::Moved(next) => path = next,
-                    Read::Closed(fault) => return Err(fault),
+                    Read::Closed(fault) | Read::Skipped(fault) => return Err(fault),
                     Read::Missing | Read::Unchanged => break,
                 }
             }

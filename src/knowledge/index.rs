@@ -5,13 +5,17 @@
 use std::path::Path;
 
 use sha2::{Digest, Sha256};
-use tantivy::schema::{FAST, Field, IndexRecordOption, STORED, STRING, Schema, TextFieldIndexing, TextOptions};
+use tantivy::schema::{
+    FAST, Field, INDEXED, IndexRecordOption, STORED, STRING, Schema, TextFieldIndexing, TextOptions,
+};
 use tantivy::{IndexReader, IndexWriter, ReloadPolicy, TantivyDocument, Term};
 
+use super::analysis::{Analysis, analyse};
 use super::path;
-use crate::document::{Document, table_rows, visible_text};
+use crate::document::{Document, list_entries, table_rows, visible_text};
 use crate::text::{self, Language};
 
+const OPENING_CHARS: usize = 300;
 const WRITER_BYTES: usize = 32 << 20;
 
 #[derive(Clone, Copy)]
@@ -21,10 +25,16 @@ pub struct Fields {
     /// The digest of the path, which joins a passage to its page.
     pub page_id: Field,
     pub text_id: Field,
+    /// Of two equal passages, that with the lower one is shown.
+    pub precedence: Field,
+    pub language: Field,
     pub passage_words: Field,
     /// Those of the heading or the term that the passage stands right under.
     pub heading_words: Field,
+    pub passage_pairs: Field,
     pub page_words: Field,
+    /// Those of the page's title and opening, which say what it is about.
+    pub topic_words: Field,
     pub text: Field,
     pub headings: Field,
     pub anchor: Field,
@@ -42,9 +52,13 @@ fn schema() -> (Schema, Fields) {
         prefix: schema.add_text_field("prefix", STRING),
         page_id: schema.add_u64_field("page_id", FAST),
         text_id: schema.add_u64_field("text_id", FAST),
+        precedence: schema.add_u64_field("precedence", FAST),
+        language: schema.add_u64_field("language", FAST | INDEXED),
         passage_words: schema.add_text_field("passage_words", words()),
         heading_words: schema.add_text_field("heading_words", words()),
         page_words: schema.add_text_field("page_words", words()),
+        topic_words: schema.add_text_field("topic_words", words()),
+        passage_pairs: schema.add_text_field("passage_pairs", words()),
         text: schema.add_text_field("text", STORED),
         headings: schema.add_text_field("headings", STORED),
         anchor: schema.add_text_field("anchor", STORED),
@@ -102,28 +116,19 @@ pub struct Entries {
 
 impl Fields {
     pub fn entries(&self, path: &str, title: &str, page: &Document) -> Entries {
-        let in_path = || {
-            path.split('/')
-                .take(3)
-                .filter(|segment| segment.len() == 2 || segment.contains('-') && segment.len() == 5)
-                .find_map(Language::from_tag)
-        };
-        // Templates often declare English whatever the text is.
-        let declared = page.language.as_deref().and_then(Language::from_tag);
-        let language = declared
-            .filter(|language| *language != Language::ENGLISH)
-            .or_else(|| Language::detect(&visible_text(text::clip(&page.markdown, 4000)).0));
-        let language = language.or(declared).or_else(in_path).unwrap_or(Language::ENGLISH);
-        let stems = |text: &str| {
-            let mut stems = String::with_capacity(text.len());
-            text::words(text, |word| stems.extend([&language.stem(word), " "]));
-            stems
-        };
+        let language = language_of(page, path);
+        let stems = |text: &str| analyse(text, language).terms;
+        let (page_id, language_id) = (digest(path), digest(language.code));
+        // A page that has not been translated yet stands in every language's folder.
+        let is_untranslated = language_in(path).is_some_and(|named| named != language);
+        let precedence = u64::from(is_untranslated) << 32 | path.len() as u64;
         let entry = || {
             let mut entry = TantivyDocument::new();
             entry.add_text(self.path, path);
             path::prefixes(path).for_each(|prefix| entry.add_text(self.prefix, prefix));
-            entry.add_u64(self.page_id, digest(path));
+            entry.add_u64(self.page_id, page_id);
+            entry.add_u64(self.precedence, precedence);
+            entry.add_u64(self.language, language_id);
             entry
         };
 
@@ -135,33 +140,60 @@ impl Fields {
             if linked * 2 > visible.len() {
                 continue;
             }
-            let (words, heading_words) = (stems(&visible), stems(&plain_heading(passage.heading)));
+            let (found, heading_words) = (analyse(&visible, language), stems(&plain_heading(passage.heading)));
             let mut shared = entry();
             shared.add_text(self.heading_words, &heading_words);
             shared.add_u64(self.text_id, digest(markdown));
             shared.add_text(self.anchor, passage.anchor.unwrap_or_default());
-            let mut add = |headings: &[&str], text: &str, words: &str| {
+            let mut add = |headings: &[&str], text: &str, lead: &str, found: &Analysis| {
                 let mut entry = shared.clone();
                 headings.iter().for_each(|heading| entry.add_text(self.headings, plain_heading(heading)));
-                entry.add_text(self.passage_words, format!("{title_words}{heading_words}{words}"));
+                entry.add_text(
+                    self.passage_words,
+                    format!("{title_words}{heading_words}{}{}", stems(lead), found.terms),
+                );
+                entry.add_text(self.passage_pairs, &found.pairs);
                 entry.add_text(self.text, text);
                 entries.push(entry);
             };
             let text = passage.whole(page);
-            add(&passage.above, &text, &format!("{}{words}", stems(passage.lead)));
-            // A row is often the whole answer, and is lost among the others. It has its passage's id, so only the
+            add(&passage.above, &text, passage.lead, &found);
+            // A row or an item is often the whole answer, and is lost among the others. It has its passage's id, so only the
             // better of the two is a hit.
             let mut above_rows = passage.above.clone();
             above_rows.extend(Some(passage.heading).filter(|own| !own.is_empty() && passage.above.last() != Some(own)));
-            for row in table_rows(&text) {
-                add(&above_rows, &row, &stems(&visible_text(&row).0));
+            for row in table_rows(&text).into_iter().chain(list_entries(&text)) {
+                add(&above_rows, &row, "", &analyse(&visible_text(&row).0, language));
             }
-            whole.add_text(self.page_words, words);
+            whole.add_text(self.page_words, found.terms);
         }
+        let (start, _) = visible_text(text::clip(&page.markdown, 8 * OPENING_CHARS));
+        whole.add_text(self.topic_words, format!("{title_words}{}", stems(text::clip(&start, OPENING_CHARS))));
         whole.add_text(self.page_words, title_words);
         entries.push(whole);
         Entries { entries, language }
     }
+}
+
+fn language_in(path: &str) -> Option<Language> {
+    let is_tag = |segment: &&str| segment.len() == 2 || segment.contains('-') && segment.len() == 5;
+    path.split('/').take(3).filter(is_tag).find_map(Language::from_tag)
+}
+
+fn language_of(page: &Document, path: &str) -> Language {
+    // Templates often declare English whatever the text is.
+    let declared = page.language.as_deref().and_then(Language::from_tag);
+    let language =
+        declared.filter(|language| *language != Language::ENGLISH).or_else(|| Language::detect(&prose(page)));
+    language.or(declared).or_else(|| language_in(path)).unwrap_or(Language::ENGLISH)
+}
+
+/// The start of its running text. Code, tables and lists of names are in no language.
+fn prose(page: &Document) -> String {
+    let (visible, _) = visible_text(text::clip(&page.markdown, 8000));
+    let lines =
+        visible.split("```").step_by(2).flat_map(str::lines).filter(|line| line.len() > 40 && !line.starts_with('|'));
+    lines.flat_map(|line| line.split('`').step_by(2).chain([" "])).collect()
 }
 
 fn plain_heading(line: &str) -> String {

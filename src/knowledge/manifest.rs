@@ -1,26 +1,32 @@
 //! What an index holds, page by page. It is saved after each commit of the index.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
+use super::index::digest;
+use super::path;
 use super::sources::Version;
+use super::template::Template;
 
 /// Raised when the same page would be indexed differently. An index of another format is rebuilt.
-pub const FORMAT: u32 = 2;
+pub const FORMAT: u32 = 3;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Manifest {
     pub format: u32,
     pub pages: BTreeMap<String, Indexed>,
-    /// The languages that queries are stemmed in.
-    pub languages: BTreeSet<String>,
+    /// How many pages each language has.
+    pub languages: BTreeMap<String, usize>,
+    /// The digests of the paths whose pages name another as their main version.
+    pub copies: BTreeSet<u64>,
+    pub template: Template,
     /// When the last whole crawl ended, in Unix milliseconds.
     pub crawled_at: Option<i64>,
     /// Linked pages that could not be had. Their links are not seen again while nothing changes.
     pub unreached: Vec<String>,
-    /// How many pages the last crawl could not read.
-    pub failed: usize,
+    /// What the last crawl did not index. A page that failed may still be in `pages`, as it was before.
+    pub unread: BTreeMap<String, Unread>,
     /// The crawl stopped at a limit.
     pub capped: bool,
     /// What the site's URLs have in front of a page's path.
@@ -39,4 +45,47 @@ pub struct Indexed {
     pub digest: u64,
     pub passages: u64,
     pub bytes: u64,
+    pub language: String,
+    /// The address that it names as that of its main version.
+    pub canonical: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Unread {
+    /// It should have been read. Otherwise it was left out on purpose.
+    pub is_failure: bool,
+    /// It completes "… was not read: ".
+    pub reason: String,
+}
+
+impl Manifest {
+    pub fn failures(&self) -> usize {
+        self.unread.values().filter(|unread| unread.is_failure).count()
+    }
+
+    /// Works out what follows from the pages.
+    pub fn sum_up(&mut self) {
+        self.passages = self.pages.values().map(|page| page.passages).sum();
+        self.languages.clear();
+        for page in self.pages.values() {
+            *self.languages.entry(page.language.clone()).or_default() += 1;
+        }
+        let by_name: HashMap<_, _> = self.pages.iter().map(|(path, page)| (path::bare(path), page)).collect();
+        let is_copy = |(path, page): &(&String, &Indexed)| page.is_copy(path::bare(path), &by_name).unwrap_or(false);
+        self.copies = self.pages.iter().filter(is_copy).map(|(path, _)| digest(path)).collect();
+    }
+}
+
+impl Indexed {
+    fn is_copy(&self, name: &str, by_name: &HashMap<&str, &Self>) -> Option<bool> {
+        let address = self.canonical.as_ref()?;
+        let query = address.split('#').next()?.split_once('?').map(|(_, query)| query);
+        let named = path::with_query(path::bare(&path::of_link(address)?), query)?;
+        // The address is that of the published site, which may have more in front of its pages' paths.
+        let mut endings = named.match_indices('/').map(|(at, _)| &named[at..]);
+        let (main_name, main) = endings.find_map(|ending| by_name.get_key_value(ending))?;
+        // Some sites name one page for all of theirs.
+        let is_version = main.title == self.title || main_name.rsplit('/').next() == name.rsplit('/').next();
+        Some(*main_name != name && is_version)
+    }
 }

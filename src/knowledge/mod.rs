@@ -1,5 +1,6 @@
 //! Knowledge bases: a site or a folder that can be listed, read and searched.
 
+mod analysis;
 mod base;
 mod crawl;
 mod freshness;
@@ -11,7 +12,9 @@ mod query;
 mod ranking;
 mod scope;
 mod sources;
+mod status;
 mod storage;
+mod template;
 mod tools;
 
 use std::path::PathBuf;
@@ -20,12 +23,13 @@ use std::time::Duration;
 use secrecy::SecretString;
 use url::Url;
 
-pub use base::{Base, Status};
+pub use base::Base;
 pub use library::{Binding, Library};
 pub use ranking::Hit;
 #[cfg(any(test, feature = "probes"))]
 pub use sources::sitemap::parse as parse_sitemap;
 pub use sources::{AemSite, AemTemplate};
+pub use status::{File, Status};
 pub use tools::{SEARCH_TOOL, TOOL_NAMES, tools};
 
 /// The name of the base that is bound to every request.

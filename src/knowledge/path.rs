@@ -35,6 +35,20 @@ pub fn of_link(link: &str) -> Option<String> {
     decode(path.split(['?', '#']).next()?)
 }
 
+/// A site's page with the part of its query that can choose a page, in one order. `None` if that is too long.
+pub fn with_query(path: &str, query: Option<&str>) -> Option<String> {
+    let is_tracking = |pair: &str| ["utm_", "fbclid=", "gclid="].iter().any(|start| pair.starts_with(start));
+    let mut pairs: Vec<_> =
+        query.unwrap_or_default().split('&').filter(|pair| !pair.is_empty() && !is_tracking(pair)).collect();
+    pairs.sort_by_key(|pair| pair.split('=').next());
+    let whole = if pairs.is_empty() { path.to_owned() } else { format!("{path}?{}", pairs.join("&")) };
+    (whole.len() <= MAX_BYTES).then_some(whole)
+}
+
+pub fn without_query(path: &str) -> &str {
+    path.split_once('?').map_or(path, |(file, _)| file)
+}
+
 /// What is left of `path` below `prefix`, by whole segments.
 pub fn below<'p>(path: &'p str, prefix: &str) -> Option<&'p str> {
     match path.strip_prefix(prefix.trim_end_matches('/'))? {
@@ -68,6 +82,12 @@ pub fn url(root: &Url, path: &str) -> Url {
         segments.pop_if_empty().extend(path.split('/').skip(1));
     }
     url
+}
+
+pub fn with_anchor(page: &str, anchor: &str) -> String {
+    let Some(mut url) = Url::parse(page).ok().filter(|_| !anchor.is_empty()) else { return page.to_owned() };
+    url.set_fragment(Some(anchor));
+    url.into()
 }
 
 #[cfg(test)]

@@ -1,25 +1,164 @@
-//! A search's text as weighted stems.
+//! A search's text as weighted terms, with its language found and its misspellings mended.
 
 use std::collections::BTreeMap;
 
+use tantivy::collector::Count;
+use tantivy::query::{BooleanQuery, TermQuery};
+use tantivy::schema::IndexRecordOption;
+use tantivy::{Searcher, Term};
+
+use super::analysis::analyse;
+use super::index::{Fields, digest};
 use super::manifest::Manifest;
+
 use crate::text::{self, Language};
 
 /// They still count for a little: "with" and "for" are topics in a language's manual.
-const MINOR_WEIGHT: f32 = 0.3;
+const MINOR_WEIGHT: f32 = 0.15;
+/// Of the `work` in `work_mem`, so that a name does not count three times.
+const PART_WEIGHT: f32 = 0.4;
 /// Questions are full of these and manuals are not, so their rarity means nothing.
-const QUESTION_WORDS: &[&str] = &["many", "most", "much", "one", "take"];
+const QUESTION_WORDS: &str = "again already also am another any anyone anything because being both could d doesn don each else \
+    even ever every everything get got he her his isn just know let ll m many most much need now one other our out own please \
+    possible re really same she some someone something still t take than them those through too try us use ve very want way \
+    while won yet";
 const MAX_TERMS: usize = 100;
+const MAX_MENDED_WORDS: usize = 8;
 
-/// The query's stems in every language of the base, with their weights.
-pub fn terms(query: &str, manifest: &Manifest) -> BTreeMap<String, f32> {
-    let languages: Vec<_> = manifest.languages.iter().filter_map(|code| Language::from_tag(code)).collect();
-    let mut terms = BTreeMap::new();
-    text::words(query, |word| {
-        let weight = if text::is_stop_word(word) || QUESTION_WORDS.contains(&word) { MINOR_WEIGHT } else { 1.0 };
-        if terms.len() < MAX_TERMS {
-            terms.extend(languages.iter().map(|language| (language.stem(word), weight)));
+pub type Terms = BTreeMap<String, f32>;
+
+pub struct Question {
+    /// Its stems in every language of the base, and its names, with their weights.
+    pub terms: Terms,
+    pub pairs: Terms,
+    /// Whether the base has any of the terms that say what it asks. To share only "the" with a question is no answer.
+    pub is_answerable: bool,
+    /// `None` if the base has only one.
+    pub language: Option<Language>,
+}
+
+/// The words that a base has.
+pub struct Vocabulary<'v> {
+    pub searcher: &'v Searcher,
+    pub fields: Fields,
+    pub manifest: &'v Manifest,
+}
+
+impl Vocabulary<'_> {
+    pub fn read(&self, query: &str) -> Question {
+        let mut languages: Vec<_> =
+            self.manifest.languages.keys().filter_map(|code| Language::from_tag(code)).collect();
+        languages.sort_by_key(|language| {
+            std::cmp::Reverse((self.manifest.languages.get(language.code), *language == Language::ENGLISH))
+        });
+        let (mut terms, mut words) = (BTreeMap::new(), Vec::new());
+        let mut add = |term: String, weight: f32| {
+            let known: &mut f32 = terms.entry(term).or_default();
+            *known = known.max(weight);
+        };
+        let mut room = MAX_TERMS;
+        text::terms(query, |term| {
+            let Some(left) = room.checked_sub(1) else { return };
+            room = left;
+            let (word, weight) = match term {
+                text::Term::Name(name) => return add(name.to_owned(), 1.0),
+                text::Term::Part(part) => (part, PART_WEIGHT),
+                text::Term::Word(word) if is_minor(word) => (word, MINOR_WEIGHT),
+                text::Term::Word(word) => (word, 1.0),
+            };
+            words.push(word.to_owned());
+            languages.iter().for_each(|language| add(language.stem(word), weight));
+        });
+        let language = self.language_of(query, &words, &languages);
+        let is_unknown = |word: &&String| {
+            !is_minor(word) && languages.iter().all(|language| self.passages_with(&language.stem(word)) == 0)
+        };
+        let mended =
+            words.iter().filter(is_unknown).take(MAX_MENDED_WORDS).filter_map(|word| self.nearest(word, language?));
+        mended.for_each(|stem| add(stem, 1.0));
+        let pairs = analyse(query, language.unwrap_or(Language::ENGLISH)).pairs;
+        let pairs = pairs.split_whitespace().take(MAX_TERMS).map(|pair| (pair.to_owned(), 1.0)).collect();
+        let has_topic = terms.values().any(|weight| *weight > MINOR_WEIGHT);
+        let is_answerable =
+            terms.iter().any(|(term, weight)| (*weight > MINOR_WEIGHT || !has_topic) && self.passages_with(term) > 0);
+        Question { terms, pairs, is_answerable, language: language.filter(|_| languages.len() > 1) }
+    }
+
+    fn passages_with(&self, term: &str) -> u64 {
+        self.searcher.doc_freq(&Term::from_field_text(self.fields.passage_words, term)).unwrap_or(0)
+    }
+
+    /// The one whose pages have the most of its words. `languages` has the base's main one first.
+    fn language_of(&self, query: &str, words: &[String], languages: &[Language]) -> Option<Language> {
+        if languages.len() < 2 {
+            return languages.first().copied();
         }
-    });
-    terms
+        let mut votes = vec![0; languages.len()];
+        for word in words {
+            let shares: Vec<_> = languages.iter().map(|language| self.share_of_pages(word, *language)).collect();
+            // Translations keep bits of the main language, so a word must be usual in one to count for it.
+            let usual = shares.iter().copied().fold(0.0, f32::max) / 3.0;
+            for (at, (language, share)) in languages.iter().zip(shares).enumerate() {
+                let is_own = share > 0.0 && (at == 0 || share >= usual);
+                votes[at] += usize::from(is_own || *language == Language::ENGLISH && text::is_stop_word(word));
+            }
+        }
+        let best: Vec<_> = languages
+            .iter()
+            .zip(&votes)
+            .filter(|(_, count)| Some(*count) == votes.iter().max())
+            .map(|(language, _)| *language)
+            .collect();
+        // A few bare terms are in no language.
+        Language::guess(query, &best).filter(|_| words.len() > 3).or(best.first().copied())
+    }
+
+    fn share_of_pages(&self, word: &str, language: Language) -> f32 {
+        let terms = [
+            Term::from_field_u64(self.fields.language, digest(language.code)),
+            Term::from_field_text(self.fields.page_words, &language.stem(word)),
+        ];
+        let both = terms.map(|term| Box::new(TermQuery::new(term, IndexRecordOption::Basic)) as _);
+        let pages = self.searcher.search(&BooleanQuery::intersection(both.into()), &Count).unwrap_or(0);
+        pages as f32 / self.manifest.languages.get(language.code).map_or(1.0, |all| *all as f32)
+    }
+
+    /// The stem of the commonest word that is one slip of the fingers away.
+    fn nearest(&self, word: &str, language: Language) -> Option<String> {
+        let counted = slips(word).into_iter().map(|word| (self.passages_with(&language.stem(&word)), word));
+        counted.filter(|(count, word)| *count > 0 && !is_minor(word)).max().map(|(_, word)| language.stem(&word))
+    }
+}
+
+fn is_minor(word: &str) -> bool {
+    text::is_stop_word(word) || QUESTION_WORDS.split(' ').any(|known| known == word)
+}
+
+/// The word with two letters swapped, or with one more, one fewer or another. People seldom get the first wrong,
+/// and a short word is one letter away from too many others.
+fn slips(word: &str) -> Vec<String> {
+    let letters: Vec<_> = word.chars().collect();
+    if !(4..=30).contains(&letters.len()) || !letters.iter().all(|letter| letter.is_lowercase()) {
+        return Vec::new();
+    }
+    let mut found = Vec::new();
+    for at in 1..=letters.len() {
+        let (head, tail) = letters.split_at(at);
+        let mut put = |new: &[char], replaced: usize| {
+            found.extend(tail.get(replaced..).map(|rest| String::from_iter([head, new, rest].concat())))
+        };
+        if let [one, other, ..] = *tail {
+            put(&[other, one], 2);
+        }
+        for letter in ('a'..='z').chain(letters.iter().copied()).filter(|_| letters.len() > 4) {
+            put(&[letter], 0);
+            if letters.len() > 5 {
+                put(&[letter], 1);
+            }
+        }
+        if letters.len() > 5 {
+            put(&[], 1);
+        }
+    }
+    found
 }

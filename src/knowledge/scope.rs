@@ -71,7 +71,8 @@ impl Scope {
         if self.include.is_empty() && self.exclude.is_empty() {
             return Standing::Covered;
         }
-        let paths = [folded(path), folded(&format!("{}{path}", root_path.trim_end_matches('/')))];
+        let from_site = format!("{}{path}", root_path.trim_end_matches('/'));
+        let paths = [path, &from_site, path::without_query(path), path::without_query(&from_site)].map(folded);
         // Every rule is tried, so that each knows whether it matches anything.
         let count = |rules: &[Rule]| rules.iter().filter(|rule| rule.matches(&paths)).count();
         match (count(&self.include), count(&self.exclude)) {
@@ -117,6 +118,7 @@ mod tests {
             ("drafts", "/Drafts/a.md", "/drafts-of-wind.md"),
             (".\\Drafts\\", "/drafts/a.md", "/old/drafts/a.md"),
             ("/blog/*", "/blog.html", "/blogs/a"),
+            ("/blog", "/blog?page=2", "/blogs?page=2"),
             ("/v2/api", "/api/a", "/v2"),
             ("https://a.test/v2/caf%C3%A9/", "/CAFE\u{301}/a", "/cafe"),
             ("**/internal", "/a/b/Internal/pay.md", "/internals.md"),

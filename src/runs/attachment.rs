@@ -2,7 +2,7 @@
 
 use super::Runs;
 use crate::access::Caller;
-use crate::document::{Document, Raw};
+use crate::document::{Document, Format, Raw};
 use crate::failure::Failure;
 use crate::net::Get;
 use crate::transcript::Content;
@@ -45,8 +45,11 @@ impl Runs {
                 web::raw(download)
             }
         };
-        let document =
-            Document::read(raw, &self.services.workers).await.map_err(|error| unreadable(error.to_string()))?;
+        // A caller may be asking about its front matter or its comments.
+        let format = Some(Format::of(&raw)).filter(|format| *format != Format::Markdown).unwrap_or(Format::Text);
+        let document = Document::read_as(format, raw, &self.services.workers)
+            .await
+            .map_err(|error| unreadable(error.to_string()))?;
         if text::clip(&document.markdown, MAX_CHARS).len() < document.markdown.len() {
             return Err(unreadable(format!("it has more than {MAX_CHARS} characters")));
         }

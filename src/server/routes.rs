@@ -32,6 +32,7 @@ pub fn router(state: Arc<State>) -> Router {
         ("/conversations/{id}/items/{item}", get(conversations::item).delete(conversations::delete_item)),
         ("/vector_stores", get(vector_stores::list)),
         ("/vector_stores/{name}", get(vector_stores::read)),
+        ("/vector_stores/{name}/files", get(vector_stores::files)),
         ("/vector_stores/{name}/search", post(vector_stores::search)),
         ("/chat/completions", post(doors::chat)),
         ("/mcp", post(doors::mcp)),

@@ -6,11 +6,11 @@ use axum::extract::State as Shared;
 use serde_json::{Value, json};
 
 use super::State;
-use super::extract::{Ids, Json, Known};
+use super::extract::{Ids, Json, Known, Query};
 use crate::access::Caller;
 use crate::failure::Failure;
-use crate::knowledge::{Base, Binding, Hit};
-use crate::responses::{Field, attributes, file_id};
+use crate::knowledge::{Base, Binding, File, Hit, Status};
+use crate::responses::{Field, Paging, attributes, file_id};
 
 const WHAT: &str = "Direct use of a knowledge base";
 const MAX_QUERY_BYTES: usize = 16 << 10;
@@ -23,11 +23,7 @@ pub async fn list(Shared(state): Shared<Arc<State>>, Known(caller): Known) -> Re
         .library
         .named()
         .filter(|base| caller.rules().is_none_or(|rules| rules.allows_base(&base.settings.name)));
-    let data: Vec<_> = allowed.map(|base| describe(base)).collect();
-    let id = |store: Option<&Value>| store.map(|store| store["id"].clone());
-    Ok(axum::Json(
-        json!({"object": "list", "first_id": id(data.first()), "last_id": id(data.last()), "has_more": false, "data": data}),
-    ))
+    Ok(axum::Json(page_of(allowed.map(|base| describe(base)).collect(), false)))
 }
 
 pub async fn read(
@@ -81,6 +77,63 @@ pub async fn search(
     })))
 }
 
+pub async fn files(
+    Shared(state): Shared<Arc<State>>,
+    Known(caller): Known,
+    Ids([name]): Ids<1>,
+    Query(query): Query,
+) -> Result<axum::Json<Value>, Failure> {
+    let (base, paging) = (named(&state, &caller, name)?, Paging::from_query(&query)?);
+    let filter = query.get("filter").map(|filter| filter.trim().to_lowercase());
+    if filter.as_ref().is_some_and(|filter| !["in_progress", "completed", "failed", "cancelled"].contains(&&**filter)) {
+        return Err(Failure::invalid("filter", "'filter' must be in_progress, completed, failed or cancelled."));
+    }
+    base.keep_fresh().await;
+    let status = base.status();
+    let mut files: Vec<_> =
+        status.files().filter(|file| filter.as_ref().is_none_or(|word| word == state_of(file))).collect();
+    if paging.newest_first {
+        files.reverse();
+    }
+    let place = |name: &str| {
+        let unknown = || Failure::invalid(name, format!("'{name}' names no file of the list."));
+        query
+            .get(name)
+            .map(|id| files.iter().position(|file| file_id(file.path) == *id).ok_or_else(unknown))
+            .transpose()
+    };
+    let (after, before) = (place("after")?, place("before")?);
+    let range = files.get(after.map_or(0, |at| at + 1)..before.unwrap_or(files.len())).unwrap_or_default();
+    let skipped = if before.is_some() && after.is_none() { range.len().saturating_sub(paging.limit) } else { 0 };
+    let data: Vec<_> =
+        range.iter().skip(skipped).take(paging.limit).map(|file| describe_file(&base, &status, file)).collect();
+    Ok(axum::Json(page_of(data, range.len() > paging.limit)))
+}
+
+fn page_of(data: Vec<Value>, has_more: bool) -> Value {
+    let id = |entry: Option<&Value>| entry.map(|entry| entry["id"].clone());
+    json!({"object": "list", "first_id": id(data.first()), "last_id": id(data.last()), "has_more": has_more, "data": data})
+}
+
+/// OpenAI has no state for a file that was left out on purpose, and `cancelled` is the nearest.
+fn state_of(file: &File) -> &'static str {
+    file.unread.map_or("completed", |unread| if unread.is_failure { "failed" } else { "cancelled" })
+}
+
+fn describe_file(base: &Base, status: &Status, file: &File) -> Value {
+    let mut facts = file.indexed.map_or(json!({}), |page| attributes(&page.url, &page.title));
+    facts["path"] = file.path.into();
+    let error = file.unread.map(|unread| {
+        let code = if unread.is_failure { "invalid_file" } else { "unsupported_file" };
+        json!({"code": code, "message": format!("{} was not read: {}.", file.path, unread.reason)})
+    });
+    json!({
+        "id": file_id(file.path), "object": "vector_store.file", "vector_store_id": base.settings.name,
+        "created_at": status.crawled_at().unwrap_or(0), "usage_bytes": file.indexed.map_or(0, |page| page.bytes),
+        "status": state_of(file), "last_error": error, "attributes": facts,
+    })
+}
+
 fn named(state: &State, caller: &Caller, name: String) -> Result<Arc<Base>, Failure> {
     caller.require_operators(WHAT)?;
     state
@@ -97,7 +150,8 @@ fn describe(base: &Base) -> Value {
         (_, None) => "in_progress",
     };
     let waiting = if word == "in_progress" { status.pages_found.saturating_sub(status.pages()) } else { 0 };
-    let (done, failed) = (status.pages(), status.failed_pages());
+    let [done, failed, skipped] =
+        ["completed", "failed", "cancelled"].map(|word| status.files().filter(|file| state_of(file) == word).count());
     json!({
         "id": base.settings.name,
         "object": "vector_store",
@@ -106,7 +160,7 @@ fn describe(base: &Base) -> Value {
         "created_at": status.crawled_at().unwrap_or(0),
         "last_active_at": status.crawled_at(),
         "usage_bytes": status.bytes(),
-        "file_counts": {"in_progress": waiting, "completed": done, "failed": failed, "cancelled": 0, "total": waiting + done + failed},
+        "file_counts": {"in_progress": waiting, "completed": done, "failed": failed, "cancelled": skipped, "total": waiting + done + failed + skipped},
         "metadata": {}, "fx": {"unmatched_rules": status.unmatched_rules()},
         "last_error": status.fault.as_ref().map(|fault| json!({"code": "server_error", "message": format!("The knowledge base could not be read: {fault}.")})),
     })

@@ -36,7 +36,8 @@ pub fn guide(workspace: &Workspace) -> Result<String, String> {
     if !cut.is_empty() {
         bytes.truncate(bytes.iter().rposition(|byte| *byte == b'\n').unwrap_or(MAX_GUIDE_BYTES));
     }
-    Ok(format!("The project's AGENTS.md, which you follow:\n\n{}{cut}", document::typed_text(bytes).trim()))
+    let text = document::typed_text(&bytes).map_err(|why| format!("AGENTS.md was not read: {why}."))?;
+    Ok(format!("The project's AGENTS.md, which you follow:\n\n{}{cut}", text.trim()))
 }
 
 fn memories(workspace: &Workspace) -> Result<String, String> {

@@ -31,7 +31,7 @@ fn read_with<T: DeserializeOwned + Default>(
         _ if bytes.len() > MAX_BYTES => return Err(broken("it is larger than 1 MiB".into())),
         _ => {}
     }
-    let text = document::typed_text(bytes);
+    let text = document::typed_text(&bytes).map_err(|why| broken(why.to_string()))?;
     if text.trim().is_empty() {
         return Ok(T::default());
     }

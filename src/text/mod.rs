@@ -1,10 +1,12 @@
 //! Plain text helpers: cutting, cleaning, words and sentences.
 
 mod code;
+mod names;
 mod sentences;
 mod words;
 
 pub use code::Code;
+pub use names::{Term, terms};
 pub use sentences::sentences;
 pub use words::{Language, is_stop_word, words};
 
@@ -67,6 +69,11 @@ pub fn printable_json(value: &serde_json::Value) -> String {
 
 fn is_unprintable(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
+}
+
+/// A run of backticks that the code cannot close.
+pub fn fence_for(code: &str) -> String {
+    "`".repeat(code.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1)
 }
 
 /// Whether the line is the `| --- | --- |` under a Markdown table's header.

@@ -4,8 +4,8 @@ use unicode_normalization::char::is_combining_mark;
 
 const MAX_WORD_BYTES: usize = 80;
 
-/// ISO 639-1 and 639-3 codes of the languages that have a stemmer.
-const STEMMED: &[(&str, &str, Algorithm)] = &[
+/// ISO 639-1 and 639-3 codes. A language that has no stemmer gets that of English, whose rules leave its words alone.
+const LANGUAGES: &[(&str, &str, Algorithm)] = &[
     ("ar", "ara", Algorithm::Arabic),
     ("da", "dan", Algorithm::Danish),
     ("de", "deu", Algorithm::German),
@@ -25,9 +25,21 @@ const STEMMED: &[(&str, &str, Algorithm)] = &[
     ("sv", "swe", Algorithm::Swedish),
     ("ta", "tam", Algorithm::Tamil),
     ("tr", "tur", Algorithm::Turkish),
+    ("cs", "ces", Algorithm::English),
+    ("fa", "pes", Algorithm::English),
+    ("he", "heb", Algorithm::English),
+    ("hi", "hin", Algorithm::English),
+    ("id", "ind", Algorithm::English),
+    ("ja", "jpn", Algorithm::English),
+    ("ko", "kor", Algorithm::English),
+    ("pl", "pol", Algorithm::English),
+    ("th", "tha", Algorithm::English),
+    ("uk", "ukr", Algorithm::English),
+    ("vi", "vie", Algorithm::English),
+    ("zh", "cmn", Algorithm::English),
 ];
 
-/// A language that words can be stemmed in. Others count as English, whose rules leave them alone.
+/// A language that we can tell from others. Those that we cannot count as English.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Language {
     pub code: &'static str,
@@ -40,7 +52,7 @@ impl Language {
     /// From a tag such as `de` or `pt-BR`.
     pub fn from_tag(tag: &str) -> Option<Self> {
         let tag = tag.trim().split(['-', '_']).next()?.to_ascii_lowercase();
-        let &(code, _, algorithm) = STEMMED.iter().find(|(short, long, _)| tag == *short || tag == *long)?;
+        let &(code, _, algorithm) = LANGUAGES.iter().find(|(short, long, _)| tag == *short || tag == *long)?;
         Some(Self { code, algorithm })
     }
 
@@ -52,8 +64,16 @@ impl Language {
         if sample.split(' ').filter(common).count() * 120 > sample.len() {
             return Some(Self::ENGLISH);
         }
-        let found = whatlang::detect(sample).filter(|found| found.confidence() > 0.6)?;
+        let found = whatlang::detect(sample).filter(whatlang::Info::is_reliable)?;
         Self::from_tag(found.lang().code())
+    }
+
+    /// The likeliest of a few, for a text that is too short to be sure of.
+    pub fn guess(text: &str, among: &[Self]) -> Option<Self> {
+        let codes = LANGUAGES.iter().filter(|(short, ..)| among.iter().any(|language| language.code == *short));
+        let allowed = codes.filter_map(|(_, long, _)| whatlang::Lang::from_code(*long)).collect();
+        Self::from_tag(whatlang::Detector::with_allowlist(allowed).detect_lang(text)?.code())
+            .filter(|found| among.contains(found))
     }
 
     /// The form in which a word is compared: its stem, less accents.

@@ -72,7 +72,7 @@ impl Pages {
                 None => break,
             }
         }
-        page.document.links = Vec::new();
+        (page.document.links, page.document.anchors) = Default::default();
         Ok(Arc::new(page))
     }
 

@@ -63,7 +63,9 @@ fn prompt(words: &[String]) -> Outcome<String> {
     if piped.len() > MAX_INPUT_BYTES {
         return Err("The piped input is larger than 4 MiB. Save it as a file, and name that.".into());
     }
-    let prompt = format!("{}\n\n{}", words.join(" "), document::typed_text(piped));
+    let piped =
+        document::typed_text(&piped).map_err(|_| "The piped input is not UTF-8. Convert it first, as with iconv.")?;
+    let prompt = format!("{}\n\n{piped}", words.join(" "));
     Some(prompt.trim().to_owned()).filter(|prompt| !prompt.is_empty()).ok_or("Give a prompt, or pipe one in.".into())
 }
 

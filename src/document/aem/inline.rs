@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use pulldown_cmark::{Event, Parser};
 use regex::{Captures, Regex};
 use url::Url;
 
@@ -17,7 +18,8 @@ static MARKUP: LazyLock<Option<Regex>> = LazyLock::new(|| {
         r"(?<kept>urn:\S+|\w*::\w+(?:::\w+)*|\w+:[\w-]+:[\w:][\w:-]*)",
         r"(?<icon>:#?[a-z][a-z0-9_-]*:)",
         r"\\(?<escaped>[[:punct:]])",
-        r"(?<entity>&#x20;|&#xA0;|&#xa0;|&nbsp;|<br>)",
+        r"(?<entity>&#?\w{1,31};)",
+        r"(?<gap><br>)",
         r"</?u>|\\$",
     ];
     Regex::new(&parts.join("|")).ok()
@@ -37,7 +39,10 @@ pub fn tidy(line: &str) -> String {
         if let Some(url) = part("url") {
             return shorten(&url.replace('\\', ""));
         }
-        let space = part("entity").map(|_| " ");
+        if let Some(entity) = part("entity") {
+            return character(entity);
+        }
+        let space = part("gap").map(|_| " ");
         part("code")
             .map(unescape_edges)
             .or(part("alt").or(part("kept")).or(part("escaped")).or(space).map(str::to_owned))
@@ -45,6 +50,24 @@ pub fn tidy(line: &str) -> String {
     });
     // An icon or image that led the line leaves a space behind.
     if line.starts_with(' ') { tidied.trim_end() } else { tidied.trim() }.to_owned()
+}
+
+/// What a character reference such as `&#x31;` stands for.
+fn character(reference: &str) -> String {
+    let texts =
+        Parser::new(reference).filter_map(|event| if let Event::Text(text) = event { Some(text) } else { None });
+    texts.map(|text| text.replace(|c: char| c.is_whitespace() || c.is_control(), " ")).collect()
+}
+
+/// The targets of a tidied line's links. A bare address is one only if it is the whole line.
+pub fn links(line: &str) -> impl Iterator<Item = &str> {
+    let bare =
+        Some(line.trim()).filter(|line| (line.starts_with('/') || line.starts_with("http")) && !line.contains(' '));
+    line.split("](").skip(1).filter_map(|rest| rest.split([')', ' ']).next()).chain(bare)
+}
+
+pub fn is_one_link(line: &str) -> bool {
+    !line.contains("](") || line.starts_with('[') && line.ends_with(')') && line.matches("](").count() == 1
 }
 
 /// In a cell, even code has its bars and plus signs escaped.

@@ -3,9 +3,7 @@
 mod grid;
 mod inline;
 
-use std::collections::HashMap;
-
-use url::Url;
+use std::collections::{HashMap, HashSet};
 
 use self::grid::Cell;
 use super::{Document, markdown, table};
@@ -13,20 +11,6 @@ use crate::text::{self, Code};
 
 pub const SITE_HOSTS: &[&str] = &[".aem.live", ".aem.page", ".hlx.live", ".hlx.page", ".hlx3.page"];
 const MAX_NESTING: usize = 6;
-
-pub fn read(source: &str, url: Option<&Url>) -> Document {
-    let mut page = Page::default();
-    let mut flat = page.flatten(&markdown::clean(source), 0);
-    if let Some(description) = page.metadata.get("description").filter(|text| !flat.contains(*text)) {
-        flat.extend(["\n\n", description]);
-    }
-    let mut document = markdown::outline(flat, url, anchor);
-    if let Some(title) = page.metadata.get("title").filter(|title| !title.is_empty()) {
-        document.title = text::one_line(title, 200);
-    }
-    document.noindex = page.metadata.get("robots").is_some_and(|rules| rules.to_lowercase().contains("noindex"));
-    document
-}
 
 /// AEM drops a heading's leading number: `1. Goals` is `goals`.
 fn anchor(heading: &str) -> String {
@@ -36,11 +20,66 @@ fn anchor(heading: &str) -> String {
 }
 
 #[derive(Default)]
-struct Page {
+pub struct Page {
+    markdown: String,
     metadata: HashMap<String, String>,
+    /// The links of its Fragment blocks, which can lead anywhere in the site.
+    block_links: HashSet<String>,
 }
 
 impl Page {
+    pub fn parse(source: &str) -> Self {
+        let mut page = Self::default();
+        page.markdown = page.flatten(&markdown::clean(source), 0);
+        page
+    }
+
+    /// The links that a browser replaces with the page that they lead to, as they are written.
+    pub fn fragments(&self) -> Vec<String> {
+        let links = self.lines().flat_map(|(line, in_code)| inline::links(line).filter(move |_| !in_code));
+        links
+            .filter(|link| link.contains("/fragments/") || self.block_links.contains(*link))
+            .map(str::to_owned)
+            .collect()
+    }
+
+    /// Puts a fragment in the place of the first link to it, or after that link's sentence.
+    pub fn include(&mut self, link: &str, fragment: Self) {
+        let (mut whole, mut text) = (String::new(), Some(fragment.markdown));
+        for (line, in_code) in self.lines() {
+            match text.take_if(|_| !in_code && inline::links(line).any(|found| found == link)) {
+                Some(text) if inline::is_one_link(line) => whole.extend([&text, "\n"]),
+                Some(text) => whole.extend([line, "\n\n", &text, "\n"]),
+                None => whole.extend([line, "\n"]),
+            }
+        }
+        self.markdown = whole.trim_end().to_owned();
+        self.block_links.extend(fragment.block_links);
+    }
+
+    pub fn into_document(mut self) -> Document {
+        if let Some(description) = self.metadata.get("description").filter(|text| !self.markdown.contains(*text)) {
+            self.markdown.extend(["\n\n", description]);
+        }
+        let mut document = markdown::outline(self.markdown, None, anchor);
+        if let Some(title) = self.metadata.get("title").filter(|title| !title.is_empty()) {
+            document.title = text::one_line(title, 200);
+        }
+        document.noindex = self.metadata.get("robots").is_some_and(|rules| rules.to_lowercase().contains("noindex"));
+        document
+    }
+
+    /// Each with whether it is code.
+    fn lines(&self) -> impl Iterator<Item = (&str, bool)> {
+        let mut code = Code::default();
+        self.markdown.lines().map(move |line| {
+            let in_code = code.in_fence();
+            code.read(line);
+            code.read("\n");
+            (line, in_code)
+        })
+    }
+
     fn flatten(&mut self, source: &str, depth: usize) -> String {
         let lines: Vec<&str> = source.lines().collect();
         let (mut out, mut code, mut at) = (String::new(), Code::default(), 0);
@@ -88,6 +127,10 @@ impl Page {
             name => {
                 let rows: Vec<Vec<_>> =
                     rows.iter().map(|row| row.iter().map(|cell| self.cell(cell, depth)).collect()).collect();
+                if name == Some("fragment") {
+                    let lines = rows.iter().flatten().flat_map(|cell| cell.text.lines());
+                    self.block_links.extend(lines.flat_map(inline::links).map(str::to_owned));
+                }
                 let is_plain = |cell: &table::Cell| {
                     !cell.text.contains("```") && !cell.text.lines().any(|line| line.starts_with(['#', '|']))
                 };
@@ -237,7 +280,7 @@ mod tests {
 
     #[test]
     fn blocks_become_plain_markdown() {
-        let page = read(PAGE, None);
+        let page = Page::parse(PAGE).into_document();
         let expected = "# 1. Open 😀\n\nNine | ten at 10:30:45, [see](/a)\n\n| Plan | Cost |\n| --- | --- |\n| a\\|b | 7 |\n|  | 8 |\n\n```\n+---+\n| x |\n+---+\n```";
         assert_eq!(page.markdown, expected);
         assert_eq!((page.title.as_str(), page.sections[0].anchor.as_deref()), ("The harbour", Some("open-")));
@@ -248,7 +291,7 @@ mod tests {
         #[test]
         fn a_damaged_table_loses_no_word(rows in prop::collection::vec(r"[+|]([-=]{3}|§ §| § |😀§|   )[+|-]([-=]{3}| § )[+|]?", 0..8)) {
             let source = format!("+---+---+\n{}\n+---+---+", rows.join("\n"));
-            prop_assert_eq!(read(&source, None).markdown.matches('§').count(), source.matches('§').count());
+            prop_assert_eq!(Page::parse(&source).markdown.matches('§').count(), source.matches('§').count());
         }
     }
 }

@@ -50,6 +50,7 @@ pub fn source(element: &Element) -> String {
                 Node::Text(text) => out.extend(text.chars().map(|c| if c == '\u{a0}' { ' ' } else { c })),
                 Node::Element(child) if child.is("br") => out.push('\n'),
                 Node::Element(child) => {
+                    out.extend((child.is("sup") && child.find("a").is_none()).then_some('^'));
                     let before = out.len();
                     collect(child, out);
                     if !child.is_inline() && !child.is("td") && (out.len() == before || !out.ends_with('\n')) {

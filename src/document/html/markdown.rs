@@ -2,21 +2,25 @@
 
 use url::Url;
 
-use super::code;
+use super::icons::Icons;
 use super::tree::{Element, Node};
-use crate::document::{Section, table};
+use super::{code, math};
+use crate::document::{Document, Section, table};
 use crate::text;
 
 const MAX_INDENT: usize = 24;
 /// Entries stand below all six levels of headings.
 const ENTRY_LEVEL: usize = 7;
 const MAX_LINK_BYTES: usize = 600;
+const MAX_CAPTION_CHARS: usize = 600;
+const MAX_ID_BYTES: usize = 300;
 
 #[derive(Default)]
 pub struct Writer<'a> {
     base: Option<&'a Url>,
     out: String,
     sections: Vec<Section>,
+    anchors: Vec<(String, usize)>,
     /// What starts each line, inside lists and quotes.
     indent: String,
     /// What is owed before the next text, and dropped if none comes.
@@ -35,17 +39,19 @@ pub struct Writer<'a> {
     unstyled: bool,
 }
 
-pub fn write(root: &Element, base: Option<&Url>) -> (String, Vec<Section>) {
+pub fn write(root: &Element, base: Option<&Url>) -> Document {
     let mut writer = Writer { base, ..Writer::default() };
     writer.element(root, None);
-    (writer.out, writer.sections)
+    Document { markdown: writer.out, sections: writer.sections, anchors: writer.anchors, ..Document::default() }
 }
 
 impl Writer<'_> {
     fn children(&mut self, parent: &Element, language: Option<&str>) {
+        let in_sentence = parent.has_own_text();
         for child in &parent.children {
             match child {
                 Node::Text(text) => self.text(text),
+                Node::Element(image) if image.is("img") => self.image(image, in_sentence),
                 Node::Element(element) => self.element(element, language),
             }
         }
@@ -55,36 +61,40 @@ impl Writer<'_> {
     fn element(&mut self, element: &Element, language: Option<&str>) {
         if let Some(id) = id_of(element) {
             self.nearest_id = Some(id.to_owned());
+            self.anchors.push((id.to_owned(), self.out.len()));
         }
         match &*element.name {
-            "head" | "rp" => {}
+            "rp" | "rt" => {}
+            "ruby" => self.ruby(element),
+            // One that cannot be clicked is a task list's mark.
+            "input"
+                if element.attr("type") == Some("checkbox") && element.attr("disabled").is_some() && !self.one_line =>
+            {
+                self.text(if element.attr("checked").is_some() { "[x] " } else { "[ ] " });
+            }
             "br" if self.one_line => self.space = true,
             "br" => self.newlines = (self.newlines + 1).min(2),
-            "img" => self.image(element),
-            // In a table, an icon is often the cell's whole answer.
-            "svg" if self.one_line && !self.in_link => self.text(element.attr("aria-label").unwrap_or_default()),
+            // Side by side, they have no space between them.
+            "button" | "label" if element.has_role(&["tab"]) || element.attr("for").is_some() => {
+                self.space = true;
+                self.children(element, None);
+                self.space = true;
+            }
             "a" => self.link(element),
             "strong" | "b" => self.styled(element, "**"),
             "em" | "i" => self.styled(element, "*"),
             "del" | "s" => self.styled(element, "~~"),
-            "sup" if element.text().trim().parse::<i32>().is_ok() => {
-                self.wrapped("^", "", |writer| writer.children(element, None))
-            }
+            "sup" | "sub" => self.raised_or_lowered(element),
             "code" | "kbd" | "samp" | "tt" if element.find("pre").is_none() => self.code_span(element),
-            "math" => self.text(
-                &element
-                    .attr("alttext")
-                    .map(str::to_owned)
-                    .or(element.find("annotation").map(Element::text))
-                    .unwrap_or_else(|| element.text()),
-            ),
+            "math" => self.text(&math::formula(element)),
             "pre" if self.one_line => self.code_span(element),
             "pre" => self.code_block(element, language),
             _ if element.is_inline() => self.children(element, None),
             _ if self.one_line => self.block(1, |writer| writer.children(element, None)),
             "ul" | "ol" | "menu" => self.list(element),
             "li" => self.item(element, "- "),
-            "table" => self.table(element),
+            "table" => self.table(element, language),
+            "figure" if self.captioned_image(element) => {}
             "blockquote" => self.block(2, |writer| writer.indented("> ", |writer| writer.children(element, None))),
             "dt" => self.title(element, ENTRY_LEVEL + self.definitions.min(1)),
             "dd" => {
@@ -241,13 +251,55 @@ impl Writer<'_> {
         Some(target.replace(' ', "%20").replace('(', "%28").replace(')', "%29"))
     }
 
-    /// Only an image that is described can tell a model anything.
-    fn image(&mut self, element: &Element) {
-        let alt = text::one_line(element.attr("alt").unwrap_or_default(), 300).replace(['[', ']'], "");
-        if let Some(target) =
+    /// Only an image that is described can tell a model anything. In a sentence or a cell, it stands for its words.
+    fn image(&mut self, element: &Element, in_sentence: bool) {
+        let alt = text::one_line(element.attr("alt").unwrap_or_default(), 300);
+        let is_words = in_sentence || self.one_line && !self.in_link || !alt.contains(char::is_alphabetic);
+        if is_words {
+            self.text(&alt);
+        } else if let Some(target) =
             element.attr("src").filter(|_| !self.in_link && alt.contains(' ')).and_then(|src| self.target(src))
         {
-            self.raw(&format!("![{alt}]({target})"));
+            self.raw(&format!("![{}]({target})", alt.replace(['[', ']'], "")));
+        }
+    }
+
+    /// Markdown has no figures, and by custom a picture's caption is its description. False if it is no such figure.
+    fn captioned_image(&mut self, figure: &Element) -> bool {
+        let (Some(image), Some(caption)) = (figure.find("img"), figure.find("figcaption")) else { return false };
+        let [caption, all] = [caption, figure].map(|part| text::one_line(&part.text(), MAX_CAPTION_CHARS));
+        let is_plain = all == caption && !caption.ends_with('…') && !caption.contains(['[', ']']);
+        let Some(target) = image.attr("src").filter(|_| is_plain).and_then(|src| self.target(src)) else {
+            return false;
+        };
+        let alt = text::one_line(image.attr("alt").unwrap_or_default(), 300).replace(['[', ']'], "");
+        let words = if caption.contains(&alt) { caption } else { format!("{caption} ({alt})") };
+        self.block(2, |writer| writer.raw(&format!("![{words}]({target})")));
+        true
+    }
+
+    /// The reading follows the whole word, so that the word can still be found.
+    fn ruby(&mut self, element: &Element) {
+        self.children(element, None);
+        let reading: String = element.elements().filter(|part| part.is("rt")).map(Element::text).collect();
+        self.wrapped("(", ")", |writer| writer.text(reading.trim()));
+    }
+
+    fn raised_or_lowered(&mut self, element: &Element) {
+        let (text, is_raised) = (element.text(), element.is("sup"));
+        let text = text.trim();
+        // An ordinal's ending, a trade mark and the 2 of H2O read right as they are.
+        let is_plain = !(1..=40).contains(&text.len())
+            || !text.contains(char::is_alphanumeric)
+            || text.starts_with('[')
+            || if is_raised { ["st", "nd", "rd", "th", "TM"].contains(&text) } else { text.parse::<u32>().is_ok() };
+        if is_plain {
+            self.children(element, None);
+        } else if element.find("a").is_some() {
+            // A footnote's number must not join the number before it.
+            self.text(&format!("[{text}]"));
+        } else {
+            self.text(&format!("{}{}", if is_raised { '^' } else { '_' }, math::grouped(text)));
         }
     }
 
@@ -270,8 +322,7 @@ impl Writer<'_> {
             return;
         }
         let language = element.descendants().take(3).find_map(code::language).or(language).unwrap_or_default();
-        let longest_run = source.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-        let fence = "`".repeat(longest_run.max(2) + 1);
+        let fence = text::fence_for(source);
         self.lines([format!("{fence}{language}").as_str()].into_iter().chain(source.lines()).chain([fence.as_str()]));
     }
 
@@ -312,25 +363,32 @@ impl Writer<'_> {
         }
     }
 
-    fn table(&mut self, element: &Element) {
+    fn table(&mut self, element: &Element, language: Option<&str>) {
         let Some(rows) = data_rows(element) else {
-            return self.block(2, |writer| element.elements().for_each(|part| writer.table_part(element, part)));
+            return self
+                .block(2, |writer| element.elements().for_each(|part| writer.table_part(element, part, language)));
         };
         element.elements().filter(|child| child.is("caption")).for_each(|caption| self.element(caption, None));
-        let cell = |cell: &Element| {
+        let (mut icons, start) = (Icons::default(), self.out.len());
+        let mut cell = |cell: &Element| {
             let mut writer = Writer { base: self.base, one_line: true, unstyled: cell.is("th"), ..Writer::default() };
             writer.children(cell, None);
+            self.anchors.extend(writer.anchors.into_iter().map(|(id, _)| (id, start)));
+            let text = Some(writer.out).filter(|text| !text.is_empty()).or_else(|| icons.describe(cell));
             let span = |name| cell.attr(name).and_then(|span| span.trim().parse().ok()).unwrap_or(1);
-            table::Cell { text: writer.out, columns: span("colspan"), rows: span("rowspan") }
+            table::Cell { text: text.unwrap_or_default(), columns: span("colspan"), rows: span("rowspan") }
         };
-        let markdown = table::pipe_table(rows.iter().map(|row| row.elements().map(cell).collect()));
+        let is_cell = |child: &&Element| !child.is_inline();
+        let markdown =
+            table::pipe_table(rows.iter().map(|row| row.elements().filter(is_cell).map(&mut cell).collect()));
+        self.anchors.extend(rows.iter().filter_map(|row| Some((id_of(row)?.to_owned(), start))));
         self.lines(markdown.lines());
     }
 
     /// A part of a table that is written as blocks. Under a header, each row is an entry.
-    fn table_part(&mut self, table: &Element, part: &Element) {
+    fn table_part(&mut self, table: &Element, part: &Element, language: Option<&str>) {
         if !(part.is("tbody") && table.has_table_head()) {
-            return self.element(part, None);
+            return self.element(part, language);
         }
         for row in part.elements() {
             let anchor = row.descendants().take(8).find_map(id_of).map(str::to_owned);
@@ -356,5 +414,8 @@ fn data_rows(table: &Element) -> Option<Vec<&Element>> {
 }
 
 fn id_of(element: &Element) -> Option<&str> {
-    element.attr("id").or(element.attr("name").filter(|_| element.is("a"))).filter(|id| !id.is_empty())
+    element
+        .attr("id")
+        .or(element.attr("name").filter(|_| element.is("a")))
+        .filter(|id| (1..=MAX_ID_BYTES).contains(&id.len()))
 }

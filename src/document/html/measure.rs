@@ -11,12 +11,23 @@ const LEAST_LOOSE_TEXT: usize = 80;
 pub struct Measure {
     pub text: usize,
     pub linked: usize,
-    /// Text in paragraphs, code and data cells.
+    /// Text in paragraphs, lists and code.
     pub prose: usize,
-    /// Code blocks, definitions with an `id` and headings with a permalink: the marks of documentation.
+    /// The same, halved for each wrapper that lies between.
+    pub near_prose: f32,
+    /// It could be a whole body, as one paragraph could not.
+    pub is_wrapper: bool,
+    /// Text in cells that is too short to be prose.
+    pub data: usize,
+    /// Text in headings.
+    pub headings: usize,
+    /// Code, definitions and headings that can be linked to: the marks of documentation.
     pub reference_marks: usize,
-    pub sections: usize,
-    pub has_title: bool,
+    /// Places to type in.
+    pub fields: usize,
+    pub pictures: usize,
+    /// The level of its highest heading, counted so that more is higher. It is 0 with none.
+    pub rank: usize,
     /// One for each child node.
     pub children: Vec<Measure>,
     /// Inline text that no block has claimed yet, and the linked part of it.
@@ -28,16 +39,20 @@ impl Measure {
         Self::inside(element, false)
     }
 
+    pub fn link_share(&self) -> f32 {
+        share(self.linked, self.text)
+    }
+
     fn inside(element: &Element, in_link: bool) -> Self {
         let in_link = in_link || element.is("a") && element.attr("href").is_some_and(|href| !href.starts_with('#'));
-        let has_permalink = element.heading_level().is_some() && element.elements().any(Element::is_permalink);
+        let is_field = element.is("textarea")
+            || element.is("input")
+                && matches!(element.attr("type"), None | Some("text" | "email" | "search" | "password"));
         let mut total = Self {
-            has_title: element.is("h1"),
-            sections: usize::from(element.heading_level() > Some(1) || has_permalink),
+            reference_marks: usize::from(is_reference_mark(element)),
+            fields: usize::from(is_field),
+            pictures: usize::from(element.is("img")),
             children: Vec::with_capacity(element.children.len()),
-            reference_marks: usize::from(
-                element.is("pre") || element.is("dt") && element.attr("id").is_some() || has_permalink,
-            ),
             ..Self::default()
         };
         for child in &element.children {
@@ -51,28 +66,54 @@ impl Measure {
                 }
                 Node::Element(child) => Self::inside(child, in_link),
             };
-            total.text += inner.text;
-            total.linked += inner.linked;
-            total.prose += inner.prose;
-            total.reference_marks += inner.reference_marks;
-            total.sections += inner.sections;
-            total.has_title |= inner.has_title;
-            total.loose = (total.loose.0 + inner.loose.0, total.loose.1 + inner.loose.1);
-            total.children.push(inner);
+            total.add(inner);
         }
         if !element.is_inline() {
-            let (text, linked) = std::mem::take(&mut total.loose);
-            let least = match &*element.name {
-                "td" | "th" | "pre" => 1,
-                "p" | "li" | "dt" | "dd" => LEAST_PARAGRAPH,
-                _ => LEAST_LOOSE_TEXT,
-            };
-            if text - linked >= least && share(linked, text) < 0.6 {
-                total.prose += text;
-            }
+            total.claim_loose_text(element);
         }
+        let is_text = matches!(&*element.name, "p" | "pre" | "blockquote" | "dl" | "figure");
+        total.is_wrapper = !is_text && element.heading_level().is_none() && (!element.is_inline() || total.prose > 0);
         total
     }
+
+    fn add(&mut self, inner: Self) {
+        self.text += inner.text;
+        self.linked += inner.linked;
+        self.prose += inner.prose;
+        let is_one_block = !inner.is_wrapper || inner.children.iter().all(|part| part.prose == 0);
+        self.near_prose += if is_one_block { inner.near_prose } else { inner.near_prose / 2.0 };
+        self.data += inner.data;
+        self.headings += inner.headings;
+        self.reference_marks += inner.reference_marks;
+        self.fields += inner.fields;
+        self.pictures += inner.pictures;
+        self.rank = self.rank.max(inner.rank);
+        self.loose = (self.loose.0 + inner.loose.0, self.loose.1 + inner.loose.1);
+        self.children.push(inner);
+    }
+
+    fn claim_loose_text(&mut self, block: &Element) {
+        let (text, linked) = std::mem::take(&mut self.loose);
+        let least = match &*block.name {
+            "pre" => 1,
+            "p" | "li" | "dt" | "dd" => LEAST_PARAGRAPH,
+            _ => LEAST_LOOSE_TEXT,
+        };
+        if let Some(level) = block.heading_level().filter(|_| self.text > 0) {
+            (self.headings, self.rank) = (self.text, 7 - level);
+        } else if text - linked >= least && share(linked, text) < 0.6 {
+            self.prose += text;
+            self.near_prose += text as f32;
+        } else if block.is("td") || block.is("th") {
+            self.data += text - linked;
+        }
+    }
+}
+
+fn is_reference_mark(element: &Element) -> bool {
+    matches!(&*element.name, "pre" | "code" | "kbd" | "tt" | "math") && !element.children.is_empty()
+        || element.is("dt") && element.attr("id").is_some()
+        || element.heading_level().is_some() && element.elements().any(Element::is_permalink)
 }
 
 pub fn share(part: usize, whole: usize) -> f32 {
@@ -88,4 +129,21 @@ pub fn measured_children<'e>(
         (Node::Element(child), measure) => Some((at, child, measure)),
         _ => None,
     })
+}
+
+/// Removes the elements that `is_unwanted` picks, given their measure and the root's.
+pub fn prune(root: &mut Element, is_unwanted: impl Fn(&Element, &Measure, &Measure) -> bool) {
+    fn walk(element: &mut Element, measure: &Measure, is_unwanted: &dyn Fn(&Element, &Measure) -> bool) {
+        let mut measures = measure.children.iter();
+        element.children.retain_mut(|child| match (child, measures.next()) {
+            (Node::Element(child), Some(inner)) if is_unwanted(child, inner) => false,
+            (Node::Element(child), Some(inner)) => {
+                walk(child, inner, is_unwanted);
+                true
+            }
+            _ => true,
+        });
+    }
+    let whole = Measure::of(root);
+    walk(root, &whole, &|element, inner| is_unwanted(element, inner, &whole));
 }

@@ -8,7 +8,7 @@ use html5ever::tendril::{StrTendril, TendrilSink};
 /// Parsing is quadratic in depth. Browsers stop nesting here too.
 const MAX_PARSE_DEPTH: usize = 512;
 /// Deeper elements give only their text, which bounds every recursion over the tree.
-const MAX_TREE_DEPTH: usize = 150;
+pub const MAX_TREE_DEPTH: usize = 150;
 const MAX_BYTES: usize = 8 << 20;
 const MAX_NODES: usize = 500_000;
 const COUNT_INTERVAL: Duration = Duration::from_millis(40);
@@ -17,6 +17,59 @@ const PIECE_BYTES: usize = 4096;
 /// They hold nothing that a reader sees as text.
 const TEXTLESS: &[&str] =
     &["script", "style", "svg", "template", "iframe", "object", "canvas", "video", "audio", "select", "textarea"];
+
+const INLINE: &[&str] = &[
+    "a", "abbr", "acronym", "b", "bdi", "bdo", "big", "br", "button", "cite", "code", "data", "del", "dfn", "em",
+    "font", "i", "img", "input", "ins", "kbd", "label", "mark", "math", "nobr", "picture", "q", "rp", "rt", "ruby",
+    "s", "samp", "small", "source", "span", "strike", "strong", "sub", "sup", "time", "tt", "u", "var", "wbr",
+];
+const BLOCKS: &[&str] = &[
+    "address",
+    "article",
+    "aside",
+    "blockquote",
+    "body",
+    "caption",
+    "center",
+    "dd",
+    "details",
+    "div",
+    "dl",
+    "dt",
+    "fieldset",
+    "figcaption",
+    "figure",
+    "footer",
+    "form",
+    "h1",
+    "h2",
+    "h3",
+    "h4",
+    "h5",
+    "h6",
+    "header",
+    "hr",
+    "legend",
+    "li",
+    "main",
+    "menu",
+    "nav",
+    "ol",
+    "p",
+    "pre",
+    "section",
+    "summary",
+    "table",
+    "tbody",
+    "td",
+    "tfoot",
+    "th",
+    "thead",
+    "tr",
+    "ul",
+];
+/// React writes this comment after the stand-in for a part that it sends later. It is kept as an element.
+pub const END_OF_STAND_IN: &str = "/$";
 
 #[derive(Debug)]
 pub enum Node {
@@ -29,23 +82,32 @@ pub struct Element {
     pub name: LocalName,
     attributes: Vec<(LocalName, StrTendril)>,
     pub children: Vec<Node>,
-    /// Set by `clutter::mark`.
-    pub clutter: Option<Clutter>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Clutter {
-    /// Never content.
-    Certain,
-    /// Not shown, unless it is all that there is: a script will then reveal it.
-    Hidden,
-    /// Not content, unless it holds most of the page: sites misuse these marks.
-    Likely,
-    /// Readers' comments: the content of a forum, but not of an article.
-    Discussion,
+    is_inline: bool,
 }
 
 impl Element {
+    pub fn with_text(name: &str, text: &str) -> Self {
+        let children = vec![Node::Text(text.into())];
+        Self { name: name.into(), attributes: Vec::new(), children, is_inline: INLINE.contains(&name) }
+    }
+
+    pub fn has_class(&self, names: &[&str]) -> bool {
+        self.attr("class").is_some_and(|class| class.split_ascii_whitespace().any(|name| names.contains(&name)))
+    }
+
+    pub fn has_role(&self, roles: &[&str]) -> bool {
+        self.attr("role").is_some_and(|role| roles.contains(&role))
+    }
+
+    pub fn set_role(&mut self, role: &str) {
+        self.attributes.insert(0, ("role".into(), role.into()));
+    }
+
+    /// Whether it has words of its own, between its child elements.
+    pub fn has_own_text(&self) -> bool {
+        self.children.iter().any(|child| matches!(child, Node::Text(text) if !text.trim().is_empty()))
+    }
+
     pub fn attr(&self, name: &str) -> Option<&str> {
         self.attributes.iter().find(|(key, _)| &**key == name).map(|(_, value)| &**value)
     }
@@ -67,51 +129,7 @@ impl Element {
     }
 
     pub fn is_inline(&self) -> bool {
-        matches!(
-            &*self.name,
-            "a" | "abbr"
-                | "acronym"
-                | "b"
-                | "bdi"
-                | "bdo"
-                | "big"
-                | "br"
-                | "button"
-                | "cite"
-                | "code"
-                | "data"
-                | "del"
-                | "dfn"
-                | "em"
-                | "font"
-                | "i"
-                | "img"
-                | "ins"
-                | "kbd"
-                | "label"
-                | "mark"
-                | "math"
-                | "nobr"
-                | "picture"
-                | "q"
-                | "rp"
-                | "rt"
-                | "ruby"
-                | "s"
-                | "samp"
-                | "small"
-                | "source"
-                | "span"
-                | "strike"
-                | "strong"
-                | "sub"
-                | "sup"
-                | "time"
-                | "tt"
-                | "u"
-                | "var"
-                | "wbr"
-        ) || TEXTLESS.contains(&&*self.name)
+        self.is_inline
     }
 
     /// The `¶` or `#` beside a heading.
@@ -119,6 +137,13 @@ impl Element {
         self.is("a")
             && self.attr("href").is_some_and(|href| href.starts_with('#'))
             && !self.text().contains(char::is_alphanumeric)
+    }
+
+    pub fn elements_mut(&mut self) -> impl Iterator<Item = &mut Element> {
+        self.children.iter_mut().filter_map(|child| match child {
+            Node::Element(element) => Some(element),
+            Node::Text(_) => None,
+        })
     }
 
     pub fn elements(&self) -> impl DoubleEndedIterator<Item = &Element> {
@@ -197,7 +222,7 @@ fn first_raw_text(window: &str) -> Option<(&'static str, usize)> {
     memchr::memmem::find_iter(window.as_bytes(), b"<s").find_map(|at| {
         let name = ["script", "style"].into_iter().find(|name| window[at + 1..].starts_with(name))?;
         let end = at + window[at..].find('>')?;
-        (!window[..end].ends_with('/')).then_some((name, end + 1))
+        (!window[..end].ends_with('/') && !window[at..end].contains("math/tex")).then_some((name, end + 1))
     })
 }
 
@@ -219,6 +244,9 @@ fn children(parent: &NodeRef, depth: usize) -> Vec<Node> {
     let convert = |node: NodeRef| {
         let mut converted = node.query(|node| match &node.data {
             NodeData::Text { contents } => Some(Node::Text(contents.clone())),
+            NodeData::Comment { contents } if &**contents == END_OF_STAND_IN => {
+                Some(Node::Element(Element { name: END_OF_STAND_IN.into(), is_inline: true, ..Element::default() }))
+            }
             NodeData::Element(element) => {
                 let attributes =
                     element.attrs.iter().map(|attribute| (attribute.name.local.clone(), attribute.value.clone()));
@@ -230,12 +258,36 @@ fn children(parent: &NodeRef, depth: usize) -> Vec<Node> {
             }
             _ => None,
         })??;
-        if let Node::Element(element) = &mut converted
-            && !TEXTLESS.contains(&&*element.name)
-        {
-            element.children = children(&node, depth + 1);
+        if let Node::Element(element) = &mut converted {
+            fill(element, &node, depth);
         }
         Some(converted)
     };
     parent.children_it(false).filter_map(convert).collect()
+}
+
+fn fill(element: &mut Element, node: &NodeRef, depth: usize) {
+    if element.is("script") && element.attr("type").is_some_and(|kind| kind.starts_with("math/tex")) {
+        element.name = "span".into();
+    }
+    let is_textless = TEXTLESS.contains(&&*element.name);
+    element.is_inline = is_textless || INLINE.contains(&&*element.name);
+    if element.is("svg") {
+        // What can tell one icon from another.
+        for inner in node.descendants_it().take(6) {
+            let title = inner.has_name("title").then(|| ("title", inner.text()));
+            let shape = ["href", "d"].into_iter().filter_map(|name| Some((name, inner.attr(name)?)));
+            element.attributes.extend(shape.chain(title).map(|(name, value)| (name.into(), value)));
+        }
+    } else if !is_textless {
+        element.children = children(node, depth + 1);
+    }
+    // An element that we do not know, such as a site's own, is inline where it stands in a sentence.
+    if element.elements().any(|child| !child.is_inline && !BLOCKS.contains(&&*child.name))
+        && (element.is("p") || element.has_own_text())
+    {
+        for child in element.elements_mut().filter(|child| !BLOCKS.contains(&&*child.name)) {
+            child.is_inline = true;
+        }
+    }
 }

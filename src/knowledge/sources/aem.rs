@@ -1,15 +1,26 @@
 //! An AEM Edge Delivery site. Its robots.txt forbids everything on these hosts, and is not applied.
 
+use std::collections::HashSet;
+use std::sync::PoisonError;
+
 use async_trait::async_trait;
 use http::StatusCode;
 use url::Url;
 
 use super::aem_address::{AemSite, sanitise};
 use super::remote::{self, Fault, Remote};
-use super::{Catalog, Listed, Page, Read, Source, Version, query_index, sitemap};
+use super::{Catalog, Listed, Read, Source, Version, is_same_site, query_index, sitemap};
+use crate::document::aem::Page;
 use crate::document::{self, Document, Format};
 use crate::knowledge::path;
 use crate::net::{Download, Get};
+
+/// What a sitemap names as the host of a site that has not gone live.
+const NO_PRODUCTION_HOST: &str = "undefined";
+/// For one page, those within fragments too.
+const MAX_FRAGMENTS: usize = 16;
+const MAX_FRAGMENT_BYTES: usize = 256 << 10;
+const MAX_KEPT_FRAGMENTS: usize = 64;
 
 pub struct Aem {
     pub root: Url,
@@ -26,7 +37,8 @@ impl Source for Aem {
             // Entries name the production host, which is the one to cite.
             let public = Url::parse(&address)
                 .ok()
-                .filter(|url| matches!(url.scheme(), "http" | "https") && AemSite::of_url(url).is_none());
+                .filter(|url| matches!(url.scheme(), "http" | "https") && AemSite::of_url(url).is_none())
+                .filter(|url| url.host_str() != Some(NO_PRODUCTION_HOST));
             if let Some(path) = self.path_of(&address) {
                 catalog.pages.insert(path, Listed { public_url: public.map(String::from), ..Listed::default() });
             }
@@ -63,7 +75,7 @@ impl Source for Aem {
             match self.remote.get(Get { follow: &|_| false, ..Get::new(path::url(&self.root, form)) }, known).await {
                 Ok(Some(download)) if download.status == StatusCode::NOT_MODIFIED => return Ok(Read::Unchanged),
                 Ok(Some(download)) if download.status.is_redirection() => return self.moved(&download, catalog),
-                Ok(Some(download)) => return self.page(download, form.ends_with(".md")).await,
+                Ok(Some(download)) => return self.page(download, form.ends_with(".md"), catalog).await,
                 Ok(None) => {}
                 // A CDN may block the Markdown alone.
                 Err(cause @ Fault::Protected(StatusCode::FORBIDDEN)) => fault = Some(cause),
@@ -86,6 +98,11 @@ impl Source for Aem {
         spellings
     }
 
+    fn has_address(&self, url: &Url, catalog: &Catalog) -> bool {
+        AemSite::of_url(url).is_some_and(|site| Some(site) == AemSite::of_url(&self.root))
+            || [Some(self.root.clone()), production(catalog)].iter().flatten().any(|own| is_same_site(own, url))
+    }
+
     fn public_url(&self, path: &str, catalog: &Catalog) -> String {
         let own = [path.to_owned(), format!("{path}.html")]
             .iter()
@@ -101,10 +118,8 @@ fn production(catalog: &Catalog) -> Option<Url> {
 impl Aem {
     async fn sitemap(&self, max_pages: usize) -> sitemap::Found {
         let on_origin = |address: &str| Some(path::url(&self.root, &self.path_of(address)?));
-        let read =
-            |name| sitemap::read_all(&self.remote, vec![path::url(&self.root, name)], on_origin, |_| true, max_pages);
-        let found = read("/sitemap.xml").await;
-        if found.pages.is_empty() && found.fault.is_none() { read("/sitemap-index.xml").await } else { found }
+        let roots = ["/sitemap.xml", "/sitemap-index.xml"].map(|name| path::url(&self.root, name));
+        sitemap::read_all(&self.remote, roots.into(), on_origin, |_| true, max_pages).await
     }
 
     fn path_of(&self, address: &str) -> Option<String> {
@@ -115,13 +130,7 @@ impl Aem {
     /// The target of a redirect is a page's address, and must be mapped to its Markdown again.
     fn moved(&self, download: &Download, catalog: &Catalog) -> Result<Read, String> {
         let target = download.redirect().ok_or("the site gave a redirect with no target")?;
-        let is_same_site = AemSite::of_url(&target).is_some_and(|site| Some(site) == AemSite::of_url(&self.root));
-        let is_own = is_same_site
-            || [Some(self.root.clone()), production(catalog)]
-                .iter()
-                .flatten()
-                .any(|own| own.origin() == target.origin());
-        match self.path_of(target.as_str()).filter(|_| is_own) {
+        match self.path_of(target.as_str()).filter(|_| self.has_address(&target, catalog)) {
             Some(path) => Ok(Read::Moved(self.spellings(&path).into_iter().next().unwrap_or(path))),
             None => Err(format!(
                 "it redirects away from the site, to {}. A protected site needs its token",
@@ -130,17 +139,65 @@ impl Aem {
         }
     }
 
-    async fn page(&self, download: Download, is_markdown: bool) -> Result<Read, String> {
-        let (version, workers) = (remote::version(&download), &self.remote.workers);
+    async fn page(&self, download: Download, is_markdown: bool, catalog: &Catalog) -> Result<Read, String> {
+        let (mut version, workers) = (remote::version(&download), &self.remote.workers);
         // Links stay paths, as the origin is not where readers go.
         let raw = document::Raw { url: None, ..crate::web::raw(download) };
-        let document = match is_markdown && matches!(Format::of(&raw), Format::Markdown | Format::Text) {
-            true => workers
-                .in_thread(move || document::aem::read(&raw.text(), None))
-                .await
-                .map_err(|error| error.to_string())?,
-            false => Document::read(raw, workers).await.map_err(|error| error.to_string())?,
+        if !(is_markdown && matches!(Format::of(&raw), Format::Markdown | Format::Text)) {
+            return Ok(Read::page(Document::read(raw, workers).await.map_err(|error| error.to_string())?, version));
+        }
+        let source = raw.text().map_err(|error| error.to_string())?.into_owned();
+        let parse = move || Page::parse(&source);
+        let mut page = workers.in_thread(parse).await.map_err(|error| error.to_string())?;
+        let mut included = HashSet::new();
+        while included.len() < MAX_FRAGMENTS
+            && let Some((link, path)) = self.next_fragment(&page, &included, catalog)
+        {
+            if let Some(source) = self.fragment(&path, catalog).await? {
+                let include = move || {
+                    page.include(&link, Page::parse(&source));
+                    page
+                };
+                page = workers.in_thread(include).await.map_err(|error| error.to_string())?;
+            }
+            included.insert(path);
+            // A fragment can change while its page does not.
+            version = Version::default();
+        }
+        Ok(Read::page(workers.in_thread(|| page.into_document()).await.map_err(|error| error.to_string())?, version))
+    }
+
+    /// Its link and its path.
+    fn next_fragment(&self, page: &Page, included: &HashSet<String>, catalog: &Catalog) -> Option<(String, String)> {
+        let is_own =
+            |link: &String| Url::parse(link).map_or(link.starts_with('/'), |url| self.has_address(&url, catalog));
+        let with_path = |link: String| Some((path::bare(&self.path_of(&link)?).to_owned(), link));
+        let mut fragments = page.fragments().into_iter().filter(is_own).filter_map(with_path);
+        fragments.find(|(path, _)| !included.contains(path)).map(|(path, link)| (link, path))
+    }
+
+    /// `None` if a visitor would not get it either.
+    async fn fragment(&self, path: &str, catalog: &Catalog) -> Result<Option<String>, String> {
+        let kept = || catalog.fragments.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(source) = kept().get(path) {
+            return Ok(source.clone());
+        }
+        let url = path::url(&self.root, &format!("{path}.md"));
+        let download = match self
+            .remote
+            .get(Get { max_bytes: MAX_FRAGMENT_BYTES, follow: &|_| false, ..Get::new(url) }, None)
+            .await
+        {
+            Err(Fault::Protected(_)) => None,
+            download => download.map_err(|cause| format!("its fragment {path} could not be read: {cause}"))?,
         };
-        Ok(Read::Page(Box::new(Page { document, version, links: Vec::new() })))
+        let raw = download.filter(|download| download.status.is_success()).map(crate::web::raw);
+        let source =
+            raw.filter(|raw| Format::of(raw) != Format::Html).and_then(|raw| Some(raw.text().ok()?.into_owned()));
+        let mut kept = kept();
+        if kept.len() < MAX_KEPT_FRAGMENTS {
+            kept.insert(path.to_owned(), source.clone());
+        }
+        Ok(source)
     }
 }

@@ -8,10 +8,12 @@ mod remote;
 mod site;
 pub mod sitemap;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Mutex;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
+use url::Url;
 
 pub use aem_address::{AemSite, AemTemplate};
 
@@ -35,6 +37,9 @@ pub trait Source: Send + Sync {
     /// Where a reader finds the page.
     fn public_url(&self, path: &str, catalog: &Catalog) -> String;
 
+    /// Whether a full URL, as a model wrote it, is at this source.
+    fn has_address(&self, url: &Url, catalog: &Catalog) -> bool;
+
     /// Its pages link to others that no catalog lists.
     fn is_found_by_links(&self) -> bool {
         false
@@ -55,6 +60,10 @@ pub struct Catalog {
     pub incomplete: bool,
     /// What the site's URLs have in front of a page's path.
     pub root_path: String,
+    /// Files that are not read, with the reason.
+    pub skipped: BTreeMap<String, String>,
+    /// The Markdown of the AEM fragments that were read, which many pages share.
+    fragments: Mutex<HashMap<String, Option<String>>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -71,6 +80,8 @@ pub enum Read {
     Moved(String),
     /// It needs a login that we lack, and how the site said so.
     Closed(String),
+    /// It is there, but is not to be read, and why.
+    Skipped(String),
     /// There is no such page, or it has no text.
     Missing,
 }
@@ -80,6 +91,27 @@ pub struct Page {
     pub version: Version,
     /// The paths of the base's pages that it links to.
     pub links: Vec<String>,
+    /// It is a script or the like, which can be read but is not indexed.
+    pub is_asset: bool,
+}
+
+impl Read {
+    fn page(document: Document, version: Version) -> Self {
+        Self::Page(Box::new(Page { document, version, links: Vec::new(), is_asset: false }))
+    }
+}
+
+/// Sites spell their own address with either scheme, and with or without `www`.
+fn is_same_site(one: &Url, other: &Url) -> bool {
+    let [one, other] = [one, other].map(|url| {
+        let is_web = matches!(url.scheme(), "http" | "https");
+        (
+            if is_web { "" } else { url.scheme() },
+            url.host_str().map(|host| host.trim_start_matches("www.").to_lowercase()),
+            url.port(),
+        )
+    });
+    one == other
 }
 
 /// What a conditional request needs.

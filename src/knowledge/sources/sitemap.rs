@@ -76,7 +76,7 @@ pub fn parse(mut bytes: Vec<u8>) -> File {
         bytes = inflated;
     }
     let raw = Raw { bytes, ..Raw::default() };
-    let text = raw.text();
+    let Ok(text) = raw.text() else { return File { damaged: true, ..File::default() } };
     if text.trim_start().starts_with('<') {
         return parse_xml(&text);
     }

@@ -1,16 +1,18 @@
 use std::sync::{Arc, LazyLock};
 
 use async_trait::async_trait;
+use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{SEARCH_TOOL, output};
 use crate::agent::{Activity, Output, Spec, Tool, ToolError, parse_arguments};
 use crate::document::Window;
+use crate::knowledge::base::LivePage;
 use crate::knowledge::sources::Catalog;
 use crate::knowledge::{Base, path};
 use crate::text;
-use crate::transcript::Source;
+use crate::transcript::{Part, Source};
 use crate::web::page_result;
 
 const MAX_SUGGESTIONS: usize = 5;
@@ -61,15 +63,23 @@ impl Tool for GetTool {
             base.shared.pages.invalidate(&key).await;
             return Err(missing(&base, &written).await);
         };
-        let source = Source {
-            url: page.url.clone(),
-            title: page.document.title.clone(),
-            path: Some(page.path.clone()),
-            ..Source::default()
-        };
-        let parts = base.shared.workers.in_thread(move || page_result(source, &page.document, &window)).await?;
+        let parts = base.shared.workers.in_thread(move || result(&page, &written, window)).await?;
         Ok(Output { cached: !entry.is_fresh(), ..output(&base, parts) })
     }
+}
+
+/// A path that ends in an anchor gives that section, and is cited with it.
+fn result(page: &LivePage, written: &str, asked: Window) -> Vec<Part> {
+    let anchor = written.trim().rsplit_once('#').map(|(_, anchor)| percent_decode_str(anchor).decode_utf8_lossy());
+    let section = anchor.and_then(|anchor| Some((page.document.window_at(&anchor, &asked)?, anchor)));
+    let (window, anchor) = section.unwrap_or((asked, "".into()));
+    let source = Source {
+        url: path::with_anchor(&page.url, &anchor),
+        title: page.document.title.clone(),
+        path: Some(page.path.clone()),
+        ..Source::default()
+    };
+    page_result(source, &page.document, &window)
 }
 
 async fn missing(base: &Base, written: &str) -> ToolError {

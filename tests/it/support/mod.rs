@@ -1,3 +1,4 @@
+mod base;
 mod model;
 mod proxy;
 mod stream;
@@ -5,6 +6,7 @@ mod world;
 
 use std::time::Duration;
 
+pub use base::serve_folder;
 pub use model::*;
 pub use proxy::{KEY, Proxy, Reply};
 pub use serde_json::{Value, json};

@@ -202,7 +202,10 @@ async fn answer(State(world): State<World>, request: Request) -> Response {
     if hit.path == "/v1/chat/completions" {
         return world.model(&hit);
     }
-    let Some(page) = world.state.lock().unwrap().pages.get_mut(&hit.path).and_then(next) else {
+    let addresses = [format!("{}?{}", hit.path, hit.query), hit.path.clone()];
+    let Some(page) =
+        addresses.iter().find_map(|address| world.state.lock().unwrap().pages.get_mut(address).and_then(next))
+    else {
         return StatusCode::NOT_FOUND.into_response();
     };
     let is_unchanged = page

@@ -1,0 +1,105 @@
+//! What a page says of itself, and where it leads.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use url::Url;
+
+use super::tree::Element;
+use crate::document::Document;
+use crate::text;
+
+const MAX_LINKS: usize = 20_000;
+/// A larger page with a script that sets its address is an application, which does so only at times.
+const MOST_SIGNPOST_BYTES: usize = 2000;
+
+/// The document less its text, and the base of its links.
+pub fn read(page: &Element, url: Option<&Url>) -> (Document, Option<Url>) {
+    let declared_base = page.find("base").and_then(|base| Url::options().base_url(url).parse(base.attr("href")?).ok());
+    let base = declared_base.or(url.cloned());
+    let is_canonical =
+        |link: &&Element| link.is("link") && link.attr("rel").is_some_and(|rel| rel.eq_ignore_ascii_case("canonical"));
+    let canonical = page.descendants().find(is_canonical).and_then(|link| link.attr("href"));
+    let document = Document {
+        title: title(page),
+        is_html: true,
+        language: page.find("html").and_then(|root| root.attr("lang")).map(str::to_owned),
+        noindex: meta(page, "robots").is_some_and(|rules| rules.to_lowercase().contains("noindex")),
+        links: base.as_ref().map(|base| links(page, base)).unwrap_or_default(),
+        canonical: canonical
+            .map(|href| base.as_ref().and_then(|base| base.join(href).ok()).map_or(href.into(), String::from)),
+        ..Document::default()
+    };
+    (document, base)
+}
+
+/// By Open Graph or schema.org, whose JSON lies in a script and so is not in the tree.
+pub fn says_article(page: &Element, html: &str) -> bool {
+    meta(page, "og:type").is_some_and(|kind| kind.eq_ignore_ascii_case("article"))
+        || meta(page, "article:published_time").is_some()
+        || ["articleBody", "NewsArticle", "BlogPosting"].iter().any(|name| html.contains(&format!("{name}\"")))
+}
+
+fn meta<'e>(page: &'e Element, name: &str) -> Option<&'e str> {
+    let is_named = |meta: &&Element| {
+        ["name", "property", "http-equiv"]
+            .iter()
+            .any(|key| meta.attr(key).is_some_and(|value| value.eq_ignore_ascii_case(name)))
+    };
+    page.descendants().filter(|element| element.is("meta")).find(is_named)?.attr("content")
+}
+
+fn title(page: &Element) -> String {
+    let text_of = |name| page.find(name).map(Element::text);
+    let usable = |title: Option<String>| Some(text::one_line(&title?, 200)).filter(|title| !title.is_empty());
+    usable(text_of("title"))
+        .or_else(|| usable(meta(page, "og:title").map(str::to_owned)))
+        .or_else(|| usable(text_of("h1")))
+        .unwrap_or_default()
+}
+
+/// All of the page's links, those of its navigation too.
+fn links(page: &Element, base: &Url) -> Vec<Url> {
+    let targets = page.descendants().filter_map(|element| match &*element.name {
+        "a" => element.attr("href"),
+        "frame" | "iframe" => element.attr("src"),
+        _ => None,
+    });
+    let mut distinct = std::collections::HashSet::new();
+    let pages = targets
+        .filter_map(|target| target.split('#').next())
+        .filter(|target| !target.is_empty() && distinct.insert(*target));
+    pages.filter_map(|target| base.join(target.trim()).ok()).take(MAX_LINKS).collect()
+}
+
+/// Static hosts cannot redirect, so their pages do it with a `<meta>` or a script.
+pub struct Redirect {
+    pub target: String,
+    /// It leaves no time to read the page, so it counts however much text that has.
+    pub is_at_once: bool,
+}
+
+impl Redirect {
+    pub fn of(page: &Element, html: &str) -> Option<Self> {
+        Self::by_meta(page, html).or_else(|| Self::by_script(html))
+    }
+
+    fn by_meta(page: &Element, html: &str) -> Option<Self> {
+        let (wait, rest) = meta(page, "refresh")?.split_once([';', ','])?;
+        let named = rest.split_once('=').filter(|(name, _)| name.trim().eq_ignore_ascii_case("url"));
+        let target = named.map_or(rest, |(_, target)| target).trim().trim_matches(['\'', '"']);
+        // In `<noscript>`, it leads to a page that only asks for scripts, unless a script leads there too.
+        let in_noscript =
+            page.descendants().any(|element| element.is("noscript") && meta(element, "refresh").is_some());
+        let counts = !target.is_empty() && (!in_noscript || html.matches(target).nth(1).is_some());
+        counts.then(|| Self { target: target.to_owned(), is_at_once: !in_noscript && matches!(wait.trim(), "0" | "1") })
+    }
+
+    fn by_script(html: &str) -> Option<Self> {
+        static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
+            text::pattern(r#"location(?:\.href)?(?: *= *|\.(?:replace|assign)\( *)["']([^"'#][^"']*)["']"#)
+        });
+        let found = Some(html).filter(|html| html.len() < MOST_SIGNPOST_BYTES && html.contains("location"));
+        Some(Self { target: ASSIGNMENT.captures(found?)?[1].to_owned(), is_at_once: false })
+    }
+}

@@ -1,0 +1,345 @@
+//! Bringing an index up to date with its source.
+
+mod variants;
+mod visit;
+mod writer;
+
+use std::collections::{HashSet, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use tokio::time::Instant;
+
+use self::variants::Variants;
+use self::visit::{Reading, Visit};
+use self::writer::Writer;
+use super::base::{Base, Opened};
+use super::manifest::{Indexed, Manifest, Unread};
+use super::path;
+use super::scope::Standing;
+use super::sources::{Catalog, Read};
+use super::template::{Sample, Template};
+
+const PAGES_AT_ONCE: usize = 8;
+/// A first crawl shows what it has at these intervals, which double.
+const FIRST_COMMIT: Duration = Duration::from_millis(1500);
+/// How long the first pages wait for others to be compared with, before they are indexed.
+const SAMPLE_TIME: Duration = Duration::from_secs(1);
+const MAX_TEXT_BYTES: u64 = 1 << 30;
+const MAX_UNREACHED: usize = 1000;
+/// After this many failures in a row, the site is taken to be down.
+const MAX_FAILURES: usize = 50;
+
+pub async fn run(base: Arc<Base>, opened: Arc<Opened>) {
+    let work = async {
+        let _permit = base.shared.crawls(base.is_named).acquire().await;
+        // A catalog that a tool call has only just read is as good as new.
+        let catalog = base.catalog(Duration::from_millis(500)).await?;
+        Crawl::new(&base, opened, &catalog).run().await
+    };
+    let outcome = base.closed.run_until_cancelled(std::panic::AssertUnwindSafe(work).catch_unwind()).await;
+    let fault = outcome.and_then(Result::ok).unwrap_or_else(|| Err("its crawl was stopped".into())).err();
+    if let Some(fault) = &fault {
+        tracing::warn!(base = base.settings.name, "the knowledge base could not be read: {fault}");
+    }
+    base.status
+        .send_modify(|status| (status.crawling, status.fault, status.ended_at) = (false, fault, Some(Instant::now())));
+    if !base.is_named {
+        base.shared.evict_least_used().await;
+    }
+}
+
+enum Done {
+    Visited(String, Visit),
+    Indexed(String, Result<Indexed, String>),
+}
+
+struct Crawl<'c> {
+    base: &'c Base,
+    catalog: &'c Catalog,
+    writer: Arc<Writer>,
+    manifest: Manifest,
+    is_first: bool,
+    queue: VecDeque<String>,
+    /// Paths with a query wait for all others, so that they can be told from the pages that they repeat.
+    variant_queue: VecDeque<String>,
+    queued: HashSet<String>,
+    variants: Variants,
+    /// Read, and not yet indexed.
+    waiting: VecDeque<(String, Box<Reading>)>,
+    sample: Sample,
+    template: Arc<Template>,
+    /// The pages that stay in the index.
+    kept: HashSet<String>,
+    visits: usize,
+    reached: usize,
+    failures_in_a_row: usize,
+    text_bytes: u64,
+}
+
+impl<'c> Crawl<'c> {
+    fn new(base: &'c Base, opened: Arc<Opened>, catalog: &'c Catalog) -> Self {
+        let skipped =
+            |(path, reason): (&String, &String)| (path.clone(), Unread { is_failure: false, reason: reason.clone() });
+        let manifest = Manifest {
+            unread: catalog.skipped.iter().map(skipped).collect(),
+            capped: false,
+            root_path: catalog.root_path.clone(),
+            ..Manifest::clone(&base.status().manifest)
+        };
+        Self {
+            base,
+            catalog,
+            writer: Arc::new(Writer::new(opened)),
+            is_first: manifest.crawled_at.is_none(),
+            template: Arc::new(manifest.template.clone()),
+            manifest,
+            queue: VecDeque::new(),
+            variant_queue: VecDeque::new(),
+            queued: HashSet::new(),
+            variants: Variants::default(),
+            waiting: VecDeque::new(),
+            sample: Sample::default(),
+            kept: HashSet::new(),
+            visits: 0,
+            reached: 0,
+            failures_in_a_row: 0,
+            text_bytes: 0,
+        }
+    }
+
+    async fn run(mut self) -> Result<(), String> {
+        self.enqueue_known().await?;
+        self.visit_all().await?;
+        // A site that is down, or was deployed empty, keeps its last good index.
+        if self.reached == 0 && !self.queued.is_empty() {
+            return Err(self.give_up());
+        }
+        let gone: Vec<_> = self.manifest.pages.extract_if(.., |path, _| !self.kept.contains(path)).collect();
+        let writer = self.writer.clone();
+        blocking(move || gone.iter().try_for_each(|(path, _)| writer.replace(path, None))).await?;
+        self.report_rules();
+        self.manifest.template = Template::clone(&self.template);
+        self.manifest.template.retain_kept_by(|path| self.kept.contains(path));
+        self.manifest.crawled_at = Some(jiff::Timestamp::now().as_millisecond());
+        self.commit(true).await?;
+        if self.manifest.pages.is_empty() {
+            Err("it has no Markdown, text, HTML, PDF or office files, or include, exclude and .gitignore leave none"
+                .into())
+        } else {
+            Ok(())
+        }
+    }
+
+    async fn enqueue_known(&mut self) -> Result<(), String> {
+        let (base, catalog) = (self.base, self.catalog);
+        let mut paths: Vec<_> = catalog.pages.keys().cloned().collect();
+        if let Some(entrance) = catalog.entrance.as_ref().filter(|path| !catalog.pages.contains_key(*path))
+            && let Read::Page(page) = base.source.read(entrance, catalog, None).await?
+        {
+            paths.extend(page.links);
+            paths.extend(base.scope.entrances());
+        }
+        if base.source.is_found_by_links() || catalog.incomplete {
+            paths.extend(self.manifest.pages.keys().cloned());
+        }
+        paths.append(&mut self.manifest.unreached);
+        self.enqueue(paths);
+        Ok(())
+    }
+
+    async fn visit_all(&mut self) -> Result<(), String> {
+        let mut tasks = FuturesUnordered::new();
+        let (mut interval, mut next_commit) = (FIRST_COMMIT, Instant::now() + FIRST_COMMIT);
+        let sample_ends = Instant::now() + SAMPLE_TIME;
+        loop {
+            let is_sampling =
+                !self.sample.is_full() && self.waiting.len() < 4 * PAGES_AT_ONCE && Instant::now() < sample_ends;
+            while tasks.len() < PAGES_AT_ONCE {
+                let indexing = (!is_sampling).then(|| self.start_indexing()).flatten();
+                let task = indexing.or_else(|| self.start_visit(tasks.is_empty()));
+                // With nothing left to read, there is nothing to wait for.
+                let Some(task) = task.or_else(|| tasks.is_empty().then(|| self.start_indexing())?) else { break };
+                tasks.push(task);
+            }
+            tokio::select! {
+                done = tasks.next() => match done {
+                    Some(Done::Visited(path, visit)) => self.record(path, visit)?,
+                    Some(Done::Indexed(path, page)) => drop(self.manifest.pages.insert(path, page?)),
+                    None => return Ok(()),
+                },
+                () = tokio::time::sleep_until(sample_ends), if is_sampling => {}
+                () = tokio::time::sleep_until(next_commit), if self.is_first => {
+                    self.commit(false).await?;
+                    interval *= 2;
+                    next_commit = Instant::now() + interval;
+                }
+            }
+        }
+    }
+
+    fn start_visit(&mut self, is_idle: bool) -> Option<BoxFuture<'c, Done>> {
+        if is_idle && self.queue.is_empty() {
+            self.queue.append(&mut self.variant_queue);
+        }
+        let (base, catalog) = (self.base, self.catalog);
+        loop {
+            let path = self.queue.pop_front()?;
+            let known = self.manifest.pages.get(&path);
+            let is_admitted = !base.source.is_found_by_links() || self.variants.admit(&path);
+            if !is_admitted && known.is_none() && !catalog.pages.contains_key(&path) {
+                let reason = "its other queries gave no new words, or are too many".into();
+                self.manifest
+                    .unread
+                    .insert(format!("{}?…", path::without_query(&path)), Unread { is_failure: false, reason });
+                continue;
+            }
+            // A crawl that was cut short has not followed every link, so it must see them again.
+            let known = known.filter(|_| !self.is_first || !base.source.is_found_by_links()).cloned();
+            return Some(Box::pin(async move {
+                let visit = visit::read(base, catalog, &path, known.as_ref()).await;
+                Done::Visited(path, visit)
+            }));
+        }
+    }
+
+    fn start_indexing(&mut self) -> Option<BoxFuture<'c, Done>> {
+        let (path, read) = self.waiting.pop_front()?;
+        let (base, writer, template) = (self.base, self.writer.clone(), self.template.clone());
+        let (name, known) = (path.clone(), self.manifest.pages.get(&path).cloned());
+        Some(Box::pin(async move {
+            let indexed = base.shared.workers.in_thread(move || visit::index(&writer, template, &name, *read, known));
+            Done::Indexed(path, indexed.await.unwrap_or_else(|error| Err(error.to_string())))
+        }))
+    }
+
+    /// A refresh does not see the links of unchanged pages, so a rule that has ever matched is not reported.
+    fn report_rules(&mut self) {
+        let mut unmatched = self.base.scope.unmatched();
+        unmatched.retain(|rule| {
+            self.is_first || !self.base.source.is_found_by_links() || self.manifest.unmatched_rules.contains(rule)
+        });
+        for rule in unmatched.iter().filter(|_| self.base.status().ended_at.is_none()) {
+            tracing::warn!(base = self.base.settings.name, "the rule {rule} matches no page");
+        }
+        self.manifest.unmatched_rules = unmatched;
+    }
+
+    fn enqueue(&mut self, paths: Vec<String>) {
+        let (scope, root_path) = (&self.base.scope, &self.catalog.root_path);
+        let passes_through = scope.includes_by_glob() && self.base.source.is_found_by_links();
+        let is_wanted = |path: &String| match scope.standing(path, root_path) {
+            Standing::Covered => true,
+            Standing::NotIncluded => passes_through,
+            Standing::Excluded => false,
+        };
+        for path in paths.into_iter().filter(is_wanted) {
+            let identity = self.base.source.identity(&path);
+            if self.queued.contains(identity) {
+                continue;
+            }
+            if self.queued.len() >= self.base.shared.settings.max_pages || self.text_bytes > MAX_TEXT_BYTES {
+                self.manifest.capped = true;
+                return;
+            }
+            self.queued.insert(identity.to_owned());
+            let is_variant = path.contains('?') && self.base.source.is_found_by_links();
+            if is_variant { &mut self.variant_queue } else { &mut self.queue }.push_back(path);
+        }
+    }
+
+    fn record(&mut self, path: String, visit: Visit) -> Result<(), String> {
+        let has_failed =
+            matches!(visit, Visit::Failed(_) | Visit::Unread { why: Some(Unread { is_failure: true, .. }), .. });
+        self.failures_in_a_row = if has_failed { self.failures_in_a_row + 1 } else { 0 };
+        match visit {
+            Visit::Read(read) => self.take_in(path, read),
+            Visit::Unchanged => {
+                self.reached += 1;
+                self.manifest.pages.get(&path).iter().for_each(|page| self.variants.note_unchanged(&path, page.digest));
+                self.keep(path, None);
+            }
+            Visit::Unread { why, links } => {
+                self.variants.note(&path, None, &[]);
+                self.note_unread(path, why);
+                self.enqueue(links);
+            }
+            Visit::Failed(reason) => {
+                self.variants.note(&path, None, &[]);
+                self.note_unread(path.clone(), Some(Unread { is_failure: true, reason }));
+                self.keep(path, None);
+            }
+        }
+        self.visits += 1;
+        self.base.status.send_if_modified(|status| {
+            (status.pages_read, status.pages_found) = (self.visits, self.queued.len());
+            false
+        });
+        let is_down = self.failures_in_a_row >= MAX_FAILURES && self.reached == 0;
+        if is_down { Err(self.give_up()) } else { Ok(()) }
+    }
+
+    fn take_in(&mut self, path: String, mut read: Box<Reading>) {
+        self.reached += 1;
+        self.enqueue(std::mem::take(&mut read.page.links));
+        if self.base.source.is_found_by_links() && self.variants.note(&path, Some(read.digest), &read.words) {
+            return;
+        }
+        if !self.sample.is_full() && !read.blocks.is_empty() {
+            self.sample.add(&path, &read.title, &read.blocks);
+            self.template = Arc::new(self.sample.template(&self.manifest.template));
+        }
+        self.keep(path.clone(), Some(read.page.document.markdown.len() as u64));
+        self.waiting.push_back((path, read));
+    }
+
+    /// Without `bytes`, it stays as it was.
+    fn keep(&mut self, path: String, bytes: Option<u64>) {
+        self.text_bytes += bytes.or(self.manifest.pages.get(&path).map(|page| page.bytes)).unwrap_or(0);
+        if self.text_bytes > MAX_TEXT_BYTES {
+            self.manifest.capped = true;
+            (self.queue, self.variant_queue) = Default::default();
+        }
+        self.kept.insert(path);
+    }
+
+    fn note_unread(&mut self, path: String, why: Option<Unread>) {
+        if self.base.source.is_found_by_links() && self.manifest.unreached.len() < MAX_UNREACHED {
+            self.manifest.unreached.push(path.clone());
+        }
+        self.manifest.unread.extend(why.map(|why| (path, why)));
+    }
+
+    /// Why no page was reached. A base that has no pages shows what became of each.
+    fn give_up(&mut self) -> String {
+        let unread = std::mem::take(&mut self.manifest.unread);
+        let tried = unread.iter().filter(|(path, _)| !self.catalog.skipped.contains_key(*path));
+        let worst = tried.min_by_key(|(path, why)| (!why.is_failure, path.len()));
+        let fault = worst
+            .map_or("none of its pages has any text to index".into(), |(path, why)| format!("{path}: {}", why.reason));
+        self.base.status.send_modify(|status| {
+            if status.manifest.pages.is_empty() {
+                Arc::make_mut(&mut status.manifest).unread = unread;
+            }
+        });
+        fault
+    }
+
+    async fn commit(&mut self, is_last: bool) -> Result<(), String> {
+        let (writer, mut manifest) = (self.writer.clone(), self.manifest.clone());
+        let commit = move || {
+            manifest.sum_up();
+            writer.commit(&manifest, is_last).map(|()| Arc::new(manifest))
+        };
+        let manifest = blocking(commit).await?;
+        self.base.status.send_modify(|status| status.manifest = manifest);
+        Ok(())
+    }
+}
+
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, String> + Send + 'static) -> Result<T, String> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| error.to_string())?
+}

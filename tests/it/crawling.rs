@@ -1,0 +1,144 @@
+//! Sites as generators and hosts really serve them.
+
+use crate::support::*;
+use crate::{assert_has, assert_lacks};
+
+fn page(title: &str, body: &str) -> Page {
+    Page::html(article(title, body))
+}
+
+async fn crawl(world: &World, path: &str) -> Proxy {
+    Proxy::start(world, &[("FX_KB", &world.at(path))]).await
+}
+
+#[tokio::test]
+async fn a_front_page_that_only_sends_the_reader_on_is_followed() {
+    for signpost in [
+        "<META HTTP-EQUIV=Refresh CONTENT='5;URL=next/'>Moved.",
+        "<script>window.location.href = 'next/'</script>",
+        "<noscript><meta http-equiv=refresh content='0; next/'></noscript><script>location.replace('next/')</script>",
+    ] {
+        let world = World::start().await;
+        world.serve("/docs/", Page::html(signpost));
+        world.serve("/docs/next/", Page::html("<meta http-equiv=refresh content='0; url=../en/'>"));
+        world.serve("/docs/en/", page("Start", "<a href=node.js>Node</a> <a href=app.js>script</a>"));
+        world.serve("/docs/en/node.js", page("Node", "<p>It needs version 20."));
+        world.serve("/docs/en/app.js", Page::new("text/javascript", "start()"));
+        assert_eq!(crawl(&world, "/docs/").await.indexed_paths().await, ["/", "/node.js"], "{signpost}");
+    }
+}
+
+#[tokio::test]
+async fn a_sitemap_counts_whatever_host_and_folder_it_was_made_for() {
+    for site in ["https://www.acme.test/docs", "https://acme.test", "https://acme.test/manual/v2", "/docs"] {
+        let world = World::start().await;
+        world.serve("/docs/", page("Home", "<p>Welcome."));
+        world.serve("/docs/guide/keys", page("Keys", "<p>Rotate them."));
+        let entries = format!("<url><loc>{site}/</loc></url><url><loc>{site}/guide/keys</loc></url>");
+        world.serve("/docs/sitemap.xml", Page::new("text/xml", format!("<urlset>{entries}</urlset>")));
+        assert_eq!(crawl(&world, "/docs/").await.indexed_paths().await, ["/", "/guide/keys"], "{site}");
+    }
+}
+
+#[tokio::test]
+async fn a_wikis_queries_are_pages_and_a_calendars_come_to_an_end() {
+    let world = World::start().await;
+    let links = "<a href='wiki?id=w0&utm_source=a'>a</a> <a href='month?n=0'>b</a> <a href='?highlight=a'>c</a>";
+    world.serve("/docs/", page("Home", links));
+    for n in 0..200 {
+        let next = n + 1;
+        world.serve(&format!("/docs/month?n={n}"), page("Events", &format!("None in {n}. <a href=?n={next}>Next</a>")));
+        if n < 70 {
+            world
+                .serve(&format!("/docs/wiki?id=w{n}"), page("Wiki", &format!("heron{n} <a href=?id=w{next}>Next</a>")));
+        }
+    }
+    let proxy = crawl(&world, "/docs/").await;
+    assert_eq!(proxy.find("heron69").await, ["/wiki?id=w69"]);
+    assert_eq!(world.hits("/docs/month").len(), 41);
+    assert_has!(proxy.files("cancelled").await, "/month?…", "no new words");
+    assert_eq!(proxy.find("home").await, ["/"]);
+    assert_has!(proxy.tool_result(&world, "knowledgebase_get", json!({"path": "/wiki?id=w7"})).await, "heron7");
+}
+
+#[tokio::test]
+async fn a_site_that_needs_scripts_is_read_from_its_markdown_or_says_why_not() {
+    let world = World::start().await;
+    world.serve("/docs/", Page::html("<div id=app>Loading…</div><script src=a.js></script>"));
+    let proxy = crawl(&world, "/docs/").await;
+    assert_has!(proxy.base().await["last_error"], "needs JavaScript");
+    assert_has!(proxy.files("failed").await, "needs JavaScript");
+
+    world.serve("/docs/index.md", Page::markdown("# Home\n\nHerons."));
+    assert_eq!(crawl(&world, "/docs/").await.find("heron").await, ["/"]);
+
+    world.serve("/docs/README.md", Page::markdown("# Home\n\nHerons."));
+    world.serve("/docs/_sidebar.md", Page::markdown("- [Home](/)\n- [Keys](/guide/keys)"));
+    world.serve("/docs/guide/keys.md", Page::markdown("# Keys\n\nSee [the rest](faq.md)."));
+    world.serve("/docs/faq.md", Page::markdown("# FAQ\n\nNone."));
+    assert_eq!(crawl(&world, "/docs/#/").await.indexed_paths().await, ["/README.md", "/faq.md", "/guide/keys.md"]);
+}
+
+#[tokio::test]
+async fn a_site_that_shows_only_its_login_is_reported() {
+    for (target, form) in [("/login", "<input type=password>"), ("/login?next=%2Fdocs%2F", "<input type=email>")] {
+        let world = World::start().await;
+        world.serve("/docs/", Page::redirect(target));
+        world.serve("/login", page("Sign in", &format!("<p>Use your account.<form>{form}</form>")));
+        let base = crawl(&world, "/docs/").await.base().await;
+        assert_eq!(base["status"], "failed");
+        assert_has!(base["last_error"], "login form");
+    }
+}
+
+#[tokio::test]
+async fn what_every_page_repeats_around_its_text_is_indexed_once() {
+    let world = World::start().await;
+    let banner = "<p>Join our conference this spring, and learn how to rotate keys with the best.";
+    let warning = "<p>Back up your data before you begin with any of these steps.";
+    let links: String = (0..8).map(|n| format!("<a href=p{n}>Page {n}</a> ")).collect();
+    world.serve("/docs/", Page::html(format!("<title>Home</title><h1>Home</h1>{banner}<p>{links}")));
+    for n in 0..8 {
+        let own = format!("<p>This is the text of page {n}, which no other page of the site has.");
+        world.serve(
+            &format!("/docs/p{n}"),
+            Page::html(format!("<title>P{n}</title>{banner}<h1>P{n}</h1>{own}{warning}{own}<h2>Legal</h2><p>Acme Ltd")),
+        );
+    }
+    let proxy = crawl(&world, "/docs/").await;
+    assert_eq!(proxy.find("conference").await, ["/"]);
+    assert_eq!((proxy.find("acme legal").await.len(), proxy.find("back up data").await.len()), (1, 8));
+    let read = proxy.tool_result(&world, "knowledgebase_get", json!({"path": "/p7"})).await;
+    assert_has!(read, "# P7", "Back up");
+    assert_lacks!(read, "conference");
+}
+
+#[tokio::test]
+async fn an_aem_page_holds_its_fragments_and_follows_their_changes() {
+    let world = World::start().await;
+    let serve = |path: &str, text: &str| {
+        world.serve(
+            &format!("/main--docs--acme{path}"),
+            Page::markdown(text).header("etag", &format!("\"{}\"", text.len())),
+        )
+    };
+    serve("/sitemap.xml", "<urlset><url><loc>https://undefined/a</loc></url></urlset>");
+    serve("/sitemap-index.xml", "<sitemapindex><sitemap><loc>https://undefined/fr.xml</loc></sitemap></sitemapindex>");
+    serve("/fr.xml", "<urlset><url><loc>https://undefined/b</loc></url></urlset>");
+    serve(
+        "/a.md",
+        "# A\n\n+----------+\n| Fragment |\n+----------+\n| /parts/x |\n+----------+\n\n<https://other.test/fragments/y>",
+    );
+    serve("/b.md", "# B\n\n**Price:**&#x31;5 &amp; more");
+    serve("/parts/x.md", "Refunds take nine days.\n\n[again](/fragments/y)");
+    serve("/fragments/y.md", "Ask Anna.\n\n[again](/fragments/y)");
+    let settings = [("FX_CONFIG", "[knowledge.default]\norg = 'acme'\nrepo = 'docs'")];
+    let proxy = Proxy::start(&world, &settings).await;
+    assert_has!(proxy.hits("refund").await, "nine days.\\n\\nAsk Anna.", world.at("/main--docs--acme/a#a"));
+    assert_has!(proxy.hits("price").await, "**15 & more");
+    let elsewhere = proxy.tool_result(&world, "knowledgebase_get", json!({"path": "https://other.test/a"})).await;
+    assert_has!(elsewhere, "another site's");
+
+    serve("/fragments/y.md", "Ask Bob.");
+    assert_has!(proxy.restart(&world, &settings).await.hits("refund").await, "Ask Bob.");
+}

@@ -1,0 +1,92 @@
+//! Which passage a search finds first.
+
+use crate::support::*;
+use crate::{assert_has, assert_lacks};
+
+#[tokio::test]
+async fn names_are_found_as_docs_write_them_and_as_people_mistype_them() {
+    let (_world, proxy) = serve_folder(&[
+        ("c.md", "Install the C client with make, as you would any other."),
+        ("cpp.md", "Install the C++ client."),
+        ("sharp.md", "Install the C# client."),
+        ("flag.md", "With `--dry-run`, nothing at all is changed."),
+        ("words.md", "A run is dry."),
+        ("arrow.md", "`->>` gives text."),
+        ("short.md", "`->` gives JSON."),
+        ("camel.md", "`maxRetryCount` is 5."),
+        ("view.md", "A materialized view is stored."),
+    ])
+    .await;
+    for (query, path) in [
+        ("the C client", "/c.md"),
+        ("C# client", "/sharp.md"),
+        ("c++", "/cpp.md"),
+        ("--dry-run", "/flag.md"),
+        ("what does ->> do?", "/arrow.md"),
+        ("retry count", "/camel.md"),
+        ("max_retry_count", "/camel.md"),
+        ("materalized", "/view.md"),
+        ("veiw", "/view.md"),
+    ] {
+        assert_eq!(proxy.find(query).await[0], path, "{query}");
+    }
+    assert!(proxy.find("walrus").await.is_empty());
+}
+
+#[tokio::test]
+async fn an_entry_of_a_list_is_a_passage_of_its_own() {
+    let entries = [
+        "`port` is where it listens for callers",
+        "`workers` is how many threads run",
+        "`log` is where lines are written",
+    ];
+    let (_world, proxy) = serve_folder(&[("a.md", format!("# Options\n\n- {}", entries.join("\n- ")))]).await;
+    assert_eq!(proxy.hits("workers").await[0]["content"][0]["text"], format!("- {}", entries[1]));
+}
+
+#[tokio::test]
+async fn the_canonical_version_comes_first_wherever_the_site_is_published() {
+    let version = |text: &str| {
+        format!("<link rel=canonical href=https://acme.test/manual/latest/a>{}", article("Sessions", text))
+    };
+    let files = [
+        ("v1/a.html", version("Sessions last.")),
+        ("latest/a.html", version("Sessions last for a day, unless you sign out.")),
+    ];
+    assert_eq!(serve_folder(&files).await.1.find("sessions last").await, ["/latest/a.html", "/v1/a.html"]);
+}
+
+#[tokio::test]
+async fn a_question_gets_the_page_in_its_own_language() {
+    let (_world, proxy) = serve_folder(&[
+        ("en/a.md", "# Webhooks\n\nYou can add webhooks to the project, and they are called when it changes."),
+        (
+            "de/a.md",
+            "# Webhooks\n\nSie können Webhooks anlegen, und ich rufe die Webhooks auf, wenn sich etwas ändert.",
+        ),
+        ("da/a.md", "# Webhooks\n\nYou can add webhooks to the project, and they are called when it changes."),
+        ("ja/a.md", "# Webhooks\n\nWebhooks を追加すると、プロジェクトが変更されたときに Webhooks が呼び出されます。"),
+    ])
+    .await;
+    for (query, path) in [
+        ("How do I use webhooks?", "/en/a.md"),
+        ("webhooks", "/en/a.md"),
+        ("Wie benutze ich Webhooks?", "/de/a.md"),
+        ("Webhooks の追加", "/ja/a.md"),
+    ] {
+        assert_eq!(proxy.find(query).await[0], path, "{query}");
+    }
+}
+
+#[tokio::test]
+async fn a_path_with_an_anchor_opens_and_cites_that_section() {
+    let body = "<p>Early.<h2 id=ttl>Lifetime</h2><p>A day.<h3>Detail</h3><p id=é>Or less.<h2>Size</h2><p>Late.";
+    let (world, proxy) = serve_folder(&[("a.html", article("Settings", body))]).await;
+    world.script([call("knowledgebase_get", json!({"path": "/a.html#ttl"})), say("A day [S1].")]);
+    assert_eq!(proxy.ask(json!({})).await["fx"]["citations"][0]["url"], "kb://default/a.html#ttl");
+    assert_has!(world.results()[0], "## Lifetime\n\nA day.", "Or less.");
+    assert_lacks!(world.results()[0], "Early", "Late");
+    let read = async |path: &str| proxy.tool_result(&world, "knowledgebase_get", json!({"path": path})).await;
+    assert_lacks!(read("kb://default/a.html#%C3%A9").await, "A day");
+    assert_has!(read("/a.html#unknown").await, "Early", "Late");
+}
