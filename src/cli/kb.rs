@@ -104,8 +104,11 @@ pub async fn run(command: Command, overrides: &Overrides) -> Outcome {
 
 /// What was read, what was not, and why.
 fn account(name: &str, status: &Status) -> String {
-    let mut lines =
-        vec![format!("{name}: {} pages are indexed. {}", status.pages(), status.shortfall().unwrap_or_default())];
+    let mut lines = vec![format!(
+        "{name}: {} pages are indexed. {}",
+        status.pages(),
+        status.shortfall().filter(|_| status.fault.is_none()).unwrap_or_default()
+    )];
     let (failed, skipped): (Vec<_>, Vec<_>) =
         status.files().filter_map(|file| Some((file.path, file.unread?))).partition(|(_, unread)| unread.is_failure);
     for (label, files, most) in [("Failed", failed, MAX_FAILED_LINES), ("Skipped", skipped, MAX_SKIPPED_LINES)] {

@@ -11,8 +11,8 @@ const SIGNATURES: &[(&[u8], &str)] = &[
     (b"\x1f\x8b", "application/gzip"),
 ];
 
-/// Zip, which holds today's office files; the container of the older ones; and RTF.
-const OFFICE_SIGNATURES: &[&[u8]] = &[b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"{\\rtf"];
+/// Zip, which holds today's office files, and the container of the older ones.
+const OFFICE_SIGNATURES: &[&[u8]] = &[b"PK\x03\x04", b"\xd0\xcf\x11\xe0"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Format {
@@ -23,7 +23,7 @@ pub enum Format {
     Notebook,
     Csv,
     Pdf,
-    /// Word, PowerPoint, Excel and their like.
+    /// Word, PowerPoint or Excel.
     Office,
     Binary(String),
 }
@@ -58,7 +58,10 @@ impl Format {
             });
         }
 
-        let is_page = start.starts_with('<') && (start.contains("<!doctype html") || start.contains("<html"));
+        let says_markdown = media_type.contains("markdown") || ends_in(&[".md", ".mdx", ".markdown", ".qmd", ".rmd"]);
+        // Markdown can start with a tag, and show a whole page as an example.
+        let opens_page = |tag: &&str| if says_markdown { start.starts_with(tag) } else { start.contains(tag) };
+        let is_page = start.starts_with('<') && ["<!doctype html", "<html"].iter().any(opens_page);
         let says_html = media_type.contains("html") || media_type.is_empty() && ends_in(&[".html", ".htm", ".xhtml"]);
         let has_tags = !start.starts_with(['{', '[', '#']) && raw.bytes.contains(&b'<');
         let is_unlabelled = matches!(media_type, "" | "application/octet-stream");
@@ -74,10 +77,7 @@ impl Format {
             Self::Notebook
         } else if matches!(media_type, "text/csv" | "text/tab-separated-values") || ends_in(&[".csv", ".tsv"]) {
             Self::Csv
-        } else if media_type.contains("markdown")
-            || ends_in(&[".md", ".mdx", ".markdown", ".qmd", ".rmd"])
-            || start.starts_with("# ")
-        {
+        } else if says_markdown || start.starts_with("# ") {
             Self::Markdown
         } else if is_unlabelled
             && ["<div", "<p>", "<h1", "<body", "<head", "<title"].iter().any(|tag| start.starts_with(tag))
@@ -95,8 +95,9 @@ mod tests {
 
     #[test]
     fn content_wins_over_a_wrong_label() {
-        let cases: [(&[u8], &str, Format); 7] = [
+        let cases: [(&[u8], &str, Format); 8] = [
             (b"<?xml?><rss><![CDATA[<html>", "text/html", Format::Text),
+            (b"<!-- a -->\n```\n<html>", "text/markdown", Format::Markdown),
             (b"%PDF-1.4", "text/html", Format::Pdf),
             (b"\n<!DOCTYPE html><p>Not found", "application/pdf", Format::Html),
             (br#"{"a": "<b>"}"#, "text/html", Format::Text),

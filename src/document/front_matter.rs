@@ -1,6 +1,9 @@
-//! The settings at the head of a Markdown file, in YAML or TOML.
+//! The settings at the head of a page's source, in YAML or TOML.
 
 use serde_json::{Map, Value};
+
+use super::Document;
+use crate::text;
 
 const MAX_BYTES: usize = 64 << 10;
 
@@ -21,12 +24,25 @@ impl FrontMatter {
         let fields = match opener {
             _ if source.trim().is_empty() => Map::new(),
             "+++" => toml::from_str(source).ok()?,
-            _ => serde_saphyr::from_str::<Value>(source).ok()?.as_object()?.clone(),
+            // A slip in one line must not publish a draft, so the other lines are then read one by one.
+            _ => yaml(source).or_else(|| {
+                let fields: Map<_, _> = source.lines().filter_map(yaml).flatten().collect();
+                fields.keys().any(|key| ["title", "draft", "published"].contains(&key.as_str())).then_some(fields)
+            })?,
         };
         Some((Self(fields), &rest[length..]))
     }
 
-    pub fn text(&self, name: &str) -> Option<String> {
+    pub fn apply(&self, document: Document) -> Document {
+        Document {
+            title: self.text("title").map_or(document.title, |title| text::one_line(&title, 200)),
+            language: self.text("lang").or(document.language),
+            is_draft: self.is_draft() || document.is_draft,
+            ..document
+        }
+    }
+
+    fn text(&self, name: &str) -> Option<String> {
         match self.0.iter().find(|(key, _)| key.eq_ignore_ascii_case(name))?.1 {
             Value::String(text) => Some(text.trim().to_owned()).filter(|text| !text.is_empty()),
             value @ (Value::Number(_) | Value::Bool(_)) => Some(value.to_string()),
@@ -34,8 +50,12 @@ impl FrontMatter {
         }
     }
 
-    pub fn is_draft(&self) -> bool {
+    fn is_draft(&self) -> bool {
         let is = |name, words: [&str; 2]| self.text(name).is_some_and(|text| words.contains(&&*text.to_lowercase()));
         is("draft", ["true", "yes"]) || is("published", ["false", "no"])
     }
+}
+
+fn yaml(source: &str) -> Option<Map<String, Value>> {
+    serde_saphyr::from_str::<Value>(source).ok()?.as_object().cloned()
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use regex::Regex;
 use url::Url;
 
@@ -21,11 +21,7 @@ pub fn clean(text: &str) -> String {
 pub fn read(text: &str, url: Option<&Url>) -> Document {
     let text = clean(text);
     let (front, body) = FrontMatter::split(&text).unwrap_or((FrontMatter::default(), &text));
-    let mut document = outline(shown_text(body).trim_matches('\n').trim_end().to_owned(), url, slug);
-    if let Some(title) = front.text("title") {
-        document.title = text::one_line(&title, 200);
-    }
-    Document { language: front.text("lang"), is_draft: front.is_draft(), ..document }
+    front.apply(outline(shown_text(body).trim_matches('\n').trim_end().to_owned(), url, slug))
 }
 
 /// The Markdown that a PDF or an office file was turned into. Their viewers cannot go to a heading.
@@ -35,34 +31,39 @@ pub fn of_converted(markdown: &str) -> Document {
 
 /// The text less what no reader is shown: comments, and MDX's imports. In code, both stay.
 fn shown_text(markdown: &str) -> String {
-    static UNSHOWN: LazyLock<Regex> =
-        LazyLock::new(|| text::pattern(r#"(?m)<!--|\{/\*|^import (?:[\w*, ]|\{[\w\s,]*\})*['"][^'"\n]+['"];? *$"#));
+    static UNSHOWN: LazyLock<Regex> = LazyLock::new(|| {
+        text::pattern(r#"(?m)\\?<!--|\{/\*|^import (?:[\w*, ]|\{[\w\s,]*\})*['"][^'"\n]+['"];? *(?://.*)?$"#)
+    });
     if !UNSHOWN.is_match(markdown) {
         return markdown.to_owned();
     }
-    let is_code =
-        |event: &Event| matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))));
+    let is_code = |event: &Event| matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_)));
     let code: Vec<_> =
         Parser::new(markdown).into_offset_iter().filter(|(event, _)| is_code(event)).map(|(_, range)| range).collect();
     let (mut shown, mut copied) = (String::new(), 0);
-    let last_closers = ["-->", "*/}"].map(|closer| markdown.rfind(closer));
+    let is_prose =
+        |at: usize| code.get(code.partition_point(|range| range.end <= at)).is_none_or(|range| at < range.start);
+    let ends = ["-->", "*/}"].map(|closer| {
+        markdown
+            .match_indices(closer)
+            .filter(|(at, _)| is_prose(*at))
+            .map(|(at, _)| at + closer.len())
+            .collect::<Vec<_>>()
+    });
     for found in UNSHOWN.find_iter(markdown) {
-        let in_code = code
-            .get(code.partition_point(|range| range.end <= found.start()))
-            .is_some_and(|range| range.start <= found.start());
-        let closed_by = |closer: &str, last: Option<usize>| {
-            last.filter(|last| *last >= found.end())?;
-            markdown[found.end()..].find(closer).map(|at| found.end() + at + closer.len())
-        };
+        let first_of = |ends: &[usize]| ends.get(ends.partition_point(|end| *end <= found.end())).copied();
         let end = match found.as_str() {
-            _ if in_code || found.start() < copied => None,
-            "<!--" => closed_by("-->", last_closers[0]),
-            "{/*" => closed_by("*/}", last_closers[1]),
+            start if start.starts_with('\\') || !is_prose(found.start()) || found.start() < copied => None,
+            "<!--" => first_of(&ends[0]),
+            "{/*" => first_of(&ends[1]),
             _ => Some(found.end()),
         };
         if let Some(end) = end {
             shown.push_str(&markdown[copied..found.start()]);
             copied = end;
+            // In MDX, a heading's own id is written as a comment.
+            let id = markdown[found.start()..end].strip_prefix("{/* #").and_then(|rest| rest.strip_suffix(" */}"));
+            shown.extend(id.filter(|id| !id.contains(' ')).map(|id| format!("{{#{id}}}")));
         }
     }
     shown + &markdown[copied..]
@@ -95,6 +96,10 @@ pub fn outline(markdown: String, url: Option<&Url>, slug: fn(&str) -> String) ->
                     level: level as usize,
                 });
                 heading = None;
+            }
+            (Event::Html(tags) | Event::InlineHtml(tags), _) => {
+                static ID: LazyLock<Regex> = LazyLock::new(|| text::pattern(r#" (?:id|name)=["']?([^"' >]{1,300})"#));
+                document.anchors.extend(ID.captures_iter(&tags).map(|found| (found[1].to_owned(), range.start)));
             }
             (Event::Start(Tag::Link { dest_url, .. }), _) if document.links.len() < MAX_LINKS => {
                 document.links.extend(url.and_then(|url| url.join(&dest_url).ok()));
@@ -131,6 +136,7 @@ mod tests {
         for front in [
             "---\n# ours\nTitle: >-\n  A: b\ndraft: yes\n---",
             "+++ \ntitle = 'A: b'\ndraft = true\ndate = 2026-01-02\n+++",
+            "---\ntitle: 'A: b'\nnote: a: b\ndraft: true\n---",
         ] {
             let page = read(&format!("{front}\nText"), None);
             assert_eq!((&*page.title, page.is_draft, &*page.markdown), ("A: b", true, "Text"));
@@ -140,7 +146,7 @@ mod tests {
 
     #[test]
     fn comments_and_imports_go_but_not_from_code() {
-        let code = "`<!-- a -->`\n\n```js\nimport A from 'a';\n```\n\nimport the \"data\" first <!--";
+        let code = "`<!-- a -->`\n\n```js\nimport A from 'a';\n```\n\nimport the \"data\" first \\<!-- or <!--\n\n```\nA --> B\n```";
         let page = read(&format!("import {{\n A }} from './a';\n\n<!-- no\n\n# no -->{{/* no */}}\n\n{code}"), None);
         assert_eq!(page.markdown, code);
     }

@@ -23,6 +23,7 @@ use url::Url;
 pub use charset::typed_text;
 pub use excerpt::Window;
 pub use format::Format;
+pub use html::parse_refresh;
 pub use links::{visible_text, without_links};
 pub use office::{CSV_JOB, OFFICE_JOB, read_csv_job, read_office_job};
 pub use passages::list_entries;
@@ -30,6 +31,7 @@ pub use pdf::{PDF_JOB, read_pdf_job};
 pub use ranking::scores;
 pub use table::table_rows;
 
+use self::front_matter::FrontMatter;
 use crate::isolate::Workers;
 
 #[derive(Clone, Debug, Default)]
@@ -129,12 +131,16 @@ impl Document {
     /// Parses on the calling thread. The format is one that needs no child process.
     pub fn from_text(raw: &Raw, format: &Format) -> Result<Self, Unreadable> {
         let text = charset::decode(raw, *format == Format::Html)?;
-        Ok(match format {
-            Format::Html => html::read(&text, raw.url.as_ref()),
-            Format::Markdown => markdown::read(&text, raw.url.as_ref()),
-            Format::Notebook => markdown::read(&notebook::to_markdown(&text)?, raw.url.as_ref()),
-            _ => plain::read(&text, &raw.name),
-        })
+        // In other text files, such as YAML's own, the same lines are content.
+        let is_source = [".html", ".adoc", ".asciidoc", ".rst"].iter().any(|ending| raw.name.ends_with(ending));
+        let (front, text) = FrontMatter::split(&text).filter(|_| is_source).unwrap_or((FrontMatter::default(), &text));
+        let document = match format {
+            Format::Html => html::read(text, raw.url.as_ref()),
+            Format::Markdown => markdown::read(text, raw.url.as_ref()),
+            Format::Notebook => markdown::read(&notebook::to_markdown(text)?, raw.url.as_ref()),
+            _ => plain::read(text, &raw.name),
+        };
+        Ok(front.apply(document))
     }
 
     /// The same, less these stretches of its Markdown, which are in order.

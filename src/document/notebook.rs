@@ -17,7 +17,9 @@ pub fn to_markdown(json: &str) -> Result<String, Unreadable> {
         let source = joined(&cell["source"]);
         blocks.push(if cell["cell_type"] == "code" { fenced(&source, &text::one_line(language, 20)) } else { source });
         for output in cell["outputs"].as_array().into_iter().flatten() {
-            let printed = joined(output.get("text").unwrap_or(&output["data"]["text/plain"]));
+            let printed = joined(
+                output.get("text").or(output["data"].get("text/markdown")).unwrap_or(&output["data"]["text/plain"]),
+            );
             let shown = text::clip(&printed, MAX_OUTPUT_CHARS);
             blocks.push(fenced(&format!("{shown}{}", if shown.len() < printed.len() { "…" } else { "" }), ""));
         }

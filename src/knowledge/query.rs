@@ -69,6 +69,14 @@ impl Vocabulary<'_> {
             words.push(word.to_owned());
             languages.iter().for_each(|language| add(language.stem(word), weight));
         });
+        // In a page, signs alone are mostly markup. In a question, they are what is asked about.
+        let signs = query
+            .split_whitespace()
+            .filter(|chunk| chunk.len() > 1 && chunk.bytes().all(|byte| byte.is_ascii_punctuation()));
+        let readings = signs.take(MAX_MENDED_WORDS).filter_map(|signs| {
+            [signs, &signs[..signs.len() - 1]].into_iter().find(|name| self.passages_with(name) > 0)
+        });
+        readings.for_each(|name| add(name.to_owned(), 1.0));
         let language = self.language_of(query, &words, &languages);
         let is_unknown = |word: &&String| {
             !is_minor(word) && languages.iter().all(|language| self.passages_with(&language.stem(word)) == 0)

@@ -50,14 +50,18 @@ fn with_signs_spelt(text: &str) -> Cow<'_, str> {
 }
 
 fn joined_names(chunk: &str, each: &mut impl FnMut(Term)) {
-    for run in chunk.split(|c: char| !c.is_ascii_alphanumeric() && !"_.-:".contains(c)) {
+    for run in chunk.split(|c: char| !c.is_ascii_alphanumeric() && !"_.-:$".contains(c)) {
         let run = run.trim_end_matches(['.', '-', ':']);
         let name = run.trim_start_matches(['.', '-', ':']);
         let is_flag =
             matches!(&run[..run.len() - name.len()], "-" | "--") && name.starts_with(|c: char| c.is_ascii_alphabetic());
-        for name in [is_flag.then_some(run), name.contains(['.', '-', ':']).then_some(name)].into_iter().flatten() {
+        for name in [is_flag.then_some(run), (name.contains(['.', '-', ':', '$']) && name.len() > 2).then_some(name)]
+            .into_iter()
+            .flatten()
+        {
             if name.len() <= MAX_NAME_BYTES {
-                each(Term::Name(&name.to_ascii_lowercase()));
+                // `-v` and `-V` are two flags.
+                each(Term::Name(&if name.len() == 2 { name.to_owned() } else { name.to_ascii_lowercase() }));
             }
         }
     }
@@ -85,11 +89,13 @@ fn camel_case_parts(chunk: &str, each: &mut impl FnMut(Term)) {
 }
 
 fn operators(chunk: &str, each: &mut impl FnMut(Term)) {
-    let is_quoted = |run: &str| chunk.contains(&format!("`{run}`"));
-    for run in chunk.split(|c| !SIGNS.contains(c)).filter(|run| (1..=4).contains(&run.len())) {
+    let is_signs = |text: &&str| (1..=4).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_punctuation());
+    if let Some(quoted) = chunk.split('`').nth(1).filter(is_signs).filter(|_| chunk.matches('`').count() == 2) {
+        return each(Term::Name(quoted));
+    }
+    for run in chunk.split(|c| !SIGNS.contains(c)).filter(is_signs) {
         let is_markup_or_punctuation = run.chars().all(|c| "*#-?!:/".contains(c)) && run != "::" || run == "|";
-        let stands_alone = run.len() > 1 || chunk.trim_end_matches(['?', ',', '.']) == run;
-        if !is_markup_or_punctuation && stands_alone || chunk.len() <= MAX_NAME_BYTES && is_quoted(run) {
+        if !is_markup_or_punctuation && (run.len() > 1 || chunk.trim_end_matches([',', '.']) == run) {
             each(Term::Name(run));
         }
     }

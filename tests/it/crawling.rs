@@ -81,10 +81,12 @@ async fn a_site_that_needs_scripts_is_read_from_its_markdown_or_says_why_not() {
 
 #[tokio::test]
 async fn a_site_that_shows_only_its_login_is_reported() {
-    for (target, form) in [("/login", "<input type=password>"), ("/login?next=%2Fdocs%2F", "<input type=email>")] {
+    for (target, form) in
+        [("/login", "<input type=password>"), ("/login", "<input type=email>"), ("/door?next=%2Fdocs%2F", "")]
+    {
         let world = World::start().await;
         world.serve("/docs/", Page::redirect(target));
-        world.serve("/login", page("Sign in", &format!("<p>Use your account.<form>{form}</form>")));
+        world.serve(target, page("Sign in", &format!("<p>Use your account.<form>{form}</form>")));
         let base = crawl(&world, "/docs/").await.base().await;
         assert_eq!(base["status"], "failed");
         assert_has!(base["last_error"], "login form");

@@ -12,6 +12,8 @@ async fn names_are_found_as_docs_write_them_and_as_people_mistype_them() {
         ("flag.md", "With `--dry-run`, nothing at all is changed."),
         ("words.md", "A run is dry."),
         ("arrow.md", "`->>` gives text."),
+        ("null.md", "`??` picks a default, and `-V` prints the version."),
+        ("verbose.md", "With `-v`, more is printed than you may want."),
         ("short.md", "`->` gives JSON."),
         ("camel.md", "`maxRetryCount` is 5."),
         ("view.md", "A materialized view is stored."),
@@ -23,6 +25,9 @@ async fn names_are_found_as_docs_write_them_and_as_people_mistype_them() {
         ("c++", "/cpp.md"),
         ("--dry-run", "/flag.md"),
         ("what does ->> do?", "/arrow.md"),
+        ("what is ->>?", "/arrow.md"),
+        ("??", "/null.md"),
+        ("-v", "/verbose.md"),
         ("retry count", "/camel.md"),
         ("max_retry_count", "/camel.md"),
         ("materalized", "/view.md"),
@@ -88,5 +93,5 @@ async fn a_path_with_an_anchor_opens_and_cites_that_section() {
     assert_lacks!(world.results()[0], "Early", "Late");
     let read = async |path: &str| proxy.tool_result(&world, "knowledgebase_get", json!({"path": path})).await;
     assert_lacks!(read("kb://default/a.html#%C3%A9").await, "A day");
-    assert_has!(read("/a.html#unknown").await, "Early", "Late");
+    assert_has!(read("/a.html#unknown").await, "Early", "Late", "no such anchor");
 }

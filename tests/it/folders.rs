@@ -18,14 +18,16 @@ async fn docs_are_read_in_the_format_that_they_are_kept_in() {
     .await;
     for (query, text) in [
         ("holiday", "28 days"),
+        ("holiday", "10<sup>6</sup> rows.\\n"),
         ("launch", "in May"),
-        ("Oban", "| Oban | 12.5 |"),
+        ("Oban", "| Oban | 12.5 | 2026-01-02 | 25% |"),
         ("heron", "| bird | price |\\n| --- | --- |\\n| heron | 1,5 |"),
         ("otter", "12 found"),
         ("seal", "\"title\":\"Seals\""),
     ] {
         assert_has!(proxy.hits(query).await[0], text);
     }
+    assert!(proxy.find("hidden secret").await.is_empty());
 }
 
 #[tokio::test]
@@ -83,6 +85,8 @@ async fn links_are_followed_within_the_folder_and_to_its_next_release() {
         ("one/..2026/guide/a.md", "A heron."),
         ("one/..2026/.secret.md", "A hidden heron."),
         ("one/.env", "heron"),
+        ("one/..x/b.md", "A hidden heron."),
+        ("one/sub/..2027/c.md", "A mounted heron."),
         ("one/.gitignore", "ignored.md"),
         ("one/ignored.md", "An ignored heron."),
         ("two/b.md", "A new heron."),
@@ -95,6 +99,9 @@ async fn links_are_followed_within_the_folder_and_to_its_next_release() {
         ("one/..data", "..2026"),
         ("one/guide", "..data/guide"),
         ("one/env.md", ".env"),
+        ("one/b.md", "..x/b.md"),
+        ("one/sub/..data", "..2027"),
+        ("one/sub/c.md", "..data/c.md"),
         ("one/secret.md", "..data/.secret.md"),
         ("one/shown.md", "ignored.md"),
         ("one/outside", "../two"),
@@ -104,7 +111,7 @@ async fn links_are_followed_within_the_folder_and_to_its_next_release() {
         link(name, target);
     }
     let proxy = proxy.restart(&world, &[("FX_KB", "docs/current"), ("FX_KB_REFRESH_SECONDS", "1")]).await;
-    assert_eq!(proxy.indexed_paths().await, ["/guide/a.md"]);
+    assert_eq!(proxy.indexed_paths().await, ["/guide/a.md", "/sub/c.md"]);
     for path in ["env.md", "secret.md", "shown.md", "outside/b.md", "..data/.secret.md"] {
         assert_lacks!(proxy.tool_result(&world, "knowledgebase_get", json!({"path": path})).await, "heron");
     }

@@ -20,7 +20,7 @@ pub struct Claims<'c> {
 }
 
 pub fn find(mut page: Element, claims: &Claims) -> Element {
-    furniture::remove_landmarks(&mut page);
+    furniture::remove_landmarks(&mut page, claims.is_article);
     let mut main = declared_main(page);
     let measure = Measure::of(&main);
     let title = title::find(&main, claims.title);
@@ -89,10 +89,13 @@ fn trim(parent: &mut Element, measure: &Measure, path: &[usize], title: Title, i
         _ if at == way => true,
         Node::Text(_) => !is_article,
         Node::Element(element) => {
-            // A preamble holds the title and little else, and the sections follow it.
-            let follows_preamble =
-                matches!(title_below, Title::Within([_])) && body.prose < LEAST_ARTICLE && at > way && measure.rank > 0;
-            let is_under_title = title_at != Some(way) || follows_preamble && !is_article;
+            // The first section holds the title, and the others follow it.
+            let is_next_section = matches!(title_below, Title::Within([_]))
+                && at > way
+                && (1..body.rank).contains(&measure.rank)
+                && measure.fields == 0
+                && (body.prose < LEAST_ARTICLE || measure.link_share() < 0.5);
+            let is_under_title = title_at != Some(way) || is_next_section && !is_article;
             let neighbour = Neighbour { element, measure, body, is_under_title, is_twin: is_alike(element, kept) };
             let is_at_edge = title_at
                 .is_some_and(|title| at < title || at > way && measure.rank == 0 && measure.linked > LEAST_MENU)
@@ -140,10 +143,17 @@ impl Neighbour<'_> {
         let is_clean = self.density() > 0.9 && measure.link_share() < 0.15 && measure.fields + measure.pictures == 0;
         let has_words = measure.prose + measure.data > 0 || self.element.find("p").is_some();
         let is_more = self.is_twin && has_words && measure.link_share() < 0.3
-            || is_clean && (self.is_text() && !self.element.is("figure") || self.is_large());
+            || is_clean && (self.is_text() && !self.element.is("figure") || self.is_large())
+            || self.is_instruction();
 
         (self.is_under_title || self.is_twin && self.element.is("section")) && is_more && !self.element.is("h1")
             || measure.reference_marks > 0 && self.belongs(true) && measure.fields == 0
+    }
+
+    /// Numbered steps, or a warning in a box of its own. A byline and a label are no sentences.
+    fn is_instruction(&self) -> bool {
+        let is_plain = self.measure.linked + self.measure.pictures + self.measure.fields + self.measure.prose == 0;
+        is_plain && (self.element.is("ol") || self.element.text().trim_end().ends_with(['.', '!', '。']))
     }
 
     fn is_text(&self) -> bool {

@@ -22,19 +22,21 @@ const ROLES: &[&str] = &[
 const MOST_LABEL: usize = 400;
 
 /// Removes the landmarks that are not the body, and buttons that stand in no sentence.
-pub fn remove_landmarks(page: &mut Element) {
+pub fn remove_landmarks(page: &mut Element, is_article: bool) {
     let whole = Measure::of(page);
-    walk(page, &whole, &whole, Place::default());
+    walk(page, &whole, &whole, Place { is_article, ..Place::default() });
 }
 
 #[derive(Clone, Copy, Default)]
 struct Place {
+    is_article: bool,
     in_section: bool,
     in_sentence: bool,
 }
 
 fn walk(parent: &mut Element, measure: &Measure, page: &Measure, outer: Place) {
     let place = Place {
+        is_article: outer.is_article,
         in_section: outer.in_section
             || matches!(&*parent.name, "main" | "article" | "section" | "blockquote" | "figure")
             || parent.has_role(&["main"]),
@@ -49,7 +51,9 @@ fn walk(parent: &mut Element, measure: &Measure, page: &Measure, outer: Place) {
     parent.children.retain_mut(|child| {
         let (Some(inner), Node::Element(child)) = (measures.next(), child) else { return true };
         // Documentation puts its warnings and footnotes in these, among its paragraphs.
-        let is_note = inner.link_share() < 0.5 && (is_flow || inner.reference_marks > 0 && place.in_section);
+        let in_manual = place.in_section && (!place.is_article || inner.reference_marks > 0);
+        let is_note =
+            inner.link_share() < 0.5 && (is_flow || in_manual) || is_flow && in_manual && inner.text < MOST_LABEL;
         let is_landmark = match &*child.name {
             "nav" | "dialog" => true,
             "footer" => !(place.in_section && is_note),

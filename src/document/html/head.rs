@@ -33,11 +33,13 @@ pub fn read(page: &Element, url: Option<&Url>) -> (Document, Option<Url>) {
     (document, base)
 }
 
-/// By Open Graph or schema.org, whose JSON lies in a script and so is not in the tree.
+/// News and blogs give a date of publication, or a schema.org type in a script, which is not in the tree.
+/// Open Graph's type says little: help pages have it too.
 pub fn says_article(page: &Element, html: &str) -> bool {
-    meta(page, "og:type").is_some_and(|kind| kind.eq_ignore_ascii_case("article"))
-        || meta(page, "article:published_time").is_some()
+    let is_typed = meta(page, "og:type").is_some_and(|kind| kind.eq_ignore_ascii_case("article"));
+    meta(page, "article:published_time").is_some()
         || ["articleBody", "NewsArticle", "BlogPosting"].iter().any(|name| html.contains(&format!("{name}\"")))
+        || is_typed && (html.contains("datePublished") || page.find("time").is_some())
 }
 
 fn meta<'e>(page: &'e Element, name: &str) -> Option<&'e str> {
@@ -72,6 +74,13 @@ fn links(page: &Element, base: &Url) -> Vec<Url> {
     pages.filter_map(|target| base.join(target.trim()).ok()).take(MAX_LINKS).collect()
 }
 
+/// The wait and the target of `0; url=next.html`, in a `<meta>` or a `Refresh` header.
+pub fn parse_refresh(value: &str) -> Option<(&str, &str)> {
+    let (wait, rest) = value.split_once([';', ','])?;
+    let named = rest.split_once('=').filter(|(name, _)| name.trim().eq_ignore_ascii_case("url"));
+    Some((wait.trim(), named.map_or(rest, |(_, target)| target).trim().trim_matches(['\'', '"'])))
+}
+
 /// Static hosts cannot redirect, so their pages do it with a `<meta>` or a script.
 pub struct Redirect {
     pub target: String,
@@ -85,19 +94,19 @@ impl Redirect {
     }
 
     fn by_meta(page: &Element, html: &str) -> Option<Self> {
-        let (wait, rest) = meta(page, "refresh")?.split_once([';', ','])?;
-        let named = rest.split_once('=').filter(|(name, _)| name.trim().eq_ignore_ascii_case("url"));
-        let target = named.map_or(rest, |(_, target)| target).trim().trim_matches(['\'', '"']);
+        let (wait, target) = parse_refresh(meta(page, "refresh")?)?;
         // In `<noscript>`, it leads to a page that only asks for scripts, unless a script leads there too.
         let in_noscript =
             page.descendants().any(|element| element.is("noscript") && meta(element, "refresh").is_some());
         let counts = !target.is_empty() && (!in_noscript || html.matches(target).nth(1).is_some());
-        counts.then(|| Self { target: target.to_owned(), is_at_once: !in_noscript && matches!(wait.trim(), "0" | "1") })
+        counts.then(|| Self { target: target.to_owned(), is_at_once: !in_noscript && matches!(wait, "0" | "1") })
     }
 
     fn by_script(html: &str) -> Option<Self> {
         static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
-            text::pattern(r#"location(?:\.href)?(?: *= *|\.(?:replace|assign)\( *)["']([^"'#][^"']*)["']"#)
+            text::pattern(
+                r#"<script[^<]*?location(?:\.href)?(?: *= *|\.(?:replace|assign)\( *)["'`]([^"'`#$][^"'`$]*)["'`]"#,
+            )
         });
         let found = Some(html).filter(|html| html.len() < MOST_SIGNPOST_BYTES && html.contains("location"));
         Some(Self { target: ASSIGNMENT.captures(found?)?[1].to_owned(), is_at_once: false })

@@ -4,7 +4,7 @@ use super::tree::Element;
 use crate::text;
 
 const TICKS: &[&str] = &["check", "checkmark", "tick", "yes", "done", "true"];
-const CROSSES: &[&str] = &["x", "xmark", "cross", "times", "close", "no", "cancel", "false"];
+const CROSSES: &[&str] = &["x", "xmark", "cross", "times", "close", "no", "cancel", "false", "blank", "unchecked"];
 
 /// The icons of one table that have no name, in the order in which they were met.
 #[derive(Default)]
@@ -20,19 +20,13 @@ impl Icons {
         if let Some(input) = cell.find("input").filter(|input| input.attr("type") == Some("checkbox")) {
             return Some(if input.attr("checked").is_some() { "✓" } else { "✗" }.into());
         }
-        let is_icon = |inner: &&Element| {
-            matches!(&*inner.name, "svg" | "img")
-                || matches!(&*inner.name, "i" | "span") && inner.children.is_empty() && inner.attr("class").is_some()
+        let Some(icon) = cell.descendants().find(|inner| is_icon(inner)) else {
+            return mark(cell.attr("class")?).map(str::to_owned);
         };
-        let icon = cell.descendants().find(is_icon)?;
-        let names = ["class", "data-icon", "href", "src"].map(|name| icon.attr(name).unwrap_or_default());
-        let file_names = names.map(|name| text::clip(name, 300).rsplit('/').next().unwrap_or_default().to_lowercase());
-        let words: Vec<_> = file_names.iter().flat_map(|name| name.split(|c: char| !c.is_alphanumeric())).collect();
-        let has = |list: &[&str]| words.iter().any(|word| list.contains(word));
-        if has(TICKS) || has(CROSSES) {
-            return Some(if has(TICKS) { "✓" } else { "✗" }.into());
+        if let Some(mark) = mark_of(icon) {
+            return Some(mark.into());
         }
-        let shape = format!("{} {}", file_names.concat(), text::clip(icon.attr("d").unwrap_or_default(), 300));
+        let shape = format!("{} {}", names(icon), text::clip(icon.attr("d").unwrap_or_default(), 300));
         let known = self.0.iter().position(|known| *known == shape);
         // Many different pictures are no set of marks.
         let number = known.or_else(|| {
@@ -43,4 +37,28 @@ impl Icons {
         })?;
         Some(format!("(icon {})", number + 1))
     }
+}
+
+pub fn is_icon(element: &Element) -> bool {
+    let is_glyph =
+        matches!(&*element.name, "i" | "span") && element.children.is_empty() && element.attr("class").is_some();
+    is_glyph || element.is("svg") || element.is("img")
+}
+
+/// The tick or the cross that an icon is named for.
+pub fn mark_of(icon: &Element) -> Option<&'static str> {
+    mark(&names(icon))
+}
+
+pub fn mark(name: &str) -> Option<&'static str> {
+    let name = text::clip(name.trim(), 600).to_lowercase();
+    let has = |list: &[&str]| name.split(|c: char| !c.is_alphanumeric()).any(|word| list.contains(&word));
+    [(CROSSES, "✗"), (TICKS, "✓")].into_iter().find_map(|(list, mark)| has(list).then_some(mark))
+}
+
+fn names(icon: &Element) -> String {
+    let values = ["class", "data-icon", "href", "src"].map(|name| text::clip(icon.attr(name).unwrap_or_default(), 300));
+    // A class such as `translate-x-1` is about the layout.
+    let names = values.iter().flat_map(|value| value.rsplit('/').next().unwrap_or_default().split(' '));
+    names.filter(|name| !name.contains("-x-") || name.ends_with(char::is_alphabetic)).collect::<Vec<_>>().join(" ")
 }

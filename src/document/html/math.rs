@@ -23,6 +23,11 @@ fn linear(element: &Element) -> String {
         ("msubsup" | "munderover", [base, below, above]) => {
             format!("{}_{}^{} ", grouped(base), grouped(below), grouped(above))
         }
+        ("mfrac", [above, below])
+            if element.attr("linethickness").is_some_and(|line| line.starts_with('0') && !line.contains('.')) =>
+        {
+            format!("{} choose {}", grouped(above), grouped(below))
+        }
         ("mfrac", [above, below]) => format!("({}/{})", grouped(above), grouped(below)),
         ("mroot", [base, degree]) => format!("{}^(1/{})", grouped(base), grouped(degree)),
         ("msqrt", _) => format!("√({})", parts.concat().trim()),

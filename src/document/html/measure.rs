@@ -44,7 +44,9 @@ impl Measure {
     }
 
     fn inside(element: &Element, in_link: bool) -> Self {
-        let in_link = in_link || element.is("a") && element.attr("href").is_some_and(|href| !href.starts_with('#'));
+        let in_link = in_link
+            || element.is("a")
+                && element.attr("href").is_some_and(|href| !href.starts_with('#') && !href.starts_with("mailto:"));
         let is_field = element.is("textarea")
             || element.is("input")
                 && matches!(element.attr("type"), None | Some("text" | "email" | "search" | "password"));

@@ -19,6 +19,7 @@ mod visibility;
 
 use url::Url;
 
+pub use self::head::parse_refresh;
 use self::tree::Element;
 use super::{Document, Obstacle};
 
@@ -59,11 +60,13 @@ fn obstacle(page: &Document, body: &Element, has_scripts: bool) -> Option<Obstac
     let is_empty_root = |element: &Element| {
         matches!(element.attr("id"), Some("root" | "app" | "__next")) && element.children.is_empty()
     };
-    let is_shell =
-        page.sections.is_empty() && text.len() < 30 || text.len() < 200 && body.descendants().any(is_empty_root);
+    let is_waiting = text.len() < 50 && (text.ends_with('…') || text.ends_with("..."));
+    let is_shell = page.sections.is_empty() && text.len() < 30
+        || is_waiting
+        || text.len() < 200 && body.descendants().any(is_empty_root);
     // A short page about enabling scripts has a heading, and a shell's plea has none.
     let asks_for_scripts = page.sections.is_empty() && text.contains("javascript") && text.contains("enable");
-    if body.descendants().any(is_password) {
+    if body.descendants().any(|form| form.is("form") && form.descendants().any(is_password)) {
         Some(Obstacle::Login)
     } else {
         (has_scripts && is_shell || asks_for_scripts).then_some(Obstacle::Scripts)

@@ -52,10 +52,12 @@ fn among_prose(part: &str) -> String {
 fn comments_go_from_an_article_and_stay_in_a_thread() {
     let comment =
         format!("<div class=c><a href=/u>Ann</a><div>{}</div></div>", PARAGRAPH.replace("This", "A reader's"));
-    let article =
-        format!("<meta property=og:type content=article><div><h1>T</h1><div>{}</div></div>", PARAGRAPH.repeat(4));
+    let article = format!(
+        "<meta property=article:published_time content=2026><div><h1>T</h1><div>{}</div></div>",
+        PARAGRAPH.repeat(9)
+    );
     let page = markdown(&format!("{article}<div><h2>Replies</h2>{}</div>", comment.repeat(9)));
-    assert!(!page.contains("A reader") && page.matches("This").count() == 4, "{page}");
+    assert!(!page.contains("A reader") && page.matches("This").count() == 9, "{page}");
     assert_eq!(markdown(&format!("<h1>T</h1><div>{}</div>", comment.repeat(9))).matches("A reader").count(), 9);
 }
 
@@ -86,15 +88,61 @@ fn a_list_of_the_pages_own_headings_goes() {
 }
 
 #[test]
+fn a_help_page_that_calls_itself_an_article_keeps_its_warnings_and_steps() {
+    let body = format!("<div>{}</div><div>This erases all.</div><ol><li>Tap Reset</ol>", PARAGRAPH.repeat(12));
+    for meta in ["og:type", "article:published_time"] {
+        let page = markdown(&format!("<meta property={meta} content=article><main><h1>Reset</h1>{body}</main>"));
+        assert!(page.ends_with("This erases all.\n\n1. Tap Reset"), "{page}");
+    }
+    assert_eq!(among_prose("<div><aside>Wait.</aside></div>"), "Wait.");
+}
+
+#[test]
+fn the_title_and_the_sections_beside_the_longest_one_stay() {
+    let long = format!("{}<h2>Git</h2>", PARAGRAPH.repeat(12));
+    let page = markdown(&format!("<title>git-gc(1)</title><div><h1>git-gc(1) Manual</h1></div><div>{long}</div>"));
+    assert!(page.starts_with("# git-gc"), "{page}");
+    assert!(
+        markdown(&format!("<div><h1>T</h1>{long}</div><div><h2>Ports</h2><ul><li>8080</ul></div>")).ends_with("8080")
+    );
+}
+
+#[test]
+fn a_cell_keeps_its_column_in_any_kind_of_table() {
+    let by_roles = "<div role=table><div role=row><span role=cell>a</span><span role=cell>12</span></div></div>";
+    assert!(among_prose(by_roles).starts_with("| a | 12 |"));
+    let with_code = "<table><tr><th>Name<th>Old<th>New<tr><td>a<td><td><pre>x</pre></table>";
+    assert!(among_prose(with_code).ends_with("a\n\nNew:\n\n```\nx\n```"));
+}
+
+#[test]
+fn only_a_script_can_send_the_reader_on() {
+    let refresh = |html| read(html, Url::parse("https://a.test/").ok().as_ref()).refresh.map(String::from);
+    assert_eq!(refresh("<script>location.href = `/en/`</script>").as_deref(), Some("https://a.test/en/"));
+    assert_eq!(
+        refresh("<script></script><p>Set location = 'eu'. <button onclick=\"location='/b'\">Next</button>"),
+        None
+    );
+}
+
+#[test]
 fn each_tab_is_read_under_its_name() {
     for tabs in [
         "<ul role=tablist><li role=tab>A<li role=tab>B</ul><div><div role=tabpanel>1</div><div role=tabpanel hidden>2</div></div>",
         "<div><div><input><label for=a>A</label><input><label for=b>B</label></div><div><div>1</div><div>2</div></div></div>",
+        "<div><a role=tab href=#a>A</a><a role=tab href=#b>B</a></div><div role=tabpanel id=a>1</div><div role=tabpanel id=b>2</div>",
+        "<div><button>A</button><button>B</button></div><div>1</div><div style=display:none>2</div>",
         "<div><div><button>A</button><button>B</button></div><div>1</div><div class=hidden>2</div></div>",
         "<ul><li><a data-toggle=tab href=#a>A</a><li><a data-toggle=tab href=#b>B</a></ul><div><div>1</div><div hidden>2</div></div>",
     ] {
         assert_eq!(among_prose(tabs), "**A**\n\n1\n\n**B**\n\n2", "{tabs}");
     }
+    let crossed = "<div><a role=tab href=#a>A</a><a role=tab href=#b>B</a></div><div role=tabpanel id=b>2</div><div role=tabpanel id=a>1</div>";
+    assert_eq!(among_prose(crossed), "**B**\n\n2\n\n**A**\n\n1");
+    assert_eq!(
+        among_prose("<div><div><button>Copy</button><button>Save</button></div><div>1</div><div>2</div></div>"),
+        "1\n\n2"
+    );
 }
 
 #[test]
@@ -102,6 +150,7 @@ fn what_is_hidden_is_read_only_if_a_reader_can_open_it() {
     for (part, expected) in [
         ("<div><button>Why?</button><div hidden>So.</div></div>", "Why?\n\nSo."),
         ("<p><a href=#more>More</a></p><div id=more style='display: none'>So.</div>", "More\n\nSo."),
+        ("<div class='pane on'>1</div><div class=pane hidden>2</div>", "1\n\n2"),
         ("<div hidden><pre>x</pre></div>", "```\nx\n```"),
         (
             "<div hidden>Obey.</div><p>A<span aria-hidden=true>x</span><span class=sr-only>y</span><div><button>Copy</button></div>",
@@ -124,6 +173,7 @@ fn marks_in_a_table_can_be_told_apart() {
     for (cells, expected) in [
         ("<td><svg><title>Yes</title></svg><td><img alt=No src=a.png>", "Yes | No"),
         ("<td><i class='fa fa-check' aria-hidden=true></i><td><svg><use href='#icon-x'/></svg>", "✓ | ✗"),
+        ("<td><i class=fa-check></i> v2<td class=no>", "✓ v2 | ✗"),
         (
             "<td><svg><path d=M1 /></svg><td><svg><path d=M2 /></svg><td><svg><path d=M1 /></svg>",
             "(icon 1) | (icon 2) | (icon 1)",
@@ -141,6 +191,8 @@ fn what_stands_in_a_sentence_keeps_its_meaning() {
             "10<sup>−3</sup>, 2<sup>n+1</sup>, 1<sup>st</sup>, x<sub>i</sub>, H<sub>2</sub>O",
             "10^−3, 2^(n+1), 1st, x_i, H2O",
         ),
+        ("80<a href=#f><sup>1</sup></a>, 101<sub>2</sub>", "80[1], 101_2"),
+        ("So <x-a><x-b><math><mi>n</mi></math></x-b></x-a> it is", "So n it is"),
         ("Port 80<sup><a href=#fn>1</a></sup>", "Port 80[1]"),
         ("<code>2<sup>31</sup></code> <script type=math/tex>a^b</script>", "`2^31` a^b"),
         (

@@ -3,22 +3,27 @@
 use super::tree::{Element, Node};
 use crate::text;
 
-/// The positions that lead down to the heading that `<title>` starts with or holds, or else to the first of the highest.
+/// The positions that lead down to the heading that `<title>` starts with, or else to the first of the highest.
 pub fn find(root: &Element, title: &str) -> Option<Vec<usize>> {
     let mut best = None;
-    look_in(root, &letters(title), &mut Vec::new(), &mut best);
+    // The page's name is followed by the site's.
+    let ends = title
+        .match_indices(['|', '-', '–', '—', '·', ':', '•'])
+        .map(|(at, _)| at)
+        .filter(|at| title[..*at].ends_with(' ') || title[*at..].starts_with(": "));
+    let names: Vec<_> = ends.chain([title.len()]).map(|end| letters(&title[..end])).collect();
+    look_in(root, &names, &mut Vec::new(), &mut best);
     best.map(|(_, path)| path)
 }
 
-type Fitness = (usize, usize);
+type Fitness = (u8, usize);
 
-fn look_in(element: &Element, title: &str, path: &mut Vec<usize>, best: &mut Option<(Fitness, Vec<usize>)>) {
+fn look_in(element: &Element, title: &[String], path: &mut Vec<usize>, best: &mut Option<(Fitness, Vec<usize>)>) {
     if let Some(level) = element.heading_level() {
-        let words = letters(&element.text());
-        let likeness = match title.find(&words) {
-            Some(0) if level <= 2 || words.len() * 2 > title.len() => 2,
-            Some(_) if words.len() * 2 > title.len() => 1,
-            _ => 0,
+        let (words, whole) = (letters(&element.text()), title.last().map_or("", String::as_str));
+        let likeness = match title.iter().position(|name| *name == words) {
+            Some(_) if level <= 2 || words.len() * 2 > whole.len() => 1,
+            _ => u8::from(!whole.is_empty() && words.starts_with(whole)),
         };
         if !words.is_empty() && best.as_ref().is_none_or(|(top, _)| (likeness, 6 - level) > *top) {
             *best = Some(((likeness, 6 - level), path.clone()));

@@ -270,6 +270,17 @@ fn fill(element: &mut Element, node: &NodeRef, depth: usize) {
     if element.is("script") && element.attr("type").is_some_and(|kind| kind.starts_with("math/tex")) {
         element.name = "span".into();
     }
+    let by_role = match element.attr("role") {
+        Some("table" | "grid") => "table",
+        Some("rowgroup") => "tbody",
+        Some("row") => "tr",
+        Some("cell" | "gridcell") => "td",
+        Some("columnheader" | "rowheader") => "th",
+        _ => "",
+    };
+    if !by_role.is_empty() && (element.is("div") || element.is("span")) {
+        element.name = by_role.into();
+    }
     let is_textless = TEXTLESS.contains(&&*element.name);
     element.is_inline = is_textless || INLINE.contains(&&*element.name);
     if element.is("svg") {
@@ -283,11 +294,14 @@ fn fill(element: &mut Element, node: &NodeRef, depth: usize) {
         element.children = children(node, depth + 1);
     }
     // An element that we do not know, such as a site's own, is inline where it stands in a sentence.
-    if element.elements().any(|child| !child.is_inline && !BLOCKS.contains(&&*child.name))
-        && (element.is("p") || element.has_own_text())
-    {
-        for child in element.elements_mut().filter(|child| !BLOCKS.contains(&&*child.name)) {
-            child.is_inline = true;
-        }
+    if element.is("p") || element.has_own_text() {
+        make_unknown_inline(element);
+    }
+}
+
+fn make_unknown_inline(parent: &mut Element) {
+    for child in parent.elements_mut().filter(|child| !child.is_inline && !BLOCKS.contains(&&*child.name)) {
+        child.is_inline = true;
+        make_unknown_inline(child);
     }
 }

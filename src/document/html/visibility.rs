@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::icons;
 use super::measure::{Measure, prune, share};
 use super::tree::{Element, Node};
 
@@ -26,6 +27,14 @@ struct Place {
 
 fn open_what_can_be_opened(parent: &mut Element, targets: &HashSet<String>, outer: Place) {
     let place = Place { in_code: outer.in_code || parent.is("pre"), in_cell: outer.in_cell || parent.is("td") };
+    // Of several that one template made, a switch shows one at a time.
+    let kind = |element: &Element| Some((element.name.clone(), element.attr("class")?.split(' ').next()?.to_owned()));
+    let has_hidden = parent.elements().any(is_hidden);
+    let shown: HashSet<_> = parent
+        .elements()
+        .filter(|child| has_hidden && !is_hidden(child) && !child.is_inline())
+        .filter_map(kind)
+        .collect();
     let mut follows_control = false;
     parent.children.retain_mut(|child| {
         let Node::Element(child) = child else { return true };
@@ -37,8 +46,9 @@ fn open_what_can_be_opened(parent: &mut Element, targets: &HashSet<String>, oute
         }
         if is_hidden(child) {
             let is_target = child.attr("id").is_some_and(|id| targets.contains(id));
-            let is_icon = place.in_cell && child.text().chars().count() <= 2;
-            if (follows_control || is_target) && !child.is_inline() || is_icon || holds_specimen(child) {
+            let is_icon = place.in_cell && (child.text().chars().count() <= 2 || icons::mark(&child.text()).is_some());
+            let is_twin = kind(child).is_some_and(|kind| shown.contains(&kind));
+            if (follows_control || is_target || is_twin) && !child.is_inline() || is_icon || holds_specimen(child) {
                 child.set_role("region");
             }
         }
@@ -51,7 +61,7 @@ fn open_what_can_be_opened(parent: &mut Element, targets: &HashSet<String>, oute
 }
 
 /// The ids of the elements that a click on this one would show.
-fn opens(element: &Element) -> impl Iterator<Item = &str> {
+pub fn opens(element: &Element) -> impl Iterator<Item = &str> {
     let by_selector = ["href", "data-target", "data-bs-target"].into_iter();
     let by_selector = by_selector.filter_map(|name| element.attr(name)?.strip_prefix('#'));
     by_selector.chain(element.attr("aria-controls").into_iter().flat_map(str::split_ascii_whitespace))
@@ -75,7 +85,7 @@ fn holds_specimen(element: &Element) -> bool {
         && (element.is_inline() || Measure::of(element).prose > 0 || element.find("math").is_some())
 }
 
-fn is_hidden(element: &Element) -> bool {
+pub fn is_hidden(element: &Element) -> bool {
     let by_style = || {
         let style = element.attr("style").map(|style| style.replace(' ', ""));
         style.is_some_and(|style| style.contains("display:none") || style.contains("visibility:hidden"))

@@ -71,7 +71,10 @@ pub async fn read(base: &Base, catalog: &Catalog, path: &str, known: Option<&Ind
     let examine = move || {
         let (document, mut words) = (&page.document, Vec::new());
         if has_query {
-            let is_word = |word: &&str| word.starts_with(char::is_alphabetic);
+            // A long one with digits is an id, which can differ on every visit.
+            let is_word = |word: &&str| {
+                word.starts_with(char::is_alphabetic) && (word.len() < 10 || !word.contains(char::is_numeric))
+            };
             text::words(&visible_text(&document.markdown).0, |word| {
                 words.extend(Some(word).filter(is_word).map(digest))
             });

@@ -71,6 +71,9 @@ impl Tool for GetTool {
 /// A path that ends in an anchor gives that section, and is cited with it.
 fn result(page: &LivePage, written: &str, asked: Window) -> Vec<Part> {
     let anchor = written.trim().rsplit_once('#').map(|(_, anchor)| percent_decode_str(anchor).decode_utf8_lossy());
+    let is_unknown = anchor
+        .as_ref()
+        .is_some_and(|anchor| !anchor.is_empty() && page.document.window_at(anchor, &Window::default()).is_none());
     let section = anchor.and_then(|anchor| Some((page.document.window_at(&anchor, &asked)?, anchor)));
     let (window, anchor) = section.unwrap_or((asked, "".into()));
     let source = Source {
@@ -79,7 +82,9 @@ fn result(page: &LivePage, written: &str, asked: Window) -> Vec<Part> {
         path: Some(page.path.clone()),
         ..Source::default()
     };
-    page_result(source, &page.document, &window)
+    let mut parts = page_result(source, &page.document, &window);
+    parts.extend(is_unknown.then(|| Part::Note("The page has no such anchor.".into())));
+    parts
 }
 
 async fn missing(base: &Base, written: &str) -> ToolError {

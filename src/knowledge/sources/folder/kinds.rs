@@ -6,8 +6,8 @@ use crate::knowledge::path;
 use crate::text;
 
 /// JSON, YAML, XML and code are left out, as they are where secrets are kept.
-const PAGE_ENDINGS: &str = "adoc asciidoc csv dita doc docm docx epub htm html ipynb markdown md mdx mediawiki odp ods odt org \
-    pdf pod ppt pptx qmd rdoc rmd rst rtf tex texi text textile tsv txt wiki xhtml xls xlsm xlsx";
+const PAGE_ENDINGS: &str = "adoc asciidoc csv dita doc docm docx htm html ipynb markdown md mdx mediawiki org pdf pod ppt \
+    pptx qmd rdoc rmd rst tex texi text textile tsv txt wiki xhtml xls xlsm xlsx";
 /// What pages are made with. Nobody expects these to be searched, so they are not reported.
 const ASSET_ENDINGS: &str = "avif css eot gif ico inv jpeg jpg js map otf png scss svg ttf webp woff woff2";
 const SOURCE_ENDINGS: &[&str] = &[".txt", ".rst", ".md", ".adoc", ".asciidoc", ".ipynb"];

@@ -34,14 +34,21 @@ impl Root {
         path::clean(file.strip_prefix(&self.0).ok()?.to_str()?)
     }
 
-    /// Kubernetes keeps a volume's files in a folder whose name starts with two dots, and links to them.
-    fn is_in_volume(&self, real: &Path) -> bool {
-        self.path_of(real).is_some_and(|path| path.starts_with("/.."))
+    /// The hidden files and folders on the way to it, or `None` if it lies outside.
+    fn hidden_places<'p>(&self, real: &'p Path) -> Option<Vec<&'p Path>> {
+        let inside = real.ancestors().take(real.strip_prefix(&self.0).ok()?.components().count());
+        Some(
+            inside
+                .filter(|place| place.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".")))
+                .collect(),
+        )
     }
 
     fn shows(&self, real: &Path) -> bool {
-        let hidden_names = self.path_of(real).map(|path| path.matches("/.").count());
-        hidden_names == Some(usize::from(self.is_in_volume(real)))
+        // Kubernetes keeps a volume's files in a hidden folder that `..data` leads to, and links to them.
+        let is_volume =
+            |folder: &&Path| folder.with_file_name("..data").canonicalize().is_ok_and(|data| data == *folder);
+        self.hidden_places(real).is_some_and(|hidden| hidden.iter().all(is_volume))
     }
 
     /// The folder's own `.gitignore` files count. Those above it do not, as built docs are often ignored as a whole.
@@ -56,13 +63,14 @@ impl Root {
         walk.filter_entry(may_enter).build()
     }
 
-    /// Links to folders are followed at the top only, so that they cannot multiply the files.
+    /// Other links to folders than a volume's own are followed at the top only, so that they cannot multiply the files.
     fn may_follow(&self, link: &Path, depth: usize) -> bool {
         link.canonicalize().is_ok_and(|real| {
+            let is_volumes_own = link.file_name() == real.file_name()
+                && self.hidden_places(&real).is_some_and(|hidden| !hidden.is_empty());
             real != self.0
                 && self.shows(&real)
-                && (depth == 1 || real.is_file())
-                && (self.is_in_volume(&real) || self.reaches(&real))
+                && (is_volumes_own || (depth == 1 || real.is_file()) && self.reaches(&real))
         })
     }
 

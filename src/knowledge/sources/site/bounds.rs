@@ -48,7 +48,9 @@ impl Bounds {
         let Some(whole) = path::decode(link.path()).filter(|_| is_same_site(link, &self.root)) else {
             return Vec::new();
         };
-        let as_written = self.page_path(link).unwrap_or(whole);
+        let route = link.fragment().filter(|route| route.starts_with('/')).and_then(path::of_link);
+        let as_written =
+            route.or_else(|| self.page_path(link)).map_or(whole, |path| path::without_query(&path).to_owned());
         let folder = from.rsplit_once('/').map_or("", |(folder, _)| folder);
         let from_root = path::below(&as_written, folder).map(str::to_owned);
         let file = |path: String| match path::extension(&path) {
@@ -61,8 +63,9 @@ impl Bounds {
 }
 
 fn ends_in(path: &str, endings: &str) -> bool {
-    let ending = path::extension(path::without_query(path));
-    ending.is_some_and(|ending| endings.split_whitespace().any(|known| known == ending))
+    // `System.IO.Zip` is a name, and no file's ending is written so.
+    let ending = path::without_query(path).rsplit_once('.').map_or("", |(_, ending)| ending);
+    endings.split_whitespace().any(|known| known == ending || known.to_uppercase() == ending)
 }
 
 pub fn looks_like_asset(path: &str) -> bool {

@@ -23,7 +23,9 @@ impl Lists<'_> {
         let in_bounds = |address: &str| self.bounds.path_of(&on_site(address)?);
         let declared =
             self.bounds.robots.iter().flat_map(|robots| &robots.sitemaps).filter_map(|address| on_site(address));
-        let sitemaps = declared.chain(self.beside_and_above("sitemap.xml")).collect();
+        let sitemaps = declared
+            .chain(["sitemap.xml", "sitemap-index.xml"].iter().flat_map(|name| self.beside_and_above(name)))
+            .collect();
         // A copy of a site can lie at another path than the one that its sitemap was made for.
         let is_foreign = |address: &str| Url::parse(address).is_ok_and(|url| !is_same_site(&url, root));
         let is_wanted = |address: &str| in_bounds(address).is_some() || is_foreign(address);
@@ -50,7 +52,18 @@ impl Lists<'_> {
     pub async fn llms_paths(&self) -> Vec<String> {
         let mut paths = Vec::new();
         for list in self.beside_and_above("llms.txt") {
-            paths.extend(self.links(list).await.iter().flatten().filter_map(|link| self.bounds.path_of(link)));
+            let mut links = self.links(list).await.unwrap_or_default();
+            // On a copy of the site, no link is to this host, and most are to the production one.
+            if !links.iter().any(|link| is_same_site(link, &self.bounds.root))
+                && let Some(middle) = links.get(links.len() / 2).cloned()
+            {
+                links = links
+                    .iter()
+                    .filter(|link| is_same_site(link, &middle))
+                    .filter_map(|link| self.moved_here(link))
+                    .collect();
+            }
+            paths.extend(links.iter().filter_map(|link| self.bounds.path_of(link)));
         }
         paths.retain(|path| !path.ends_with("/llms-full.txt"));
         paths

@@ -16,13 +16,14 @@ use self::bounds::{Bounds, root_of};
 use self::lists::Lists;
 use super::remote::{self, Fault, Remote};
 use super::{Catalog, Listed, Page, Read, Source, Version, is_same_site};
-use crate::document::{Document, Format, Obstacle};
+use crate::document::{Document, Format, Obstacle, parse_refresh};
 use crate::knowledge::path;
 use crate::net::Get;
 use crate::web::raw;
 
 const MAX_CRAWL_DELAY: f32 = 10.0;
 const MAX_REFRESHES: usize = 5;
+const LOGIN_NAMES: &[&str] = &["login", "logon", "signin", "sso", "login.php"];
 const ONLY_A_LOGIN: &str = "it shows only a login form. A protected site needs its token in a named knowledge base";
 
 pub struct Site {
@@ -65,19 +66,25 @@ impl Site {
                 Err(cause) => return Err(cause),
             };
             landing.url = Some(download.url.clone());
+            let header = download.header(header::REFRESH).and_then(parse_refresh);
+            let by_header = header.and_then(|(_, target)| download.url.join(target).ok());
             landing.page = Document::read(raw(download), &self.remote.workers).await.unwrap_or_default();
-            next = landing.page.refresh.clone();
+            next = by_header.or(landing.page.refresh.clone());
         }
         let is_login = landing.page.obstacle == Some(Obstacle::Login)
-            || landing.url.as_ref().is_some_and(|url| self.leads_back(url));
+            || landing.url.as_ref().is_some_and(|url| self.is_login(url));
         Ok(if is_login { Landing { fault: Some(ONLY_A_LOGIN.into()), ..Landing::default() } } else { landing })
     }
 
-    /// A login that asks for no password yet is known by its address, which says where to send the reader afterwards.
-    fn leads_back(&self, landing: &Url) -> bool {
+    /// A login with no password field is known by the address that the reader was sent to: by its name, or by its
+    /// query, which says where to send them afterwards.
+    fn is_login(&self, landing: &Url) -> bool {
         let is_start = |value: &str| value == self.start.as_str() || value == self.start.path() && value != "/";
-        landing.path() != self.start.path()
-            && landing.query_pairs().any(|(name, value)| is_start(&value) || name == "redirect_uri")
+        let name =
+            path::bare(landing.path()).rsplit('/').next().unwrap_or_default().to_lowercase().replace(['-', '_'], "");
+        let leads_back = landing.query_pairs().any(|(name, value)| is_start(&value) || name == "redirect_uri");
+        path::bare(landing.path()) != path::bare(self.start.path())
+            && (leads_back || LOGIN_NAMES.contains(&name.as_str()))
     }
 
     async fn robots(&self, root: &Url) -> Result<Option<Robot>, String> {
@@ -114,8 +121,10 @@ impl Site {
         }
         let is_same_page =
             |next: &Url| bounds.path_of(next).is_some_and(|next| self.identity(&next) == self.identity(path));
-        let moved =
-            |next: Option<Url>| next.and_then(|next| bounds.page_path(&next)).map_or(Read::Missing, Read::Moved);
+        let moved = |next: Option<Url>| {
+            let away = || Read::Skipped("it redirects out of the knowledge base, perhaps to a login".into());
+            next.and_then(|next| bounds.page_path(&next)).map_or_else(away, Read::Moved)
+        };
         let download = match self.remote.get(Get { follow: &is_same_page, ..page_request(url) }, known).await {
             Err(fault) => return fault.of_page(),
             Ok(None) => return Ok(Read::Missing),
@@ -123,6 +132,9 @@ impl Site {
             Ok(Some(download)) if download.status.is_redirection() => return Ok(moved(download.redirect())),
             Ok(Some(download)) => download,
         };
+        let is_canonical = |link: &&str| link.contains("rel=\"canonical\"") || link.contains("rel=canonical");
+        let link = download.header(header::LINK).and_then(|links| links.split('<').find(is_canonical)?.split_once('>'));
+        let canonical = link.and_then(|(address, _)| download.url.join(address).ok()).map(String::from);
         let (version, file) = (remote::version(&download), raw(download));
         let format = Format::of(&file);
         // A viewer's host answers for a missing file with the viewer.
@@ -137,6 +149,7 @@ impl Site {
         if document.refresh.as_ref().is_some_and(|next| !is_same_page(next)) {
             return Ok(moved(document.refresh));
         }
+        document.canonical = document.canonical.or(canonical);
         let links = std::mem::take(&mut document.links);
         let links = match bounds.is_markdown_viewer {
             true => links.iter().flat_map(|link| bounds.viewed_paths(path, link)).collect(),

@@ -1,18 +1,18 @@
 //! A tree to Markdown. Nothing is escaped: the readers are models, and backslashes break quotes.
 
+mod inline;
+mod table;
+
 use url::Url;
 
-use super::icons::Icons;
 use super::tree::{Element, Node};
-use super::{code, math};
-use crate::document::{Document, Section, table};
+use super::{code, icons, math};
+use crate::document::{Document, Section};
 use crate::text;
 
 const MAX_INDENT: usize = 24;
 /// Entries stand below all six levels of headings.
 const ENTRY_LEVEL: usize = 7;
-const MAX_LINK_BYTES: usize = 600;
-const MAX_CAPTION_CHARS: usize = 600;
 const MAX_ID_BYTES: usize = 300;
 
 #[derive(Default)]
@@ -52,6 +52,7 @@ impl Writer<'_> {
             match child {
                 Node::Text(text) => self.text(text),
                 Node::Element(image) if image.is("img") => self.image(image, in_sentence),
+                Node::Element(icon) if in_sentence && !self.in_link && icons::is_icon(icon) => self.icon(icon),
                 Node::Element(element) => self.element(element, language),
             }
         }
@@ -223,86 +224,6 @@ impl Writer<'_> {
         (self.unstyled, self.section) = (outer, None);
     }
 
-    fn link(&mut self, element: &Element) {
-        if element.is_permalink() {
-            return;
-        }
-        let Some(target) = element.attr("href").filter(|_| !self.in_link).and_then(|href| self.target(href)) else {
-            return self.children(element, None);
-        };
-        self.in_link = true;
-        self.on_one_line(|writer| {
-            writer.wrapped("[", &format!("]({target})"), |writer| writer.children(element, None))
-        });
-        self.in_link = false;
-    }
-
-    /// Where a link leads, if that is another page and worth the tokens.
-    fn target(&self, href: &str) -> Option<String> {
-        let href = href.trim();
-        if href.is_empty() || href.starts_with('#') || href.len() > MAX_LINK_BYTES {
-            return None;
-        }
-        let target = match Url::options().base_url(self.base).parse(href) {
-            Ok(url) if matches!(url.scheme(), "http" | "https" | "mailto" | "kb") => url.into(),
-            Err(url::ParseError::RelativeUrlWithoutBase) => text::one_line(href, MAX_LINK_BYTES),
-            _ => return None,
-        };
-        Some(target.replace(' ', "%20").replace('(', "%28").replace(')', "%29"))
-    }
-
-    /// Only an image that is described can tell a model anything. In a sentence or a cell, it stands for its words.
-    fn image(&mut self, element: &Element, in_sentence: bool) {
-        let alt = text::one_line(element.attr("alt").unwrap_or_default(), 300);
-        let is_words = in_sentence || self.one_line && !self.in_link || !alt.contains(char::is_alphabetic);
-        if is_words {
-            self.text(&alt);
-        } else if let Some(target) =
-            element.attr("src").filter(|_| !self.in_link && alt.contains(' ')).and_then(|src| self.target(src))
-        {
-            self.raw(&format!("![{}]({target})", alt.replace(['[', ']'], "")));
-        }
-    }
-
-    /// Markdown has no figures, and by custom a picture's caption is its description. False if it is no such figure.
-    fn captioned_image(&mut self, figure: &Element) -> bool {
-        let (Some(image), Some(caption)) = (figure.find("img"), figure.find("figcaption")) else { return false };
-        let [caption, all] = [caption, figure].map(|part| text::one_line(&part.text(), MAX_CAPTION_CHARS));
-        let is_plain = all == caption && !caption.ends_with('…') && !caption.contains(['[', ']']);
-        let Some(target) = image.attr("src").filter(|_| is_plain).and_then(|src| self.target(src)) else {
-            return false;
-        };
-        let alt = text::one_line(image.attr("alt").unwrap_or_default(), 300).replace(['[', ']'], "");
-        let words = if caption.contains(&alt) { caption } else { format!("{caption} ({alt})") };
-        self.block(2, |writer| writer.raw(&format!("![{words}]({target})")));
-        true
-    }
-
-    /// The reading follows the whole word, so that the word can still be found.
-    fn ruby(&mut self, element: &Element) {
-        self.children(element, None);
-        let reading: String = element.elements().filter(|part| part.is("rt")).map(Element::text).collect();
-        self.wrapped("(", ")", |writer| writer.text(reading.trim()));
-    }
-
-    fn raised_or_lowered(&mut self, element: &Element) {
-        let (text, is_raised) = (element.text(), element.is("sup"));
-        let text = text.trim();
-        // An ordinal's ending, a trade mark and the 2 of H2O read right as they are.
-        let is_plain = !(1..=40).contains(&text.len())
-            || !text.contains(char::is_alphanumeric)
-            || text.starts_with('[')
-            || if is_raised { ["st", "nd", "rd", "th", "TM"].contains(&text) } else { text.parse::<u32>().is_ok() };
-        if is_plain {
-            self.children(element, None);
-        } else if element.find("a").is_some() {
-            // A footnote's number must not join the number before it.
-            self.text(&format!("[{text}]"));
-        } else {
-            self.text(&format!("{}{}", if is_raised { '^' } else { '_' }, math::grouped(text)));
-        }
-    }
-
     fn code_span(&mut self, element: &Element) {
         let source = code::source(element);
         if source.trim().contains('\n')
@@ -362,55 +283,6 @@ impl Writer<'_> {
             self.newlines = 1;
         }
     }
-
-    fn table(&mut self, element: &Element, language: Option<&str>) {
-        let Some(rows) = data_rows(element) else {
-            return self
-                .block(2, |writer| element.elements().for_each(|part| writer.table_part(element, part, language)));
-        };
-        element.elements().filter(|child| child.is("caption")).for_each(|caption| self.element(caption, None));
-        let (mut icons, start) = (Icons::default(), self.out.len());
-        let mut cell = |cell: &Element| {
-            let mut writer = Writer { base: self.base, one_line: true, unstyled: cell.is("th"), ..Writer::default() };
-            writer.children(cell, None);
-            self.anchors.extend(writer.anchors.into_iter().map(|(id, _)| (id, start)));
-            let text = Some(writer.out).filter(|text| !text.is_empty()).or_else(|| icons.describe(cell));
-            let span = |name| cell.attr(name).and_then(|span| span.trim().parse().ok()).unwrap_or(1);
-            table::Cell { text: text.unwrap_or_default(), columns: span("colspan"), rows: span("rowspan") }
-        };
-        let is_cell = |child: &&Element| !child.is_inline();
-        let markdown =
-            table::pipe_table(rows.iter().map(|row| row.elements().filter(is_cell).map(&mut cell).collect()));
-        self.anchors.extend(rows.iter().filter_map(|row| Some((id_of(row)?.to_owned(), start))));
-        self.lines(markdown.lines());
-    }
-
-    /// A part of a table that is written as blocks. Under a header, each row is an entry.
-    fn table_part(&mut self, table: &Element, part: &Element, language: Option<&str>) {
-        if !(part.is("tbody") && table.has_table_head()) {
-            return self.element(part, language);
-        }
-        for row in part.elements() {
-            let anchor = row.descendants().take(8).find_map(id_of).map(str::to_owned);
-            self.section = Some(Section { offset: 0, anchor, level: ENTRY_LEVEL });
-            self.element(row, None);
-            self.section = None;
-        }
-    }
-}
-
-/// The rows of a table that holds data. One that lays out a page has none.
-fn data_rows(table: &Element) -> Option<Vec<&Element>> {
-    let is_layout = |inner: &Element| {
-        matches!(&*inner.name, "table" | "pre" | "blockquote" | "form") || inner.heading_level().is_some()
-    };
-    if table.attr("role") == Some("presentation") || table.descendants().skip(1).any(is_layout) {
-        return None;
-    }
-    let rows: Vec<_> = table.descendants().filter(|inner| inner.is("tr")).collect();
-    let has_long_cell = || rows.iter().flat_map(|row| row.elements()).any(|cell| cell.text().trim().len() > 1000);
-    let has_columns = rows.iter().any(|row| row.elements().count() > 1);
-    (has_columns && (table.find("th").is_some() || !has_long_cell())).then_some(rows)
 }
 
 fn id_of(element: &Element) -> Option<&str> {
