@@ -118,8 +118,9 @@ fn letters(text: &str) -> impl Iterator<Item = &str> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     /// The seeds hold every input on which a fuzz target has ever failed.
     #[test]

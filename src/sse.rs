@@ -84,8 +84,9 @@ impl Parser {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     fn read<'a>(pieces: impl Iterator<Item = &'a [u8]>) -> Vec<(String, bool)> {
         let mut events = Vec::new();

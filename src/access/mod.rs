@@ -7,11 +7,10 @@ use std::sync::Arc;
 
 use http::{HeaderMap, StatusCode, Version, header};
 use ipnet::IpNet;
+pub use key::{Key, KeySettings, Pinned};
 use secrecy::SecretString;
 use subtle::ConstantTimeEq;
 use url::Url;
-
-pub use key::{Key, KeySettings, Pinned};
 
 use crate::failure::Failure;
 use crate::{ids, net};

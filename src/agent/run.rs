@@ -3,12 +3,11 @@
 use tokio::time::Instant;
 use tracing::Instrument;
 
-use super::budget;
 use super::event::Replied;
 use super::state::Run;
 use super::step::{Offer, Said};
 use super::structured::Verdict;
-use super::{Activity, Deferred, Event, Outcome, Phase, RemoteCall, StopReason, ToolChoice, fit, prompt};
+use super::{Activity, Deferred, Event, Outcome, Phase, RemoteCall, StopReason, ToolChoice, budget, fit, prompt};
 use crate::citations::Evidence;
 use crate::failure::{Failure, NO_TOOLS};
 use crate::model::{Finish, Reply};

@@ -209,8 +209,9 @@ impl Spec {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use serde_json::json;
+
+    use super::*;
 
     #[test]
     fn slips_are_mended_and_real_faults_named() {

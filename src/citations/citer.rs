@@ -135,10 +135,11 @@ impl<'a> Citer<'a> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
     use crate::citations::support::Support;
     use crate::transcript::Source;
-    use proptest::prelude::*;
 
     const FERRY: &str = "# Ferry\n\nThe ferry carries 1,200 cars. It leaves Oban at 06:42.\n\n```sh\nbook --berth 7\nbook --pay\n```\n\n| Deck | Seats |\n| --- | --- |\n| Upper | 80 |\n| Lower | 95 |";
 

@@ -90,9 +90,10 @@ fn replace(text: &str, is_chosen: impl Fn(&Candidate) -> bool, write: impl Fn(&s
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
     use crate::transcript::Source;
-    use proptest::prelude::*;
 
     fn defused(text: &str) -> String {
         let mut text = text.to_owned();

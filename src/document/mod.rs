@@ -18,8 +18,6 @@ mod table;
 
 use std::ops::Range;
 
-use url::Url;
-
 pub use charset::typed_text;
 pub use excerpt::Window;
 pub use format::Format;
@@ -30,6 +28,7 @@ pub use passages::list_entries;
 pub use pdf::{PDF_JOB, read_pdf_job};
 pub use ranking::scores;
 pub use table::table_rows;
+use url::Url;
 
 use self::front_matter::FrontMatter;
 use crate::isolate::Workers;

@@ -137,9 +137,10 @@ pub(super) fn natural_end(piece: &str, part: usize) -> usize {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
     use crate::document::markdown;
-    use proptest::prelude::*;
 
     #[test]
     fn a_bare_heading_joins_the_section_below_it() {

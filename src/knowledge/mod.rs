@@ -20,17 +20,16 @@ mod tools;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use secrecy::SecretString;
-use url::Url;
-
 pub use base::Base;
 pub use library::{Binding, Library};
 pub use ranking::Hit;
+use secrecy::SecretString;
 #[cfg(any(test, feature = "probes"))]
 pub use sources::sitemap::parse as parse_sitemap;
 pub use sources::{AemSite, AemTemplate};
 pub use status::{File, Status};
 pub use tools::{SEARCH_TOOL, TOOL_NAMES, tools};
+use url::Url;
 
 /// The name of the base that is bound to every request.
 pub const DEFAULT_NAME: &str = "default";

@@ -92,8 +92,9 @@ pub fn with_anchor(page: &str, anchor: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     #[test]
     fn paths_as_models_write_them_are_one_path() {

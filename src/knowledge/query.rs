@@ -10,7 +10,6 @@ use tantivy::{Searcher, Term};
 use super::analysis::analyse;
 use super::index::{Fields, digest};
 use super::manifest::Manifest;
-
 use crate::text::{self, Language};
 
 /// They still count for a little: "with" and "for" are topics in a language's manual.

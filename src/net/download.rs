@@ -5,7 +5,7 @@ use std::time::Duration;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
 use url::Url;
 
-use super::{Net, Response, Service};
+use super::{Net, Service};
 use crate::text;
 
 const MAX_REDIRECTS: usize = 10;
@@ -103,7 +103,7 @@ impl Net {
         if let Some(token) = trust.and_then(|trust| trust.authorization.clone()) {
             request = request.header(header::AUTHORIZATION, token);
         }
-        let mut response = Response::from(request.send().await.map_err(failed)?);
+        let mut response = super::send(request).await.map_err(failed)?;
         let status = response.status;
         let body =
             if status.is_success() { response.body(get.max_bytes).await.map_err(failed)? } else { Default::default() };

@@ -3,19 +3,17 @@
 mod download;
 mod guard;
 mod headers;
-mod plain;
 mod response;
 mod service;
 
 use std::sync::Arc;
 
-use url::Url;
-
 pub use download::{Download, Get, Trust};
 pub use guard::{Allowance, is_loopback, is_private, looks_private, parse_range};
 pub use headers::{forbids_storing, retry_after};
 pub use response::Response;
-pub use service::Service;
+pub use service::{Service, send};
+use url::Url;
 
 use self::guard::Guard;
 use self::service::Route;

@@ -1,4 +1,4 @@
-//! A reply whose body is still to be read, whichever client brought it.
+//! An HTTP response whose body is still to be read.
 
 use std::io;
 use std::time::Duration;
@@ -6,18 +6,12 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::FutureExt;
 use http::{HeaderMap, StatusCode};
-
-use super::plain;
+use http_body_util::BodyExt;
 
 pub struct Response {
     pub status: StatusCode,
     pub headers: HeaderMap,
-    source: Source,
-}
-
-enum Source {
-    Plain(Box<plain::Body>),
-    General(Box<reqwest::Response>),
+    body: reqwest::Body,
 }
 
 #[derive(Debug, Default)]
@@ -28,24 +22,18 @@ pub struct Body {
 }
 
 impl From<reqwest::Response> for Response {
-    fn from(mut response: reqwest::Response) -> Self {
-        let headers = std::mem::take(response.headers_mut());
-        Self { status: response.status(), headers, source: Source::General(Box::new(response)) }
+    fn from(response: reqwest::Response) -> Self {
+        let (head, body) = http::Response::from(response).into_parts();
+        Self { status: head.status, headers: head.headers, body }
     }
 }
 
 impl Response {
-    pub(super) fn plain(head: http::Response<()>, body: plain::Body) -> Self {
-        let head = head.into_parts().0;
-        Self { status: head.status, headers: head.headers, source: Source::Plain(Box::new(body)) }
-    }
-
-    /// Nothing is lost if this is dropped before it is ready.
+    /// The next piece of the body. Nothing is lost if the future is dropped before it is ready.
     pub async fn chunk(&mut self) -> io::Result<Option<Bytes>> {
-        match &mut self.source {
-            Source::Plain(body) => Ok(std::future::poll_fn(|context| body.poll_chunk(context)).await?.map(Bytes::from)),
-            Source::General(response) => response.chunk().await.map_err(io::Error::other),
-        }
+        let frame = self.body.frame().await.transpose().map_err(io::Error::other)?;
+        // Trailers are the only other kind of frame, and they come last.
+        Ok(frame.and_then(|frame| frame.into_data().ok()))
     }
 
     /// Reads at most `max_bytes`, counted after decompression.

@@ -14,15 +14,14 @@ mod toolbox;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::Semaphore;
-use tokio_util::sync::CancellationToken;
-
 pub use admission::Ticket;
 pub use attachment::{File, FileSource};
 pub use public::check_input;
 pub use recall::recall;
 pub use run::Run;
 pub use strategy::EXTRACTIVE;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
 pub use toolbox::{own_tool, payer};
 
 use crate::isolate::Workers;

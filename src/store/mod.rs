@@ -15,13 +15,12 @@ mod turns;
 
 use std::time::Duration;
 
-use http::StatusCode;
-use sqlx::AnyPool;
-
 pub use background::{Progress, Renewal};
 pub use connect::Location;
 pub use conversations::Conversation;
+use http::StatusCode;
 pub use record::{Record, Records, item_id, turn_of};
+use sqlx::AnyPool;
 pub use turns::{NewTurn, Saved, StoredResponse, StoredTurn};
 
 use crate::failure::Failure;

@@ -174,8 +174,9 @@ fn follow(mut real: PathBuf, path: &Path, links: &mut usize) -> io::Result<PathB
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use std::os::unix::fs::symlink;
+
+    use super::*;
 
     #[test]
     fn a_path_is_judged_by_where_it_leads() {

@@ -51,8 +51,9 @@ fn ends_in_abbreviation(before: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     #[test]
     fn splits_at_real_ends_only() {

@@ -85,9 +85,10 @@ fn join(open: &mut Assistant, piece: Assistant) {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
     use crate::transcript::ToolCall;
-    use proptest::prelude::*;
 
     fn call(step: Option<u64>, id: &str) -> Entry {
         let calls = vec![ToolCall { id: id.into(), ..ToolCall::default() }];

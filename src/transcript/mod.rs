@@ -6,10 +6,9 @@ mod assemble;
 mod source;
 mod usage;
 
+pub use assemble::assemble;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-
-pub use assemble::assemble;
 pub use source::{Extent, Part, Source, ToolResult, results, sources};
 pub use usage::Usage;
 

@@ -201,8 +201,9 @@ impl Part {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     proptest! {
         #![proptest_config(crate::testing::seeded())]

@@ -8,7 +8,6 @@ use url::Url;
 
 use super::pages::{Page, Pages, Reach};
 use crate::agent::{Activity, MAX_RESULT_CHARS, Output, Spec, Tool, ToolError, parse_arguments};
-
 use crate::document::{Document, Window};
 use crate::net::parse_web_url;
 use crate::transcript::{Part, Source};

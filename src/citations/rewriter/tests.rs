@@ -1,7 +1,8 @@
+use proptest::prelude::*;
+
 use super::*;
 use crate::citations::SeenUrls;
 use crate::transcript::Entry;
-use proptest::prelude::*;
 
 /// The text that is sent, and the text under each citation.
 fn rewrite(text: &str, size: usize) -> (String, Vec<String>) {

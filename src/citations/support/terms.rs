@@ -187,8 +187,9 @@ fn canonical_number(number: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     fn keys(sentence: &str) -> Vec<String> {
         let shown = |term: Term| match term.kind {

@@ -12,8 +12,7 @@ pub use self::keys::save_key;
 use self::layer::Layer;
 use super::section::Section;
 use super::{ConfigError, default_model, environment, helper, net, search, set_variables, upstream};
-use crate::terminal::state;
-use crate::terminal::{Settings, Workspace, resolve};
+use crate::terminal::{Settings, Workspace, resolve, state};
 
 const DEFAULT_STEPS: u32 = 100;
 /// Those that the agent reads, besides its key, the search providers' and what `settings.json` can set.

@@ -237,8 +237,9 @@ fn push_line(out: &mut String, line: &str) {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     const PAGE: &str = r"
 +-------------------------------------------------+

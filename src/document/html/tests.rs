@@ -1,5 +1,6 @@
-use super::*;
 use proptest::prelude::*;
+
+use super::*;
 
 fn markdown(body: &str) -> String {
     read(body, Url::parse("https://a.test/docs/").ok().as_ref()).markdown

@@ -4,9 +4,8 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 use url::Url;
 
-use crate::failure::Failure;
-
 use crate::document::aem::SITE_HOSTS;
+use crate::failure::Failure;
 
 const MAX_LABEL: usize = 63;
 

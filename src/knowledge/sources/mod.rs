@@ -11,11 +11,10 @@ pub mod sitemap;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Mutex;
 
+pub use aem_address::{AemSite, AemTemplate};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use url::Url;
-
-pub use aem_address::{AemSite, AemTemplate};
 
 use super::{BaseSettings, Location};
 use crate::document::Document;

@@ -120,8 +120,9 @@ fn parse_xml(text: &str) -> File {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     const XML: &str = "\u{feff}<?xml version='1.0'?><s:urlset xmlns:s='x'><s:url><s:loc>\n https://a.test/?a&amp;b&#61;é </s:loc>\
         <image:image><image:loc>https://a.test/i.png</image:loc></image:image></s:url><url><loc><![CDATA[https://a.test/c]]></loc></url></s:urlset>";

@@ -6,7 +6,6 @@ use serde_json::Value;
 
 use super::chunk::{CallPiece, Chunk, Piece, as_text};
 use super::fault::Fault;
-use super::mould::Mould;
 use crate::model::{Delta, Finish, Reply, Sink};
 use crate::transcript::{Replay, ToolCall, Usage};
 use crate::{ids, sse, text};
@@ -20,7 +19,6 @@ pub struct Assembler {
     finish: Option<Finish>,
     fault: Option<Fault>,
     saw_done: bool,
-    mould: Mould,
     /// The latest figures. Some upstreams send a running total on every chunk.
     pub usage: Option<Usage>,
 }
@@ -36,23 +34,16 @@ impl Assembler {
         }
         if event.is_error {
             self.fault = Some(Fault::in_stream(event.data));
-        } else if let Some(text) = self.mould.text_of(event.data) {
-            sink(Delta::Text(&text));
         } else if event.data == b"[DONE]" {
             self.saw_done = true;
         } else {
             let data = std::str::from_utf8(event.data).map_or_else(|_| String::from_utf8_lossy(event.data), Into::into);
             // Some servers put no blank line between chunks, which makes them one event.
             let (data, done) = data.strip_suffix("[DONE]").map_or((&*data, false), |rest| (rest, true));
-            let (mut chunks, mut is_first) = (serde_json::Deserializer::from_str(data).into_iter(), true);
+            let mut chunks = serde_json::Deserializer::from_str(data).into_iter();
             while let Some(chunk) = chunks.next().filter(|_| self.fault.is_none()) {
                 match chunk {
-                    Ok(chunk) => {
-                        if std::mem::take(&mut is_first) && chunks.byte_offset() == data.len() {
-                            self.mould.take_from(data, &chunk);
-                        }
-                        self.chunk(chunk, sink);
-                    }
+                    Ok(chunk) => self.chunk(chunk, sink),
                     Err(error) => {
                         let sample = text::one_line(data, 120);
                         self.fault =
@@ -218,8 +209,9 @@ fn content_parts(parts: &Value, sink: &mut Sink) {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use serde_json::json;
+
+    use super::*;
 
     fn assemble(deltas: &[Value]) -> (Reply, String) {
         let (mut assembler, mut shown) = (Assembler::default(), String::new());

@@ -45,7 +45,7 @@ impl ChatModel {
             .header(header::ACCEPT_ENCODING, "identity")
             .body(body);
         let idle = upstream.settings.idle_timeout;
-        let mut response = timeout(idle, upstream.service.send(request))
+        let mut response = timeout(idle, net::send(request))
             .await
             .map_err(|_| silence(idle))?
             .map_err(|error| Fault::passing(upstream.unreachable(&error)))?;

@@ -100,7 +100,7 @@ impl Upstream {
 
     pub(super) async fn ask(&self, request: reqwest::RequestBuilder) -> Result<Value, Failure> {
         let ask = async {
-            let mut response = self.service.send(request).await?;
+            let mut response = net::send(request).await?;
             std::io::Result::Ok((response.body(MAX_BYTES).await?, response))
         };
         let answer = tokio::time::timeout(TIMEOUT, ask).await.unwrap_or_else(|late| Err(late.into()));

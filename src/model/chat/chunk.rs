@@ -135,8 +135,9 @@ impl From<WireUsage> for Usage {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use serde_json::json;
+
+    use super::*;
 
     #[test]
     fn thinking_is_counted_once_wherever_it_is_reported() {

@@ -9,7 +9,6 @@ mod dialect;
 mod fault;
 mod llama_cpp;
 mod markup;
-mod mould;
 mod ollama;
 mod request;
 

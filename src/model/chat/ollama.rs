@@ -20,7 +20,7 @@ impl Upstream {
                 .http(Method::POST, self.beside_api("api/generate"), None)
                 .ok()?
                 .json(&json!({"model": model, "stream": false}));
-            let _ = tokio::time::timeout(self.settings.idle_timeout, self.service.send(load)).await;
+            let _ = tokio::time::timeout(self.settings.idle_timeout, crate::net::send(load)).await;
             window = self.loaded_window(model).await?;
         }
         if window.is_some_and(|window| window < SMALL_WINDOW) {

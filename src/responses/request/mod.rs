@@ -14,10 +14,9 @@ pub mod shared {
     pub use super::{json_format, strategy};
 }
 
-use serde_json::Value;
-
 pub use echo::metadata;
 pub use input::{Input, InputItem, Piece};
+use serde_json::Value;
 pub use tools::{CUSTOM_ARGUMENT, ClientTool, ClientTools};
 
 use super::Field;

@@ -4,10 +4,9 @@ mod facts;
 mod frames;
 mod output;
 
-use serde_json::{Value, json};
-
 pub use facts::{AGENT, Facts, RUNTIME};
 pub(super) use frames::{Fields, Frames};
+use serde_json::{Value, json};
 
 use self::output::Output;
 use super::error;

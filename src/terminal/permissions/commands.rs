@@ -127,8 +127,9 @@ impl Allowed {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     fn judged(line: &str) -> Judged {
         let root = Path::new("/nowhere/work");

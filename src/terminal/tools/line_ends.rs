@@ -51,8 +51,9 @@ pub fn replace_once(file: &[u8], old: &str, new: &str) -> Result<Vec<u8>, String
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     #[test]
     fn only_the_place_changes() {

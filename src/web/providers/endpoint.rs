@@ -75,7 +75,7 @@ impl Endpoint<'_> {
     }
 
     pub async fn open(&self, request: RequestBuilder) -> Result<net::Response, Fault> {
-        self.service.send(request).await.map_err(|error| Fault::unreachable(&error))
+        net::send(request).await.map_err(|error| Fault::unreachable(&error))
     }
 
     pub async fn send(&self, request: RequestBuilder) -> Result<Reply, Fault> {

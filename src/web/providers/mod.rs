@@ -10,9 +10,8 @@ mod searxng;
 mod serper;
 mod tavily;
 
-use futures_util::future::BoxFuture;
-
 pub use endpoint::{Endpoint, Fault, Pace};
+use futures_util::future::BoxFuture;
 pub use query::{Freshness, Query};
 
 use super::hits::Hit;

@@ -72,9 +72,10 @@ fn push_string(inside: &str, json: &mut String) {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
     use serde_json::json;
+
+    use super::*;
 
     #[test]
     fn python_and_gemma_arguments_are_read() {
