@@ -3,40 +3,38 @@
 mod access;
 mod agent;
 mod app;
-mod chat;
-mod citations;
 mod cli;
+#[cfg(unix)]
+mod coding;
 mod config;
-mod console;
 mod document;
 pub mod embed;
 mod exchange;
-mod failure;
-mod files;
-mod ids;
-mod isolate;
 mod knowledge;
-mod mcp;
-mod metrics;
-mod model;
 mod net;
 #[cfg(any(test, feature = "probes"))]
 #[doc(hidden)]
 pub mod probes;
-mod responses;
 mod runs;
 mod server;
-mod sse;
 mod store;
-mod strategy;
-#[cfg(unix)]
-mod terminal;
-#[cfg(test)]
-mod testing;
-mod text;
+mod tools;
 mod transcript;
-mod web;
+mod upstream;
+mod util;
+mod wire;
 
-pub use cli::{agent_main, main};
+pub use cli::main;
 pub use config::{Config, ConfigError};
 pub use server::{Server, router};
+
+/// Runs the `fx-agent` command line with this process's arguments.
+pub fn agent_main() -> std::process::ExitCode {
+    #[cfg(unix)]
+    return coding::main();
+    #[cfg(not(unix))]
+    {
+        util::console::note("fx-agent needs Linux or macOS. On Windows, use WSL.");
+        std::process::ExitCode::FAILURE
+    }
+}

@@ -5,13 +5,17 @@
 use serde_json::{Value, json};
 
 use crate::agent::{Event, Phase, Replied};
-use crate::citations::{Citable, Citer, Piece};
-use crate::document::{self, Document, Format, Raw};
+use crate::document::{
+    Document, Format, Raw, {self},
+};
 use crate::knowledge::Binding;
-use crate::model::chat::Decoder;
-use crate::model::{Declaration, Delta};
-use crate::responses::{self, Fold, Request, Writer};
 use crate::transcript::Source;
+use crate::transcript::citations::{Citable, Citer, Piece};
+use crate::upstream::chat::Decoder;
+use crate::upstream::{Declaration, Delta};
+use crate::wire::responses::{
+    Fold, Request, Writer, {self},
+};
 
 /// What a reply comes to. Calls lack their ids, which may be random.
 #[derive(Debug, Default, PartialEq)]
@@ -81,7 +85,7 @@ pub fn read_html(html: &str) -> String {
 
 pub fn check_request(body: &[u8]) {
     if let Ok(body) = responses::parse_json(body) {
-        let _ = crate::chat::Request::parse(&body, Binding::Default);
+        let _ = crate::wire::chat::Request::parse(&body, Binding::Default);
     }
     if let Some((response, _)) = respond(body, ["."]) {
         assert!(serde_json::from_slice::<serde::de::IgnoredAny>(&response).is_ok());
@@ -145,7 +149,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::testing::seeded())]
+        #![proptest_config(crate::util::testing::seeded())]
         #[test]
         fn any_split_of_the_upstreams_bytes_gives_the_same_reply(
             pieces in prop::collection::vec(r#"(<think>|</think>|<tool_call>|\{"name":"f"\}|</tool_call>|😀|\n|"|a){0,3}"#, 0..8),

@@ -11,9 +11,9 @@ use http::StatusCode;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use wildmatch::WildMatch;
 
-use crate::failure::Failure;
-use crate::strategy::Strategy;
-use crate::text;
+use crate::util::failure::Failure;
+use crate::util::strategy::Strategy;
+use crate::util::text;
 
 #[derive(Clone, Debug, Default)]
 pub struct KeySettings {

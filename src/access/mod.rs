@@ -12,8 +12,9 @@ use secrecy::SecretString;
 use subtle::ConstantTimeEq;
 use url::Url;
 
-use crate::failure::Failure;
-use crate::{ids, net};
+use crate::net;
+use crate::util::failure::Failure;
+use crate::util::ids;
 
 const WAYS_IN: &str = "The operator can set PROXY_API_KEY, or FX_ALLOW_OPEN=1, which holds for no other site's page, and under a public name only if FX_ALLOWED_HOSTS lists it.";
 const FORWARDING_HEADERS: &[&str] =

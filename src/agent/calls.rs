@@ -11,8 +11,8 @@ use tracing::Instrument;
 
 use super::state::{Calls, Run};
 use super::{Activity, Event, Output, Tool, ToolError, ToolReport, evidence, prompt};
-use crate::text;
 use crate::transcript::{Entry, Part, ToolCall, ToolResult};
+use crate::util::text;
 
 const MAX_AT_ONCE: usize = 8;
 /// What a call gets even when the run's time is up.

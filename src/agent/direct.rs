@@ -4,9 +4,9 @@ use serde_json::json;
 
 use super::state::Run;
 use super::{Phase, StopReason, ToolChoice, evidence, prompt, query};
-use crate::ids;
-use crate::strategy::Strategy;
 use crate::transcript::{Assistant, Content, Entry, Part, ToolCall};
+use crate::util::ids;
+use crate::util::strategy::Strategy;
 
 /// After this many steps in a row with only bad or failed calls, the model is not going to find its way.
 const MAX_FAILED_STEPS: u32 = 2;

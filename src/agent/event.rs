@@ -2,10 +2,10 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::{Activity, RemoteCall};
-use crate::citations::{Citation, Evidence};
-use crate::failure::Failure;
-use crate::strategy::Strategy;
+use crate::transcript::citations::{Citation, Evidence};
 use crate::transcript::{Assistant, ToolCall, ToolResult, Usage};
+use crate::util::failure::Failure;
+use crate::util::strategy::Strategy;
 
 /// What a run tells its reader. The last one is `Finished`.
 #[derive(Debug)]

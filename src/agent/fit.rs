@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use crate::model::{Declaration, Request};
 use crate::transcript::{Content, Entry, Part};
+use crate::upstream::{Declaration, Request};
 
 /// Markdown with links is denser in tokens than prose, and this also holds for CJK in UTF-8.
 const BYTES_PER_TOKEN: usize = 3;
@@ -60,7 +60,7 @@ fn entry_tokens(entry: &Entry) -> usize {
 /// that cannot join the word after it.
 pub fn least_tokens(system: &str, entries: &[Entry]) -> usize {
     static PIECE: LazyLock<regex::Regex> = LazyLock::new(|| {
-        crate::text::pattern(r"[[:punct:]]?([[:alpha:]]{1,32}|[^[:ascii:]]{1,12})|[0-9]{1,3}|[[:punct:]]{1,80}")
+        crate::util::text::pattern(r"[[:punct:]]?([[:alpha:]]{1,32}|[^[:ascii:]]{1,12})|[0-9]{1,3}|[[:punct:]]{1,80}")
     });
     let count = |text: &str| PIECE.find_iter(text).count();
     let of_entry = |entry: &Entry| match entry {

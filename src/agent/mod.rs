@@ -31,9 +31,9 @@ pub use structured::{Format, SCHEMA_JOB, check_schema_job};
 pub use tool::{Activity, Gate, MAX_RESULT_CHARS, Output, RemoteCall, Spec, Tool, ToolError, parse_arguments};
 pub use trial::try_tools;
 
-use crate::model::{Declaration, Model, Options};
-use crate::strategy::Strategy;
 use crate::transcript::{Entry, ToolCall};
+use crate::upstream::{Declaration, Model, Options};
+use crate::util::strategy::Strategy;
 
 /// All that one run needs.
 pub struct Plan {

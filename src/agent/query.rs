@@ -1,7 +1,7 @@
 //! What a conversation's last question should be searched by, when no model is asked to say.
 
-use crate::text;
 use crate::transcript::{Content, Entry};
+use crate::util::text;
 
 /// What every search provider takes.
 const MAX_CHARS: usize = 400;

@@ -3,10 +3,12 @@
 use std::collections::HashSet;
 
 use crate::document::visible_text;
-use crate::failure::Failure;
-use crate::model::{Delta, Reply, Sink};
-use crate::text::{self, Code, Language};
 use crate::transcript::{Entry, Part, ToolResult};
+use crate::upstream::{Delta, Reply, Sink};
+use crate::util::failure::Failure;
+use crate::util::text::{
+    Code, Language, {self},
+};
 
 const MAX_QUOTES: usize = 3;
 const QUOTE_CHARS: usize = 700;

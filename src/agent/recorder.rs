@@ -47,7 +47,10 @@ impl Recorder {
     pub fn broken_off(&self) -> Entry {
         let call = match self.running.front() {
             Some(Activity::Local { tool, subject }) => {
-                format!(" My call `{tool} {}` may have had part of its effect.", crate::text::one_line(subject, 200))
+                format!(
+                    " My call `{tool} {}` may have had part of its effect.",
+                    crate::util::text::one_line(subject, 200)
+                )
             }
             _ => String::new(),
         };

@@ -8,11 +8,13 @@ use super::state::Run;
 use super::step::{Offer, Said};
 use super::structured::Verdict;
 use super::{Activity, Deferred, Event, Outcome, Phase, RemoteCall, StopReason, ToolChoice, budget, fit, prompt};
-use crate::citations::Evidence;
-use crate::failure::{Failure, NO_TOOLS};
-use crate::model::{Finish, Reply};
-use crate::strategy::Strategy;
-use crate::transcript::{self, Assistant, Entry, ToolCall};
+use crate::transcript::citations::Evidence;
+use crate::transcript::{
+    Assistant, Entry, ToolCall, {self},
+};
+use crate::upstream::{Finish, Reply};
+use crate::util::failure::{Failure, NO_TOOLS};
+use crate::util::strategy::Strategy;
 
 const MAX_JSON_RETRIES: u32 = 2;
 

@@ -7,10 +7,12 @@ use tokio::time::Instant;
 
 use super::budget::Progress;
 use super::{Event, MAX_RESULT_CHARS, Plan, StopReason, Truncation, fit, prompt, query};
-use crate::citations::{Citable, defuse_markers};
-use crate::strategy::Strategy;
-use crate::text;
-use crate::transcript::{self, Entry, Part, ToolResult, Usage};
+use crate::transcript::citations::{Citable, defuse_markers};
+use crate::transcript::{
+    Entry, Part, ToolResult, Usage, {self},
+};
+use crate::util::strategy::Strategy;
+use crate::util::text;
 
 pub(super) struct Run {
     pub plan: Plan,

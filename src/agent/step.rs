@@ -9,10 +9,10 @@ use http::StatusCode;
 use super::event::{Event, Phase};
 use super::state::Run;
 use super::{ToolChoice, budget, fit, prompt, quotes};
-use crate::citations::{Citer, Evidence, Piece, SeenUrls};
-use crate::failure::{CONTEXT_FULL, Failure};
-use crate::model::{Choice, Declaration, Delta, Reply, Request};
+use crate::transcript::citations::{Citer, Evidence, Piece, SeenUrls};
 use crate::transcript::{Assistant, Entry};
+use crate::upstream::{Choice, Declaration, Delta, Reply, Request};
+use crate::util::failure::{CONTEXT_FULL, Failure};
 
 const MAX_REPLY_BYTES: usize = 16 << 20;
 const MAX_REFITS: u32 = 4;

@@ -11,8 +11,8 @@ use futures_util::{FutureExt, Stream};
 
 use super::state::{Emitter, Run};
 use super::{Event, Outcome, Plan, Summary};
-use crate::failure::Failure;
-use crate::strategy::Strategy;
+use crate::util::failure::Failure;
+use crate::util::strategy::Strategy;
 
 pub struct Events {
     run: Option<BoxFuture<'static, Outcome>>,

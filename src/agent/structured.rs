@@ -2,11 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::citations::{Citable, strip_markers};
-use crate::failure::Failure;
-use crate::isolate::{self, Workers};
-use crate::model::JsonFormat;
-use crate::text;
+use crate::transcript::citations::{Citable, strip_markers};
+use crate::upstream::JsonFormat;
+use crate::util::failure::Failure;
+use crate::util::isolate::{
+    Workers, {self},
+};
+use crate::util::text;
 
 pub const SCHEMA_JOB: &str = "schema";
 

@@ -4,9 +4,9 @@ use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::model::Declaration;
-use crate::text;
 use crate::transcript::{Entry, Part};
+use crate::upstream::Declaration;
+use crate::util::text;
 
 pub const MAX_RESULT_CHARS: usize = 24_000;
 

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::{Tool, prompt};
-use crate::failure::Failure;
-use crate::model::{Model, Options, Request};
 use crate::transcript::Entry;
+use crate::upstream::{Model, Options, Request};
+use crate::util::failure::Failure;
 
 /// No model can know the answer, so it must search.
 const QUESTION: &str = "What is the default value of the berth_timeout setting?";

@@ -2,7 +2,7 @@
 
 use super::fit;
 use super::state::Run;
-use crate::failure::Failure;
+use crate::util::failure::Failure;
 
 /// A transcript this small fits any window, so the upstream is not asked for its size.
 const ALWAYS_FITS_TOKENS: usize = 1000;

@@ -5,15 +5,19 @@ use std::io::IsTerminal;
 use futures_util::StreamExt;
 use serde_json::json;
 
-use super::{Outcome, Overrides, kb};
+use super::{Overrides, kb};
 use crate::access::Caller;
-use crate::agent::{self, Activity, Event, StopReason};
-use crate::citations::{Evidence, Verdict};
-use crate::console::{note, say};
+use crate::agent::{
+    Activity, Event, StopReason, {self},
+};
+use crate::app;
+use crate::app::command::CommandResult;
 use crate::knowledge::Binding;
-use crate::responses::{Fold, Request, Writer};
 use crate::transcript::Entry;
-use crate::{app, ids, text};
+use crate::transcript::citations::{Evidence, Verdict};
+use crate::util::console::{note, say};
+use crate::util::{ids, text};
+use crate::wire::responses::{Fold, Request, Writer};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -29,7 +33,7 @@ pub struct Arguments {
     json: bool,
 }
 
-pub async fn run(arguments: Arguments, overrides: &Overrides) -> Outcome {
+pub async fn run(arguments: Arguments, overrides: &Overrides) -> CommandResult {
     let (config, binding) = arguments.base.load(overrides)?;
     let question = arguments.question.join(" ");
     let mut request = Request::parse(&json!({"input": question, "model": arguments.model}), binding.clone())?;

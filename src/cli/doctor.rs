@@ -1,18 +1,23 @@
 //! `fx-proxy doctor`: tries each part as a request would use it.
 
-use super::checkup::{self, Checkup, Finding};
-use super::{Outcome, Overrides};
+use super::Overrides;
 use crate::access::Caller;
 use crate::agent::{self};
+use crate::app::checkup::{
+    Checkup, Finding, {self},
+};
+use crate::app::command::CommandResult;
 use crate::config::Config;
-use crate::failure::NO_TOOLS;
 use crate::knowledge::Binding;
-use crate::model::chat::ChatModel;
-use crate::runs::{self, Runs};
-use crate::strategy::Strategy;
+use crate::runs::{
+    Runs, {self},
+};
+use crate::upstream::chat::ChatModel;
+use crate::util::failure::NO_TOOLS;
+use crate::util::strategy::Strategy;
 use crate::{app, server};
 
-pub async fn run(overrides: &Overrides) -> Outcome {
+pub async fn run(overrides: &Overrides) -> CommandResult {
     let mut checkup = Checkup::default();
     let config = match overrides.load() {
         Ok(config) => config,

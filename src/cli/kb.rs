@@ -6,12 +6,13 @@ use std::time::Duration;
 use clap::{Args, Subcommand};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::{Outcome, Overrides};
+use super::Overrides;
 use crate::app;
+use crate::app::command::CommandResult;
 use crate::config::Config;
-use crate::console::{note, say};
 use crate::knowledge::{AemSite, Base, Binding, Location, Status};
 use crate::runs::Runs;
+use crate::util::console::{note, say};
 
 #[derive(Args)]
 pub struct Choice {
@@ -71,7 +72,7 @@ impl Choice {
     }
 }
 
-pub async fn run(command: Command, overrides: &Overrides) -> Outcome {
+pub async fn run(command: Command, overrides: &Overrides) -> CommandResult {
     let (choice, search) = match command {
         Command::Index { base, choice } => (Choice { kb: base.or(choice.kb), ..choice }, None),
         Command::Search { query, choice, limit } => (choice, Some((query.join(" "), limit))),
@@ -126,7 +127,7 @@ const MAX_SKIPPED_LINES: usize = 20;
 const NO_BASE: &str = "name a knowledge base with --kb, or with --org and --repo";
 
 /// A command ends before a crawl in the background would, so it indexes first.
-pub async fn prepare(runs: &Runs, config: &Config, binding: &Binding) -> Outcome {
+pub async fn prepare(runs: &Runs, config: &Config, binding: &Binding) -> CommandResult {
     let Some(base) = runs.services.library.bind(binding)?.map(|base| base.in_use()) else { return Ok(()) };
     // Looking for changes in a folder is cheap.
     let max_age =

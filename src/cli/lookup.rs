@@ -3,18 +3,21 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::{Outcome, Overrides};
+use super::Overrides;
 use crate::access::Caller;
 use crate::app;
-use crate::console::{note, say};
+use crate::app::command::CommandResult;
 use crate::document::{Document, Raw};
-use crate::isolate::Workers;
-use crate::net::{self, Net};
-use crate::web::{DomainFilter, Pages, Query, Reach};
+use crate::net::{
+    Net, {self},
+};
+use crate::tools::web::{DomainFilter, Pages, Query, Reach};
+use crate::util::console::{note, say};
+use crate::util::isolate::Workers;
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
-pub async fn read(source: &str, overrides: &Overrides) -> Outcome {
+pub async fn read(source: &str, overrides: &Overrides) -> CommandResult {
     let config = overrides.load()?;
     let workers = Workers::new(config.helper);
     let unreadable = |cause: &dyn std::fmt::Display| format!("{source} could not be read: {cause}");
@@ -38,7 +41,7 @@ pub async fn read(source: &str, overrides: &Overrides) -> Outcome {
     Ok(say(&(document.markdown + "\n"))?)
 }
 
-pub async fn search(query: &str, overrides: &Overrides) -> Outcome {
+pub async fn search(query: &str, overrides: &Overrides) -> CommandResult {
     let (config, query) = (overrides.load()?, Query::new(query));
     if query.text.is_empty() {
         return Err("the query is empty".into());

@@ -2,11 +2,13 @@
 
 use rmcp::ServiceExt;
 
-use super::{Outcome, Overrides, kb};
+use super::{Overrides, kb};
 use crate::access::Caller;
-use crate::{app, mcp};
+use crate::app;
+use crate::app::command::CommandResult;
+use crate::tools::mcp;
 
-pub async fn run(base: kb::Choice, overrides: &Overrides) -> Outcome {
+pub async fn run(base: kb::Choice, overrides: &Overrides) -> CommandResult {
     let (config, binding) = base.load(overrides)?;
     let runs = app::runs(&config, None).await;
     let (tools, _) = runs.lend_tools(&Caller::operator(&config.access), binding)?;

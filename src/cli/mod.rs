@@ -1,9 +1,7 @@
-//! The commands of `fx-proxy`, and in `agent` those of `fx-agent`.
+//! The commands of `fx-proxy`.
 
-#[cfg(unix)]
-mod agent;
 mod ask;
-mod checkup;
+
 mod doctor;
 mod kb;
 mod lookup;
@@ -18,11 +16,12 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::format::FmtSpan;
 use tracing_subscriber::prelude::*;
 
-use crate::config::{self, Config};
-use crate::console::{note, say};
-use crate::{document, ids, isolate};
-
-type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
+use crate::app::command::{CommandResult, block_on, serve_job};
+use crate::config::{
+    Config, {self},
+};
+use crate::util::console::{note, say};
+use crate::util::{ids, isolate};
 
 /// An OpenAI Responses server that gives any Chat Completions model web search, page reading,
 /// knowledge bases and citations that can be checked.
@@ -105,7 +104,7 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn run(command: Command, overrides: &Overrides) -> Outcome {
+fn run(command: Command, overrides: &Overrides) -> CommandResult {
     match command {
         Command::Serve => {
             let config = overrides.load()?;
@@ -123,39 +122,10 @@ fn run(command: Command, overrides: &Overrides) -> Outcome {
     }
 }
 
-/// Runs the `fx-agent` command line with this process's arguments.
-pub fn agent_main() -> ExitCode {
-    #[cfg(unix)]
-    return agent::main();
-    #[cfg(not(unix))]
-    {
-        note("fx-agent needs Linux or macOS. On Windows, use WSL.");
-        ExitCode::FAILURE
-    }
-}
-
-fn serve_job(job: &str) -> std::io::Result<()> {
-    match job {
-        document::PDF_JOB => isolate::serve_job(document::read_pdf_job),
-        document::OFFICE_JOB => isolate::serve_job(document::read_office_job),
-        document::CSV_JOB => isolate::serve_job(document::read_csv_job),
-        crate::agent::SCHEMA_JOB => isolate::serve_job(crate::agent::check_schema_job),
-        _ => Err(std::io::Error::other("there is no such job")),
-    }
-}
-
 /// A command that ends by itself, and logs only what is wrong.
-fn once(command: impl Future<Output = Outcome>) -> Outcome {
+fn once(command: impl Future<Output = CommandResult>) -> CommandResult {
     start_logging(tracing::Level::WARN, false);
     block_on(&mut tokio::runtime::Builder::new_current_thread(), command)
-}
-
-fn block_on<T>(builder: &mut tokio::runtime::Builder, command: impl Future<Output = Outcome<T>>) -> Outcome<T> {
-    let runtime = builder.enable_all().build()?;
-    let outcome = runtime.block_on(command);
-    // A parser or a DNS lookup that is still at work must not hold up the exit.
-    runtime.shutdown_background();
-    outcome
 }
 
 /// Only our own events are logged: those of libraries can hold URLs and SQL.
@@ -170,7 +140,7 @@ fn start_logging(level: tracing::Level, as_json: bool) {
     let _ = tracing_subscriber::registry().with(layer).with(Targets::new().with_target("fx_proxy", level)).try_init();
 }
 
-fn new_key(name: &str) -> Outcome {
+fn new_key(name: &str) -> CommandResult {
     if !config::is_key_name(name) {
         return Err("a key's name is made of letters, digits, spaces, '-', '_', '.' and '@'".into());
     }

@@ -3,14 +3,14 @@
 use std::fmt::Write;
 use std::net::{Ipv4Addr, SocketAddr};
 
-use super::Outcome;
+use crate::app::command::CommandResult;
 use crate::config::Config;
-use crate::console::note;
-use crate::model::chat::Dialect;
 use crate::net;
 use crate::server::Server;
+use crate::upstream::chat::Dialect;
+use crate::util::console::note;
 
-pub async fn run(config: Config) -> Outcome {
+pub async fn run(config: Config) -> CommandResult {
     raise_open_file_limit();
     // A limit on a file's size then fails the write, as a full disk does, rather than end the process.
     #[cfg(unix)]

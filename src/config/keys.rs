@@ -6,9 +6,11 @@ use unicode_normalization::UnicodeNormalization;
 use super::ConfigError;
 use super::section::Section;
 use crate::access::{KeySettings, Pinned, Settings};
-use crate::ids;
-use crate::knowledge::{self, DEFAULT_NAME};
-use crate::strategy::Strategy;
+use crate::knowledge::{
+    DEFAULT_NAME, {self},
+};
+use crate::util::ids;
+use crate::util::strategy::Strategy;
 
 const PINNED_KEYS: &[&str] =
     &["model", "instructions", "steps", "max_input_chars", "max_output_tokens", "requests_per_minute_per_address"];

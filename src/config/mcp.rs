@@ -2,7 +2,7 @@ use secrecy::ExposeSecret;
 
 use super::ConfigError;
 use super::section::Section;
-use crate::mcp::{Filter, ServerSettings};
+use crate::tools::mcp::{Filter, ServerSettings};
 
 /// The operator chose these servers, so their calls need no approval.
 pub fn read(top: &Section) -> Result<Vec<ServerSettings>, ConfigError> {

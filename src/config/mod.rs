@@ -1,12 +1,10 @@
 //! Settings: the only reader of the environment and the config file.
 
-#[cfg(unix)]
-pub(crate) mod agent;
 mod keys;
 mod knowledge;
 mod mcp;
-mod search;
-mod section;
+pub(crate) mod search;
+pub(crate) mod section;
 
 use std::collections::HashMap;
 use std::net::{SocketAddr, ToSocketAddrs};
@@ -18,12 +16,15 @@ use url::Url;
 
 pub(crate) use self::keys::is_key_name;
 use self::section::Section;
-use crate::model::chat;
-use crate::runs::{self, FetchPolicy, HostedTools};
-use crate::strategy::Strategy;
-use crate::{access, net, store, web};
+use crate::runs::{
+    FetchPolicy, HostedTools, {self},
+};
+use crate::tools::web;
+use crate::upstream::chat;
+use crate::util::strategy::Strategy;
+use crate::{access, net, store};
 
-const GATEWAY: &str = "https://ai-gateway.vercel.sh/v1";
+pub(crate) const GATEWAY: &str = "https://ai-gateway.vercel.sh/v1";
 const GATEWAY_MODEL: &str = "alibaba/qwen3.7-flash";
 const DAY: u64 = 86_400;
 
@@ -113,7 +114,9 @@ pub(crate) fn environment() -> impl Iterator<Item = (String, String)> {
 }
 
 /// An empty variable counts as unset. The one that guards the server stays, to be refused.
-fn set_variables<K: Into<String>, V: AsRef<str>>(all: impl IntoIterator<Item = (K, V)>) -> HashMap<String, String> {
+pub(crate) fn set_variables<K: Into<String>, V: AsRef<str>>(
+    all: impl IntoIterator<Item = (K, V)>,
+) -> HashMap<String, String> {
     let mut variables: HashMap<_, _> =
         all.into_iter().map(|(name, value)| (name.into(), unquoted(value.as_ref()).to_owned())).collect();
     variables.retain(|name, value| !value.is_empty() || name == "PROXY_API_KEY");
@@ -121,7 +124,7 @@ fn set_variables<K: Into<String>, V: AsRef<str>>(all: impl IntoIterator<Item = (
 }
 
 /// `docker run --env-file` passes quotes and a file's carriage returns on.
-fn unquoted(value: &str) -> &str {
+pub(crate) fn unquoted(value: &str) -> &str {
     let value = value.trim();
     ['"', '\'']
         .iter()
@@ -141,18 +144,18 @@ fn read_file(path: &Path) -> Result<toml::Table, ConfigError> {
     })
 }
 
-fn net(top: &Section) -> Result<net::Settings, ConfigError> {
+pub(crate) fn net(top: &Section) -> Result<net::Settings, ConfigError> {
     Ok(net::Settings {
         allow: top.list("FX_FETCH_ALLOW")?.unwrap_or_default(),
         egress_proxy: top.url("FX_EGRESS_PROXY")?,
     })
 }
 
-fn default_model(upstream: &Url) -> Option<String> {
+pub(crate) fn default_model(upstream: &Url) -> Option<String> {
     (upstream.as_str() == GATEWAY).then(|| GATEWAY_MODEL.into())
 }
 
-fn helper(top: &Section, usual: PathBuf) -> Result<PathBuf, ConfigError> {
+pub(crate) fn helper(top: &Section, usual: PathBuf) -> Result<PathBuf, ConfigError> {
     Ok(top.path("FX_HELPER_PROGRAM")?.unwrap_or(usual))
 }
 
@@ -168,7 +171,7 @@ fn listen(top: &Section) -> Result<SocketAddr, ConfigError> {
     found.ok_or_else(|| top.error("FX_LISTEN", "expected an address and a port, such as 127.0.0.1:8787"))
 }
 
-fn upstream(top: &Section) -> Result<chat::Settings, ConfigError> {
+pub(crate) fn upstream(top: &Section) -> Result<chat::Settings, ConfigError> {
     let name = "FX_GATEWAY_BASE_URL";
     let mut base_url = top.url(name)?.map_or_else(|| Url::parse(GATEWAY), Ok).map_err(|why| top.error(name, why))?;
     let path = base_url.path().trim_end_matches('/').trim_end_matches("/chat/completions").to_owned();

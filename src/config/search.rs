@@ -2,7 +2,7 @@ use url::Url;
 
 use super::section::Section;
 use super::{ConfigError, GATEWAY_MODEL};
-use crate::web::{Billing, Provider, ProviderSettings, Settings};
+use crate::tools::web::{Billing, Provider, ProviderSettings, Settings};
 
 pub fn variable(provider: &str, part: &str) -> String {
     format!("FX_SEARCH_{}_{part}", provider.to_ascii_uppercase())

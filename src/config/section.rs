@@ -229,7 +229,7 @@ impl<'a> Section<'a> {
         Err(ConfigError(format!(
             "{}{} in the config file: there is no such setting{}",
             self.prefix,
-            crate::text::one_line(unknown, 80),
+            crate::util::text::one_line(unknown, 80),
             hint.unwrap_or_default()
         )))
     }

@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 
 use super::passages::natural_end;
 use super::{Document, Section, scores, visible_text};
-use crate::text::{self, Language};
+use crate::util::text::{
+    Language, {self},
+};
 
 const DEFAULT_CHARS: usize = 12_000;
 const MAX_FOUND: usize = 5;

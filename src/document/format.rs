@@ -1,7 +1,7 @@
 //! What kind of file some bytes are. Their content counts for more than their label.
 
 use super::Raw;
-use crate::text;
+use crate::util::text;
 
 const SIGNATURES: &[(&[u8], &str)] = &[
     (b"\x89PNG", "image/png"),

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::Document;
-use crate::text;
+use crate::util::text;
 
 const MAX_BYTES: usize = 64 << 10;
 

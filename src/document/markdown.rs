@@ -9,7 +9,7 @@ use url::Url;
 
 use super::front_matter::FrontMatter;
 use super::{Document, Section};
-use crate::text;
+use crate::util::text;
 
 const MAX_LINKS: usize = 50_000;
 

@@ -1,4 +1,4 @@
-//! Bytes to Markdown, and finding passages in it. It knows no network and no tool.
+//! Bytes to Markdown, and finding passages in it. It makes no request and knows no tool.
 
 pub mod aem;
 mod charset;
@@ -31,7 +31,8 @@ pub use table::table_rows;
 use url::Url;
 
 use self::front_matter::FrontMatter;
-use crate::isolate::Workers;
+use crate::net::Download;
+use crate::util::isolate::Workers;
 
 #[derive(Clone, Debug, Default)]
 pub struct Document {
@@ -97,8 +98,8 @@ pub struct Raw {
 #[error("{0}")]
 pub struct Unreadable(pub String);
 
-impl From<crate::isolate::Error> for Unreadable {
-    fn from(error: crate::isolate::Error) -> Self {
+impl From<crate::util::isolate::Error> for Unreadable {
+    fn from(error: crate::util::isolate::Error) -> Self {
         Self(format!("it could not be parsed: {error}"))
     }
 }
@@ -172,5 +173,13 @@ impl Document {
 impl Raw {
     pub fn text(&self) -> Result<std::borrow::Cow<'_, str>, Unreadable> {
         charset::decode(self, false)
+    }
+}
+
+impl From<Download> for Raw {
+    fn from(download: Download) -> Self {
+        let content_type = download.header(http::header::CONTENT_TYPE).map(str::to_owned);
+        let name = download.url.path().to_owned();
+        Self { bytes: download.bytes, content_type, name, url: Some(download.url), cut: download.cut }
     }
 }

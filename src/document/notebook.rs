@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Unreadable;
-use crate::text;
+use crate::util::text;
 
 const MAX_OUTPUT_CHARS: usize = 4000;
 

@@ -5,8 +5,8 @@ use std::io::Cursor;
 use office_oxide::DocumentFormat;
 
 use super::{Document, Raw, Unreadable, markdown, table};
-use crate::isolate::Workers;
-use crate::text;
+use crate::util::isolate::Workers;
+use crate::util::text;
 
 pub const OFFICE_JOB: &str = "office";
 pub const CSV_JOB: &str = "csv";

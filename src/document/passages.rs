@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use super::Document;
 use super::table::MAX_HEAD_BYTES;
-use crate::text::{self, Code};
+use crate::util::text::{
+    Code, {self},
+};
 
 const TARGET_CHARS: usize = 1200;
 /// A section this short is kept whole rather than left with a stub.
@@ -179,7 +181,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::testing::seeded())]
+        #![proptest_config(crate::util::testing::seeded())]
         #[test]
         fn passages_are_bounded_and_lose_nothing(text in "(\n# h\n|\n\n|中{1,900}|word |\\. ){0,30}") {
             let page = markdown::read(&text, None);

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Document, Raw, Unreadable, markdown};
-use crate::isolate::Workers;
-use crate::text;
+use crate::util::isolate::Workers;
+use crate::util::text;
 
 pub const PDF_JOB: &str = "pdf";
 const MAX_PAGES: u32 = 500;

@@ -1,7 +1,7 @@
 //! Plain-text docs, such as AsciiDoc and reStructuredText. The text stays as it is, and its headings are found.
 
 use super::{Document, Section, markdown};
-use crate::text;
+use crate::util::text;
 
 pub fn read(source: &str, name: &str) -> Document {
     let mut text = markdown::clean(source);

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use crate::text::{self, Language};
+use crate::util::text::{
+    Language, {self},
+};
 
 /// BM25, with the passages that hold the very phrase put above all others.
 pub fn scores(phrase: &str, passages: &[String], language: Language) -> Vec<f32> {

@@ -50,7 +50,7 @@ pub fn pipe_table(rows: impl Iterator<Item = Vec<Cell>>) -> String {
 pub fn table_rows(markdown: &str) -> Vec<String> {
     let (mut rows, mut head, mut previous) = (Vec::new(), None, "");
     for line in markdown.lines() {
-        if crate::text::is_table_rule(line) {
+        if crate::util::text::is_table_rule(line) {
             head = Some(format!("{previous}\n{line}\n")).filter(|head| head.len() <= MAX_HEAD_BYTES);
         } else if line.starts_with('|') {
             rows.extend(head.iter().map(|head| format!("{head}{line}")));

@@ -13,15 +13,19 @@ use futures_util::StreamExt;
 pub use self::approval::{Decision, Question};
 pub use self::model::{Message, Model, ModelRequest, Reply, ToolCall};
 pub use self::tool::{Tool, ToolDefinition};
-use crate::agent::{self, Events, Outcome, Plan, Recorder, StopReason};
-use crate::transcript::{self, Entry};
+use crate::agent::{
+    Events, Outcome, Plan, Recorder, StopReason, {self},
+};
+use crate::transcript::{
+    Entry, {self},
+};
 
 /// What a model, a tool or a turn fails with.
 pub type Error = Box<dyn std::error::Error + Send + Sync>;
 
 /// One conversation.
 pub struct Agent {
-    model: Arc<dyn crate::model::Model>,
+    model: Arc<dyn crate::upstream::Model>,
     instructions: Vec<String>,
     tools: Vec<Arc<dyn agent::Tool>>,
     approval: Option<approval::Prompt>,

@@ -2,9 +2,13 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use super::{Error, ToolDefinition};
-use crate::failure::Failure;
-use crate::model::{self, Delta, Finish, Request, Sink};
-use crate::transcript::{self, Content, Entry, Usage};
+use crate::transcript::{
+    Content, Entry, Usage, {self},
+};
+use crate::upstream::{
+    Delta, Finish, Request, Sink, {self},
+};
+use crate::util::failure::Failure;
 
 /// Whatever writes the replies.
 pub trait Model: Send + Sync + 'static {
@@ -58,7 +62,7 @@ pub struct ToolCall {
 impl ToolCall {
     /// It gets a random id, which you may replace.
     pub fn new(name: impl Into<String>, arguments: impl Into<String>) -> Self {
-        Self { id: crate::ids::tool_call(), name: name.into(), arguments: arguments.into() }
+        Self { id: crate::util::ids::tool_call(), name: name.into(), arguments: arguments.into() }
     }
 
     pub(super) fn of(call: &transcript::ToolCall) -> Self {
@@ -69,7 +73,7 @@ impl ToolCall {
 /// A reply that a model is writing.
 pub struct Reply<'a> {
     sink: &'a mut Sink<'a>,
-    whole: model::Reply,
+    whole: upstream::Reply,
 }
 
 impl Reply<'_> {
@@ -102,8 +106,8 @@ impl Reply<'_> {
 pub(super) struct Adapted<M>(pub M);
 
 #[async_trait]
-impl<M: Model> model::Model for Adapted<M> {
-    async fn reply(&self, request: &Request<'_>, sink: &mut Sink<'_>) -> Result<model::Reply, Failure> {
+impl<M: Model> upstream::Model for Adapted<M> {
+    async fn reply(&self, request: &Request<'_>, sink: &mut Sink<'_>) -> Result<upstream::Reply, Failure> {
         let mut messages: Vec<_> = request.entries.iter().filter_map(message).collect();
         if let (Some(note), Some(Message::ToolResult { text, .. })) = (request.closing_note, messages.last_mut()) {
             text.extend(["\n\n", note]);
@@ -111,7 +115,7 @@ impl<M: Model> model::Model for Adapted<M> {
         let offered = request.tools.iter().filter(|_| request.may_call_tools());
         let tools = offered.map(|tool| ToolDefinition::new(&tool.name, &tool.description, tool.parameters.clone()));
         let request = ModelRequest { system: request.system.to_owned(), messages, tools: tools.collect() };
-        let mut reply = Reply { sink, whole: model::Reply::default() };
+        let mut reply = Reply { sink, whole: upstream::Reply::default() };
         self.0.reply(request, &mut reply).await.map_err(|error| Failure::bad_gateway(error.to_string()))?;
         Ok(reply.whole)
     }

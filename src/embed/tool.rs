@@ -4,9 +4,11 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use super::Error;
-use crate::agent::{self, Activity, Output, Spec, ToolError};
-use crate::model::Declaration;
+use crate::agent::{
+    Activity, Output, Spec, ToolError, {self},
+};
 use crate::transcript::Part;
+use crate::upstream::Declaration;
 
 /// Something that the model can call.
 pub trait Tool: Send + Sync + 'static {

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 
 use crate::agent::Approved;
-use crate::failure::Failure;
-use crate::responses::{Input, InputItem};
 use crate::store::Record;
-use crate::text;
 use crate::transcript::{Entry, Part, ToolResult};
+use crate::util::failure::Failure;
+use crate::util::text;
+use crate::wire::responses::{Input, InputItem};
 
 pub(super) struct Approvals {
     /// Requests whose call the input also shows as made: a client is replaying them.

@@ -11,8 +11,8 @@ use super::live::Live;
 use super::{Exchanges, Reply};
 use crate::access::Caller;
 use crate::agent::Outcome;
-use crate::failure::Failure;
 use crate::store::{LEASE, Progress, Renewal, Store};
+use crate::util::failure::Failure;
 
 /// A run learns of a cancel on another replica when it renews its lease.
 pub(super) const RENEWAL_INTERVAL: Duration = Duration::from_millis(500);

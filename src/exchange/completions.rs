@@ -5,9 +5,9 @@ use futures_util::StreamExt;
 use super::reader::Reader;
 use super::{Exchanges, Reply, history};
 use crate::access::Caller;
-use crate::chat::{Request, Writer};
-use crate::failure::Failure;
-use crate::ids;
+use crate::util::failure::Failure;
+use crate::util::ids;
+use crate::wire::chat::{Request, Writer};
 
 impl Exchanges {
     pub async fn complete(&self, caller: &Caller, request: Request, request_id: &str) -> Result<Reply, Failure> {

@@ -5,10 +5,14 @@ use serde_json::{Value, json};
 use super::Exchanges;
 use super::turn::Past;
 use crate::access::Caller;
-use crate::failure::Failure;
-use crate::responses::{self, Field, InputItem, List, Paging};
-use crate::store::{self, Conversation, Record};
-use crate::{ids, text};
+use crate::store::{
+    Conversation, Record, {self},
+};
+use crate::util::failure::Failure;
+use crate::util::{ids, text};
+use crate::wire::responses::{
+    Field, InputItem, List, Paging, {self},
+};
 
 fn unknown(kind: &str, id: &str) -> Failure {
     Failure::not_found(format!("{kind} with id '{}' not found.", text::one_line(id, 100)))

@@ -11,9 +11,9 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 use super::Exchanges;
 use super::background::RENEWAL_INTERVAL;
 use crate::access::Caller;
-use crate::failure::Failure;
-use crate::responses::{break_off, frames_from, has_terminal_event};
 use crate::store::LEASE;
+use crate::util::failure::Failure;
+use crate::wire::responses::{break_off, frames_from, has_terminal_event};
 
 const BATCHES_AT_ONCE: i64 = 200;
 

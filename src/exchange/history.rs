@@ -7,12 +7,18 @@ use super::approvals::Approvals;
 use super::turn::Past;
 use crate::access::Caller;
 use crate::agent::Approved;
-use crate::failure::Failure;
-use crate::responses::{Input, InputItem, Piece};
-use crate::runs::{self, Ticket};
-use crate::store::{self, Record};
-use crate::text;
-use crate::transcript::{self, Content, Entry, Part, ToolResult};
+use crate::runs::{
+    Ticket, {self},
+};
+use crate::store::{
+    Record, {self},
+};
+use crate::transcript::{
+    Content, Entry, Part, ToolResult, {self},
+};
+use crate::util::failure::Failure;
+use crate::util::text;
+use crate::wire::responses::{Input, InputItem, Piece};
 
 const MAX_FILES: usize = 50;
 /// Input items are numbered apart from the output's.

@@ -6,11 +6,13 @@ use serde_json::Value;
 
 use super::Exchanges;
 use crate::access::Caller;
-use crate::failure::Failure;
-use crate::ids;
-use crate::responses::{Input, InputItem};
-use crate::store::{self, Record, Records, Store};
+use crate::store::{
+    Record, Records, Store, {self},
+};
 use crate::transcript::{Assistant, Content, Entry, ToolCall};
+use crate::util::failure::Failure;
+use crate::util::ids;
+use crate::wire::responses::{Input, InputItem};
 
 /// Earlier responses that one request may draw items from.
 const MAX_LOOKUPS: usize = 2000;

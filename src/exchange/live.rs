@@ -9,10 +9,10 @@ use super::Sealer;
 use super::reader::Reader;
 use super::turn::Turn;
 use crate::agent::Outcome;
-use crate::failure::Failure;
-use crate::responses::{Fold, Writer};
 use crate::store::Record;
 use crate::transcript::Entry;
+use crate::util::failure::Failure;
+use crate::wire::responses::{Fold, Writer};
 
 pub(super) struct Live {
     pub reader: Reader<Writer>,

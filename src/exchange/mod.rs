@@ -23,11 +23,11 @@ pub use sealer::Sealer;
 
 use self::live::Live;
 use crate::access::Caller;
-use crate::failure::Failure;
-use crate::ids;
-use crate::responses::{Request, Writer};
 use crate::runs::Runs;
 use crate::store::Store;
+use crate::util::failure::Failure;
+use crate::util::ids;
+use crate::wire::responses::{Request, Writer};
 
 pub struct Exchanges {
     pub runs: Arc<Runs>,

@@ -7,9 +7,9 @@ use futures_util::StreamExt;
 use tokio::time::{Instant, Sleep};
 
 use crate::agent::{Activity, Event, Outcome};
-use crate::failure::Failure;
-use crate::responses::Fold;
 use crate::runs::Run;
+use crate::util::failure::Failure;
+use crate::wire::responses::Fold;
 
 /// How long a stream's headers wait for the upstream, whose refusal can then keep its status.
 const HEADER_WAIT: Duration = Duration::from_secs(10);

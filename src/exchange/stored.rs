@@ -7,10 +7,12 @@ use tokio::time::Instant;
 
 use super::{Exchanges, Reply};
 use crate::access::Caller;
-use crate::failure::Failure;
-use crate::responses::{self, List, Paging};
 use crate::store::{Progress, Store, StoredResponse};
-use crate::text;
+use crate::util::failure::Failure;
+use crate::util::text;
+use crate::wire::responses::{
+    List, Paging, {self},
+};
 
 const CANCEL_WAIT: Duration = Duration::from_secs(25);
 

@@ -9,9 +9,9 @@ use tokio_util::task::AbortOnDropHandle;
 use super::Exchanges;
 use super::known::{call_digest, clients_call};
 use crate::access::Caller;
-use crate::failure::Failure;
 use crate::store::{LEASE, NewTurn, Record, Records, Saved, Store, StoredTurn};
 use crate::transcript::{Entry, Part, ToolResult};
+use crate::util::failure::Failure;
 
 /// What a turn follows.
 #[derive(Default)]

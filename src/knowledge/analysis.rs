@@ -1,6 +1,8 @@
 //! Text as the terms of an index. Pages and queries both go through here.
 
-use crate::text::{self, Language, Term};
+use crate::util::text::{
+    Language, Term, {self},
+};
 
 /// Each is a list with a space after every term.
 #[derive(Default)]

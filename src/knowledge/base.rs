@@ -14,11 +14,13 @@ use super::index::Index;
 use super::library::Shared;
 use super::manifest::{FORMAT, Manifest};
 use super::scope::Scope;
-use super::sources::{self, Catalog, Read, Source};
+use super::sources::{
+    Catalog, Read, Source, {self},
+};
 use super::storage::Storage;
 use super::{BaseSettings, Location, Status, path, template};
 use crate::document::Document;
-use crate::ids;
+use crate::util::ids;
 
 pub(super) const RETRY_INTERVAL: Duration = Duration::from_secs(10);
 const CATALOG_TIME: Duration = Duration::from_secs(120);

@@ -13,7 +13,9 @@ use tantivy::{IndexReader, IndexWriter, ReloadPolicy, TantivyDocument, Term};
 use super::analysis::{Analysis, analyse};
 use super::path;
 use crate::document::{Document, list_entries, table_rows, visible_text};
-use crate::text::{self, Language};
+use crate::util::text::{
+    Language, {self},
+};
 
 const OPENING_CHARS: usize = 300;
 const WRITER_BYTES: usize = 32 << 20;

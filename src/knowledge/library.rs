@@ -8,11 +8,15 @@ use tokio::sync::Semaphore;
 
 use super::base::LivePage;
 use super::{AemSite, Base, BaseSettings, DEFAULT_NAME, Location, Settings, TOOL_NAMES, storage};
-use crate::failure::Failure;
-use crate::isolate::Workers;
-use crate::net::{self, Net};
-use crate::text;
-use crate::transcript::{self, Entry, ToolResult};
+use crate::net::{
+    Net, {self},
+};
+use crate::transcript::{
+    Entry, ToolResult, {self},
+};
+use crate::util::failure::Failure;
+use crate::util::isolate::Workers;
+use crate::util::text;
 
 const CRAWLS_AT_ONCE: usize = 4;
 /// A command or another server may share the folder, so an index that we do not name is not removed at once.

@@ -105,7 +105,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::testing::seeded())]
+        #![proptest_config(crate::util::testing::seeded())]
         #[test]
         fn no_path_leaves_its_root(written in r"(/|\\|\.|\.\.|%2e|%2F|%5c|%25|%09|a|\?|#|:|@){0,12}") {
             let root = Url::parse("https://a.test/site").unwrap();

@@ -10,7 +10,9 @@ use tantivy::{Searcher, Term};
 use super::analysis::analyse;
 use super::index::{Fields, digest};
 use super::manifest::Manifest;
-use crate::text::{self, Language};
+use crate::util::text::{
+    Language, {self},
+};
 
 /// They still count for a little: "with" and "for" are topics in a language's manual.
 const MINOR_WEIGHT: f32 = 0.15;

@@ -19,7 +19,7 @@ pub struct Storage {
 
 impl Storage {
     pub fn claim(folder: &Path) -> io::Result<Self> {
-        crate::files::create_private_folder(folder)?;
+        crate::util::files::create_private_folder(folder)?;
         let lock = File::create(folder.join(LOCK))?;
         lock.try_lock()?;
         Ok(Self { folder: folder.to_owned(), lock })

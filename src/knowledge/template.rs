@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::index::digest;
 use crate::document::{Document, visible_text};
-use crate::text::Code;
+use crate::util::text::Code;
 
 /// How many different pages are compared, at least and at most.
 const SAMPLE_PAGES: Range<usize> = 5..32;

@@ -8,7 +8,7 @@ use url::Url;
 
 use super::guard::Guard;
 use super::{Response, USER_AGENT};
-use crate::text;
+use crate::util::text;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const IDLE_TIME: Duration = Duration::from_secs(30);

@@ -11,14 +11,16 @@ use super::toolbox::Toolbox;
 use super::{Run, RunRequest, Runs};
 use crate::access::Caller;
 use crate::agent::{Approved, Format, Limits, Plan};
-use crate::failure::Failure;
-use crate::model::chat::ChatModel;
-use crate::model::{self, Model};
 use crate::store::Store;
-use crate::strategy::Strategy;
-use crate::text;
+use crate::tools::web::OnlySeenUrls;
 use crate::transcript::Entry;
-use crate::web::OnlySeenUrls;
+use crate::upstream::chat::ChatModel;
+use crate::upstream::{
+    Model, {self},
+};
+use crate::util::failure::Failure;
+use crate::util::strategy::Strategy;
+use crate::util::text;
 
 /// A run that has been let in. It holds its place until it is dropped.
 pub struct Ticket {
@@ -128,8 +130,8 @@ impl Runs {
         }
         let ask = async {
             let name = self.choose_model(caller, model.map(str::to_owned)).await?;
-            let (entries, options) = ([Entry::user("Hi")], model::Options::default());
-            self.model(caller, &name).reply(&model::Request::probe(&entries, &options), &mut |_| {}).await.map(drop)
+            let (entries, options) = ([Entry::user("Hi")], upstream::Options::default());
+            self.model(caller, &name).reply(&upstream::Request::probe(&entries, &options), &mut |_| {}).await.map(drop)
         };
         self.verified.try_get_with_by_ref(&caller.owner, Box::pin(ask)).await.map_err(Arc::unwrap_or_clone)
     }

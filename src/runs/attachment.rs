@@ -3,10 +3,10 @@
 use super::Runs;
 use crate::access::Caller;
 use crate::document::{Document, Format, Raw};
-use crate::failure::Failure;
 use crate::net::Get;
 use crate::transcript::Content;
-use crate::{text, web};
+use crate::util::failure::Failure;
+use crate::util::text;
 
 /// About half a million tokens.
 const MAX_CHARS: usize = 2_000_000;
@@ -42,7 +42,7 @@ impl Runs {
                 if !download.status.is_success() {
                     return Err(unreadable(format!("the site answered {}", download.status)));
                 }
-                web::raw(download)
+                Raw::from(download)
             }
         };
         // A caller may be asking about its front matter or its comments.
@@ -55,7 +55,7 @@ impl Runs {
         }
         let notice = document.notice.map(|notice| format!("\n({notice})")).unwrap_or_default();
         let mut content = Content::file_text(&name, &document.markdown) + &notice;
-        crate::citations::defuse_headings(&mut content);
+        crate::transcript::citations::defuse_headings(&mut content);
         Ok(content)
     }
 }

@@ -6,10 +6,10 @@ use async_trait::async_trait;
 use http::StatusCode;
 
 use crate::agent::estimate_tokens;
-use crate::failure::{CONTEXT_FULL, Failure, NO_TOOLS};
-use crate::model::chat::ChatModel;
-use crate::model::{Delta, Model, Reply, Request, Sink};
 use crate::store::Store;
+use crate::upstream::chat::ChatModel;
+use crate::upstream::{Delta, Model, Reply, Request, Sink};
+use crate::util::failure::{CONTEXT_FULL, Failure, NO_TOOLS};
 
 pub struct Metered {
     pub model: ChatModel,

@@ -24,15 +24,17 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 pub use toolbox::{own_tool, payer};
 
-use crate::isolate::Workers;
 use crate::knowledge::{Binding, Library};
-use crate::mcp::ServerSettings;
-use crate::metrics::Metrics;
-use crate::model::chat::Upstream;
-use crate::model::{Declaration, JsonFormat, Options};
 use crate::store::Store;
-use crate::strategy::Strategy;
-use crate::web::{self, Web};
+use crate::tools::mcp::ServerSettings;
+use crate::tools::web::{
+    Web, {self},
+};
+use crate::upstream::chat::Upstream;
+use crate::upstream::{Declaration, JsonFormat, Options};
+use crate::util::isolate::Workers;
+use crate::util::metrics::Metrics;
+use crate::util::strategy::Strategy;
 
 #[derive(Clone, Debug)]
 pub struct Settings {

@@ -7,7 +7,7 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::Runs;
 use crate::access::Caller;
-use crate::failure::Failure;
+use crate::util::failure::Failure;
 
 /// A place among the server's runs, and among the key's.
 pub type Permits = (OwnedSemaphorePermit, Option<OwnedSemaphorePermit>);

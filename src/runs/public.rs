@@ -2,9 +2,9 @@
 
 use super::RunRequest;
 use crate::access::{Caller, Pinned, not_public};
-use crate::failure::Failure;
 use crate::knowledge::Binding;
 use crate::transcript::{Content, Entry};
+use crate::util::failure::Failure;
 
 pub(super) fn pin(request: &mut RunRequest, pinned: &Pinned) -> Result<(), Failure> {
     let options = &request.options;

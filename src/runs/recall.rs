@@ -3,8 +3,10 @@
 use serde_json::json;
 
 use crate::agent::Activity;
+use crate::knowledge;
+use crate::tools::{mcp, web};
 use crate::transcript::{Assistant, Entry, Part, ToolCall, ToolResult};
-use crate::{ids, knowledge, mcp, web};
+use crate::util::ids;
 
 /// The entries for a call of which only the item is left. `output` is its result, if the item has it.
 ///

@@ -8,9 +8,9 @@ use futures_util::future::join_all;
 use super::Runs;
 use crate::access::Caller;
 use crate::agent::{Listing, Tool};
-use crate::failure::Failure;
-use crate::mcp::{ServerSettings, Session};
 use crate::net::Net;
+use crate::tools::mcp::{ServerSettings, Session};
+use crate::util::failure::Failure;
 
 const LISTING_AGE: Duration = Duration::from_secs(300);
 const RETRY_INTERVAL: Duration = Duration::from_secs(15);

@@ -12,9 +12,9 @@ use super::Runs;
 use super::permits::{Permits, shutting_down};
 use crate::access::Caller;
 use crate::agent::{Event, Events, Outcome, Plan};
-use crate::metrics::Metrics;
-use crate::text;
 use crate::transcript::Usage;
+use crate::util::metrics::Metrics;
+use crate::util::text;
 
 pub struct Run {
     events: Events,
@@ -118,7 +118,8 @@ impl Drop for Run {
         self.metrics.open_runs.dec();
         let Some(Ending { stop_reason, status, usage, steps, tool_calls }) = self.ending.take() else { return };
         let elapsed = self.started.elapsed();
-        self.metrics.run_ended(&self.key_name, stop_reason, &usage, elapsed);
+        let tokens = [("input", usage.input), ("cached_input", usage.cached_input), ("output", usage.output)];
+        self.metrics.run_ended(&self.key_name, stop_reason, tokens, elapsed);
         // An upstream's message can quote the prompt, so only its status is logged.
         self.span.in_scope(|| {
             tracing::info!(

@@ -4,9 +4,10 @@ use super::toolbox::Toolbox;
 use super::{RunRequest, Runs};
 use crate::access::Caller;
 use crate::agent::ToolChoice;
-use crate::failure::Failure;
-use crate::strategy::Strategy;
-use crate::{knowledge, web};
+use crate::knowledge;
+use crate::tools::web;
+use crate::util::failure::Failure;
+use crate::util::strategy::Strategy;
 
 /// The built-in model: `direct` with no model to ask.
 pub const EXTRACTIVE: &str = "fx/extractive";

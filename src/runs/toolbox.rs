@@ -5,12 +5,19 @@ use std::sync::Arc;
 use super::permits::Permits;
 use super::{FetchPolicy, HostedTools, RunRequest, Runs, ToolChoice, ToolName};
 use crate::access::Caller;
-use crate::agent::{self, Activity, Approved, Listing, RemoteCall, Tool};
-use crate::failure::Failure;
-use crate::knowledge::{self, Base, Binding};
+use crate::agent::{
+    Activity, Approved, Listing, RemoteCall, Tool, {self},
+};
+use crate::knowledge::{
+    Base, Binding, {self},
+};
+use crate::tools::mcp;
+use crate::tools::web::{
+    Payer, {self},
+};
 use crate::transcript::Entry;
-use crate::web::{self, Payer};
-use crate::{mcp, text};
+use crate::util::failure::Failure;
+use crate::util::text;
 
 pub(super) struct Toolbox {
     pub tools: Vec<Arc<dyn Tool>>,

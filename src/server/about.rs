@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 
 use super::State;
 use super::extract::Known;
-use crate::failure::Failure;
-use crate::responses::{AGENT, RUNTIME};
 use crate::runs::EXTRACTIVE;
+use crate::util::failure::Failure;
+use crate::wire::responses::{AGENT, RUNTIME};
 
 const ENDPOINTS: &[&str] = &[
     "/v1/responses",

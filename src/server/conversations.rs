@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::State;
 use super::extract::{Ids, Json, Known, Query};
-use crate::failure::Failure;
-use crate::responses::{List, Paging};
+use crate::util::failure::Failure;
+use crate::wire::responses::{List, Paging};
 
 type Answer<T> = Result<axum::Json<T>, Failure>;
 

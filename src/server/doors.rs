@@ -13,8 +13,9 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use super::State;
 use super::extract::{Base, Json, Known, RequestId};
 use crate::exchange::Reply;
-use crate::failure::Failure;
-use crate::{chat, mcp};
+use crate::tools::mcp;
+use crate::util::failure::Failure;
+use crate::wire::chat;
 
 pub async fn chat(
     Shared(state): Shared<Arc<State>>,

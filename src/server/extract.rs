@@ -14,9 +14,9 @@ use tokio::time::{Instant, timeout_at};
 
 use super::State;
 use crate::access::{Caller, Visitor};
-use crate::failure::Failure;
 use crate::knowledge::{AemSite, Binding};
-use crate::responses::parse_json;
+use crate::util::failure::Failure;
+use crate::wire::responses::parse_json;
 
 /// A body gets this long, and another second for each of these that arrives.
 const BODY_GRACE: Duration = Duration::from_secs(20);

@@ -8,8 +8,8 @@ use futures_util::StreamExt;
 use http::{HeaderName, HeaderValue, header};
 
 use crate::exchange::Reply;
-use crate::failure::Failure;
-use crate::responses::envelope;
+use crate::util::failure::Failure;
+use crate::wire::responses::envelope;
 
 pub const SHOULD_RETRY: HeaderName = HeaderName::from_static("x-should-retry");
 

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use super::State;
 use super::extract::{Anyone, Base, Ids, Json, Known, Query, RequestId};
 use crate::exchange::Reply;
-use crate::failure::Failure;
-use crate::responses::{List, Paging, Request};
+use crate::util::failure::Failure;
+use crate::wire::responses::{List, Paging, Request};
 
 pub async fn create(
     Shared(state): Shared<Arc<State>>,

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::extract::{Request, State as Shared};
-use axum::middleware::{self, Next};
+use axum::middleware::{
+    Next, {self},
+};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use http::{HeaderName, HeaderValue, Method, StatusCode, Uri, header};
@@ -15,8 +17,8 @@ use tower_http::cors::{AllowHeaders, AllowMethods, Any, CorsLayer};
 use super::extract::RequestId;
 use super::reply::SHOULD_RETRY;
 use super::{State, about, conversations, doors, playground, responses, vector_stores};
-use crate::failure::Failure;
-use crate::{ids, text};
+use crate::util::failure::Failure;
+use crate::util::{ids, text};
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 

@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use super::State;
 use super::extract::{Ids, Json, Known, Query};
 use crate::access::Caller;
-use crate::failure::Failure;
 use crate::knowledge::{Base, Binding, File, Hit, Status};
-use crate::responses::{Field, Paging, attributes, file_id};
+use crate::util::failure::Failure;
+use crate::wire::responses::{Field, Paging, attributes, file_id};
 
 const WHAT: &str = "Direct use of a knowledge base";
 const MAX_QUERY_BYTES: usize = 16 << 10;

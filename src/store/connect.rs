@@ -9,7 +9,7 @@ use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
 use sqlx::{AnyConnection, AssertSqlSafe, ConnectOptions};
 
 use super::{Error, Result, Store, commit};
-use crate::files;
+use crate::util::files;
 
 /// Format N is reached by running the Nth of these. A released one is never edited.
 const MIGRATIONS: &[&str] = &[include_str!("format-1.sql"), include_str!("format-2.sql"), include_str!("format-3.sql")];

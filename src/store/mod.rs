@@ -23,7 +23,7 @@ pub use record::{Record, Records, item_id, turn_of};
 use sqlx::AnyPool;
 pub use turns::{NewTurn, Saved, StoredResponse, StoredTurn};
 
-use crate::failure::Failure;
+use crate::util::failure::Failure;
 
 /// How long a run's claim outlives its last sign of life.
 pub const LEASE: Duration = Duration::from_secs(20);
@@ -105,7 +105,7 @@ impl Store {
         if let Some(secret) = read().fetch_optional(&self.writer).await? {
             return Ok(secret);
         }
-        let secret = crate::ids::random(&crate::ids::random(name));
+        let secret = crate::util::ids::random(&crate::util::ids::random(name));
         sqlx::query("INSERT INTO fx_secrets (name, value) VALUES ($1, $2) ON CONFLICT DO NOTHING")
             .bind(name)
             .bind(secret)

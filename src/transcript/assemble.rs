@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{Assistant, Entry, Part, ToolResult};
-use crate::ids;
+use crate::util::ids;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("No tool call was found for the output with call_id '{0}'.")]
@@ -113,7 +113,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::testing::seeded())]
+        #![proptest_config(crate::util::testing::seeded())]
         #[test]
         fn every_call_is_followed_by_its_one_result(script in prop::collection::vec((0..3u8, "[ab]", prop::option::of(0..2u64)), 0..12)) {
             let pieces = script.iter().map(|(kind, id, step)| match kind {

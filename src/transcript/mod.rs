@@ -3,6 +3,7 @@
 //! Entries are stored as JSON, so their serialised form is part of the database format.
 
 mod assemble;
+pub mod citations;
 mod source;
 mod usage;
 

@@ -7,7 +7,9 @@ use std::collections::{HashMap, HashSet};
 
 use self::grid::Cell;
 use super::{Document, markdown, table};
-use crate::text::{self, Code};
+use crate::util::text::{
+    Code, {self},
+};
 
 pub const SITE_HOSTS: &[&str] = &[".aem.live", ".aem.page", ".hlx.live", ".hlx.page", ".hlx3.page"];
 const MAX_NESTING: usize = 6;
@@ -288,7 +290,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::testing::seeded())]
+        #![proptest_config(crate::util::testing::seeded())]
         #[test]
         fn a_damaged_table_loses_no_word(rows in prop::collection::vec(r"[+|]([-=]{3}|§ §| § |😀§|   )[+|-]([-=]{3}| § )[+|]?", 0..8)) {
             let source = format!("+---+---+\n{}\n+---+---+", rows.join("\n"));

@@ -7,7 +7,7 @@ use url::Url;
 
 use super::tree::Element;
 use crate::document::Document;
-use crate::text;
+use crate::util::text;
 
 const MAX_LINKS: usize = 20_000;
 /// A larger page with a script that sets its address is an application, which does so only at times.

@@ -1,7 +1,7 @@
 //! What an icon says, where it is a table cell's whole answer.
 
 use super::tree::Element;
-use crate::text;
+use crate::util::text;
 
 const TICKS: &[&str] = &["check", "checkmark", "tick", "yes", "done", "true"];
 const CROSSES: &[&str] = &["x", "xmark", "cross", "times", "close", "no", "cancel", "false", "blank", "unchecked"];

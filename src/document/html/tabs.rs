@@ -2,7 +2,7 @@
 
 use super::tree::{Element, Node};
 use super::visibility::{is_hidden, opens};
-use crate::text;
+use crate::util::text;
 
 const MAX_TABS: usize = 32;
 /// How deep a name lies in its row, or a panel in its wrapper.

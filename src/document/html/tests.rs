@@ -250,7 +250,7 @@ fn an_empty_shell_and_a_hostile_page_say_what_they_are() {
 }
 
 proptest! {
-    #![proptest_config(crate::testing::seeded())]
+    #![proptest_config(crate::util::testing::seeded())]
     #[test]
 fn no_text_of_a_declared_body_is_lost(html in "(</?(div|section|p|ul|li|h2|table|td|pre|details|figure|figcaption|x-y)( class=(menu|ad))?>|<label>|<a href=x>|é| ){0,30}") {
     prop_assert_eq!(markdown(&format!("<main>{html}</main>")).matches('é').count(), html.matches('é').count());

@@ -1,7 +1,7 @@
 //! Finding the heading that is a page's title. A site's name is often an `<h1>` too.
 
 use super::tree::{Element, Node};
-use crate::text;
+use crate::util::text;
 
 /// The positions that lead down to the heading that `<title>` starts with, or else to the first of the highest.
 pub fn find(root: &Element, title: &str) -> Option<Vec<usize>> {

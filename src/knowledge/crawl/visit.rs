@@ -4,12 +4,16 @@ use std::sync::Arc;
 
 use super::writer::Writer;
 use crate::document::{Obstacle, visible_text};
-use crate::knowledge::base::{self, Base};
+use crate::knowledge::base::{
+    Base, {self},
+};
 use crate::knowledge::index::digest;
 use crate::knowledge::manifest::{Indexed, Unread};
 use crate::knowledge::sources::{Catalog, Page, Read, Version};
-use crate::knowledge::template::{self, Block, Template};
-use crate::text;
+use crate::knowledge::template::{
+    Block, Template, {self},
+};
+use crate::util::text;
 
 pub enum Visit {
     Read(Box<Reading>),

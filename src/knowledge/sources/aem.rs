@@ -8,10 +8,12 @@ use http::StatusCode;
 use url::Url;
 
 use super::aem_address::{AemSite, sanitise};
-use super::remote::{self, Fault, Remote};
+use super::remote::{
+    Fault, Remote, {self},
+};
 use super::{Catalog, Listed, Read, Source, Version, is_same_site, query_index, sitemap};
 use crate::document::aem::Page;
-use crate::document::{self, Document, Format};
+use crate::document::{Document, Format, Raw};
 use crate::knowledge::path;
 use crate::net::{Download, Get};
 
@@ -142,7 +144,7 @@ impl Aem {
     async fn page(&self, download: Download, is_markdown: bool, catalog: &Catalog) -> Result<Read, String> {
         let (mut version, workers) = (remote::version(&download), &self.remote.workers);
         // Links stay paths, as the origin is not where readers go.
-        let raw = document::Raw { url: None, ..crate::web::raw(download) };
+        let raw = Raw { url: None, ..Raw::from(download) };
         if !(is_markdown && matches!(Format::of(&raw), Format::Markdown | Format::Text)) {
             return Ok(Read::page(Document::read(raw, workers).await.map_err(|error| error.to_string())?, version));
         }
@@ -191,7 +193,7 @@ impl Aem {
             Err(Fault::Protected(_)) => None,
             download => download.map_err(|cause| format!("its fragment {path} could not be read: {cause}"))?,
         };
-        let raw = download.filter(|download| download.status.is_success()).map(crate::web::raw);
+        let raw = download.filter(|download| download.status.is_success()).map(Raw::from);
         let source =
             raw.filter(|raw| Format::of(raw) != Format::Html).and_then(|raw| Some(raw.text().ok()?.into_owned()));
         let mut kept = kept();

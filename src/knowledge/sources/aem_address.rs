@@ -5,7 +5,7 @@ use unicode_normalization::char::is_combining_mark;
 use url::Url;
 
 use crate::document::aem::SITE_HOSTS;
-use crate::failure::Failure;
+use crate::util::failure::Failure;
 
 const MAX_LABEL: usize = 63;
 

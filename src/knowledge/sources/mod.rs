@@ -18,8 +18,8 @@ use url::Url;
 
 use super::{BaseSettings, Location};
 use crate::document::Document;
-use crate::isolate::Workers;
 use crate::net::Net;
+use crate::util::isolate::Workers;
 
 /// Errors complete the sentence "… could not be read: ".
 #[async_trait]

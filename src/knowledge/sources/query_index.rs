@@ -5,7 +5,7 @@ use url::Url;
 
 use super::remote::Remote;
 use crate::knowledge::path;
-use crate::text;
+use crate::util::text;
 
 const PAGE_ROWS: usize = 1000;
 const MAX_BYTES: usize = 32 << 20;

@@ -9,8 +9,10 @@ use tokio::time::Instant;
 use url::Url;
 
 use super::{Read, Version};
-use crate::isolate::Workers;
-use crate::net::{self, Download, Get, Net, Trust};
+use crate::net::{
+    Download, Get, Net, Trust, {self},
+};
+use crate::util::isolate::Workers;
 
 const MAX_AT_ONCE: usize = 8;
 const MAX_TRIES: u32 = 3;

@@ -134,7 +134,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::testing::seeded())]
+        #![proptest_config(crate::util::testing::seeded())]
         #[test]
         fn a_torn_file_is_damaged_and_invents_nothing(length in 50..XML.len()) {
             let torn = parse(XML.as_bytes()[..length].into());

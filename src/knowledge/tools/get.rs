@@ -11,9 +11,9 @@ use crate::document::Window;
 use crate::knowledge::base::LivePage;
 use crate::knowledge::sources::Catalog;
 use crate::knowledge::{Base, path};
-use crate::text;
+use crate::tools::web::page_result;
 use crate::transcript::{Part, Source};
-use crate::web::page_result;
+use crate::util::text;
 
 const MAX_SUGGESTIONS: usize = 5;
 

@@ -11,8 +11,8 @@ use crate::knowledge::base::within_root;
 use crate::knowledge::manifest::Manifest;
 use crate::knowledge::sources::Catalog;
 use crate::knowledge::{Base, Location, path};
-use crate::text;
 use crate::transcript::Part;
+use crate::util::text;
 
 const MAX_SECTIONS: usize = 30;
 /// What is left for the total and the sections.

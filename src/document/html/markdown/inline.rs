@@ -5,7 +5,7 @@ use url::Url;
 use super::Writer;
 use crate::document::html::tree::Element;
 use crate::document::html::{icons, math};
-use crate::text;
+use crate::util::text;
 
 const MAX_LINK_BYTES: usize = 600;
 const MAX_CAPTION_CHARS: usize = 600;

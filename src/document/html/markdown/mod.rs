@@ -8,7 +8,7 @@ use url::Url;
 use super::tree::{Element, Node};
 use super::{code, icons, math};
 use crate::document::{Document, Section};
-use crate::text;
+use crate::util::text;
 
 const MAX_INDENT: usize = 24;
 /// Entries stand below all six levels of headings.

@@ -4,7 +4,7 @@ use super::{ENTRY_LEVEL, Writer, id_of};
 use crate::document::html::icons::Icons;
 use crate::document::html::tree::Element;
 use crate::document::{Section, table};
-use crate::text;
+use crate::util::text;
 
 impl Writer<'_> {
     pub(super) fn table(&mut self, element: &Element, language: Option<&str>) {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::knowledge::path;
-use crate::text;
+use crate::util::text;
 
 /// JSON, YAML, XML and code are left out, as they are where secrets are kept.
 const PAGE_ENDINGS: &str = "adoc asciidoc csv dita doc docm docx htm html ipynb markdown md mdx mediawiki org pdf pod ppt \

@@ -3,7 +3,9 @@
 mod kinds;
 mod walk;
 
-use std::io::{self, Read as _};
+use std::io::{
+    Read as _, {self},
+};
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
@@ -12,9 +14,9 @@ use url::Url;
 use self::walk::Root;
 use super::{Catalog, Listed, Read, Source, Version, is_same_site};
 use crate::document::{Document, Raw};
-use crate::ids;
-use crate::isolate::Workers;
 use crate::knowledge::{BaseSettings, path};
+use crate::util::ids;
+use crate::util::isolate::Workers;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 

@@ -3,11 +3,10 @@
 use url::Url;
 
 use super::bounds::Bounds;
-use crate::document::{Document, Format};
+use crate::document::{Document, Format, Raw};
 use crate::knowledge::path;
 use crate::knowledge::sources::remote::Remote;
 use crate::knowledge::sources::{is_same_site, sitemap};
-use crate::web::raw;
 
 const MAX_LIST_BYTES: usize = 4 << 20;
 
@@ -81,7 +80,7 @@ impl Lists<'_> {
     /// Those of a Markdown file, if it is there.
     pub async fn links(&self, url: Url) -> Option<Vec<Url>> {
         let file = self.remote.get_file(url, MAX_LIST_BYTES).await.ok()??;
-        Some(Document::read_as(Format::Markdown, raw(file), &self.remote.workers).await.ok()?.links)
+        Some(Document::read_as(Format::Markdown, Raw::from(file), &self.remote.workers).await.ok()?.links)
     }
 
     fn beside_and_above(&self, name: &str) -> Vec<Url> {

@@ -14,12 +14,13 @@ use url::Url;
 
 use self::bounds::{Bounds, root_of};
 use self::lists::Lists;
-use super::remote::{self, Fault, Remote};
+use super::remote::{
+    Fault, Remote, {self},
+};
 use super::{Catalog, Listed, Page, Read, Source, Version, is_same_site};
-use crate::document::{Document, Format, Obstacle, parse_refresh};
+use crate::document::{Document, Format, Obstacle, Raw, parse_refresh};
 use crate::knowledge::path;
 use crate::net::Get;
-use crate::web::raw;
 
 const MAX_CRAWL_DELAY: f32 = 10.0;
 const MAX_REFRESHES: usize = 5;
@@ -68,7 +69,7 @@ impl Site {
             landing.url = Some(download.url.clone());
             let header = download.header(header::REFRESH).and_then(parse_refresh);
             let by_header = header.and_then(|(_, target)| download.url.join(target).ok());
-            landing.page = Document::read(raw(download), &self.remote.workers).await.unwrap_or_default();
+            landing.page = Document::read(Raw::from(download), &self.remote.workers).await.unwrap_or_default();
             next = by_header.or(landing.page.refresh.clone());
         }
         let is_login = landing.page.obstacle == Some(Obstacle::Login)
@@ -135,7 +136,7 @@ impl Site {
         let is_canonical = |link: &&str| link.contains("rel=\"canonical\"") || link.contains("rel=canonical");
         let link = download.header(header::LINK).and_then(|links| links.split('<').find(is_canonical)?.split_once('>'));
         let canonical = link.and_then(|(address, _)| download.url.join(address).ok()).map(String::from);
-        let (version, file) = (remote::version(&download), raw(download));
+        let (version, file) = (remote::version(&download), Raw::from(download));
         let format = Format::of(&file);
         // A viewer's host answers for a missing file with the viewer.
         if matches!(format, Format::Binary(_))

@@ -1,0 +1,95 @@
+//! `write_file` and `edit_file`. What is written is exactly what was shown for approval.
+
+use std::io::ErrorKind;
+
+use secrecy::ExposeSecret;
+use serde_json::{Value, json};
+
+use super::{Context, Definition, Job, content, done, fail_early, line_ends};
+use crate::agent::ToolError;
+use crate::coding::permissions::{Request, Risk};
+use crate::coding::secrets::MASK;
+use crate::coding::workspace::Place;
+use crate::util::files;
+
+const MAX_BYTES: usize = 4 << 20;
+
+pub const WRITE_FILE: Definition = Definition {
+    name: "write_file",
+    description: "Create a file with its folders, or replace all of it. For a part, use edit_file.",
+    properties: || json!({"path": {"type": "string"}, "content": {"type": "string"}}),
+    required: &["path", "content"],
+    only_reads: false,
+    prepare: |context, arguments| {
+        change(context, &arguments, |old| Ok(line_ends::restyled(text(&arguments, "content"), old.unwrap_or_default())))
+    },
+};
+
+pub const EDIT_FILE: Definition = Definition {
+    name: "edit_file",
+    description: "Replace old_string with new_string. old_string must be in the file exactly once.",
+    properties: || json!({"path": {"type": "string"}, "old_string": {"type": "string", "minLength": 1}, "new_string": {"type": "string"}}),
+    required: &["path", "old_string", "new_string"],
+    only_reads: false,
+    prepare: |context, arguments| {
+        change(context, &arguments, |old| {
+            let old = old.ok_or("There is no such file. Create it with write_file.")?;
+            line_ends::replace_once(old, text(&arguments, "old_string"), text(&arguments, "new_string"))
+        })
+    },
+};
+
+fn text<'a>(arguments: &'a Value, name: &str) -> &'a str {
+    arguments[name].as_str().unwrap_or_default()
+}
+
+fn change(
+    context: &Context,
+    arguments: &Value,
+    rewrite: impl FnOnce(Option<&[u8]>) -> Result<Vec<u8>, String>,
+) -> Result<Job, ToolError> {
+    let place = context.workspace.locate(text(arguments, "path"))?;
+    if place.is_meant_as_folder {
+        return Err("That path is a folder's. Use create_folder, or name a file.".into());
+    }
+    let plan = current(&place).and_then(|old| match rewrite(old.as_deref())? {
+        new if new.len() > MAX_BYTES => Err("A file of more than 4 MiB cannot be written.".into()),
+        new if masks_a_key(context, old.as_deref().unwrap_or_default(), &new) => {
+            Err(format!("That would replace a real key with \"{MASK}\", which is only how it is shown to you. Use edit_file on the other lines."))
+        }
+        new => Ok((old, new)),
+    });
+    let plan = fail_early(plan, place.zone)?;
+    let shown = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    let change = plan.as_ref().ok().map(|(old, new)| (shown(old.as_deref().unwrap_or_default()), shown(new)));
+    let request = Request {
+        change,
+        ..Request::new(format!("write {}", place.shown), Risk::of_changing(&place, &context.workspace))
+    };
+    Ok(Job::new(request, move |_| {
+        let (old, new) = plan?;
+        place.confirm()?;
+        if current(&place)? != old {
+            return Err(
+                format!("{} has changed in the meantime, so it was not written. Read it again.", place.shown).into()
+            );
+        }
+        files::replace(&place.path, &mut &new[..], None).map_err(|error| place.fault(error))?;
+        done(format!("{} {}: {} bytes.", if old.is_some() { "Changed" } else { "Created" }, place.shown, new.len()))
+    }))
+}
+
+fn masks_a_key(context: &Context, old: &[u8], new: &[u8]) -> bool {
+    let count = |bytes, text: &str| memchr::memmem::find_iter(bytes, text).count();
+    let mut keys = context.secrets.iter().map(ExposeSecret::expose_secret);
+    count(new, MASK) > count(old, MASK) && keys.any(|key| count(new, key) < count(old, key))
+}
+
+fn current(place: &Place) -> Result<Option<Vec<u8>>, String> {
+    match content::read(&place.path, MAX_BYTES) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(place.fault(error)),
+        Ok((_, size)) if size > MAX_BYTES as u64 => Err(format!("{} is larger than 4 MiB.", place.shown)),
+        Ok((bytes, _)) => Ok(Some(bytes)),
+    }
+}

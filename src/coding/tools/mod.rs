@@ -1,0 +1,174 @@
+//! The workspace tools. Each first works out what it would do, is then checked, and only then acts.
+
+mod content;
+mod edit;
+mod glob;
+mod grep;
+mod inspect;
+mod line_ends;
+pub mod memory;
+mod organise;
+mod semantic;
+mod terminal;
+mod walk;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use secrecy::SecretString;
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use super::permissions::{Permissions, Request, Risk};
+use super::process::Processes;
+use super::secrets;
+use super::workspace::{Place, Workspace, Zone};
+use crate::agent::{Activity, Output, Spec, Tool, ToolError};
+use crate::transcript::Part;
+use crate::upstream::Declaration;
+
+const DEFINITIONS: [Definition; 14] = [
+    inspect::READ_FILE,
+    inspect::LIST_FILES,
+    glob::GLOB_FILES,
+    grep::GREP_FILES,
+    semantic::SEMANTIC_SEARCH,
+    inspect::FILE_INFO,
+    edit::WRITE_FILE,
+    edit::EDIT_FILE,
+    organise::CREATE_FOLDER,
+    organise::RENAME_FILE,
+    organise::COPY_FILE,
+    organise::DELETE_FILE,
+    terminal::TERMINAL,
+    memory::MEMORY,
+];
+/// It leaves room in a result for the note that says how to go on.
+const MAX_TEXT_BYTES: usize = 23_000;
+
+/// All that the tools draw on.
+pub struct Context {
+    pub workspace: Workspace,
+    pub permissions: Arc<Permissions>,
+    pub processes: Arc<Processes>,
+    /// They are masked in every result.
+    pub secrets: Vec<SecretString>,
+}
+
+struct Definition {
+    name: &'static str,
+    description: &'static str,
+    properties: fn() -> Value,
+    required: &'static [&'static str],
+    only_reads: bool,
+    /// It may look, but changes nothing.
+    prepare: fn(&Arc<Context>, Value) -> Result<Job, ToolError>,
+}
+
+type Outcome = Result<Output, ToolError>;
+
+struct Job {
+    request: Request,
+    /// The token is cancelled when the turn is stopped.
+    act: Box<dyn FnOnce(&CancellationToken) -> Outcome + Send>,
+}
+
+impl Job {
+    fn new(request: Request, act: impl FnOnce(&CancellationToken) -> Outcome + Send + 'static) -> Self {
+        Self { request, act: Box::new(act) }
+    }
+
+    /// `verb` is `read`, or `search` for a call that shows what is in the files under a folder:
+    /// leave to list that folder is not enough for it.
+    fn reading(
+        context: &Context,
+        verb: &str,
+        path: Option<&str>,
+        read: impl FnOnce(&Place, &CancellationToken) -> Outcome + Send + 'static,
+    ) -> Result<Self, ToolError> {
+        let place = context.workspace.locate(path.unwrap_or("."))?;
+        let request = Request::new(format!("{verb} {}", place.shown), Risk::None.in_zone(place.zone));
+        Ok(Self::new(Request { implies: vec![format!("read {}", place.shown)], ..request }, move |stop| {
+            place.confirm()?;
+            read(&place, stop)
+        }))
+    }
+}
+
+/// A call that cannot work is refused before anyone is asked, unless the refusal would tell of a file
+/// that the model may not see.
+fn fail_early<T>(plan: Result<T, String>, zone: Zone) -> Result<Result<T, String>, ToolError> {
+    if zone == Zone::Inside { Ok(Ok(plan?)) } else { Ok(plan) }
+}
+
+/// The text, then our own line about it.
+fn result(text: String, note: String) -> Outcome {
+    let text = (!text.is_empty()).then_some(Part::Client(text));
+    Ok(text.into_iter().chain([Part::Note(note)]).collect::<Vec<_>>().into())
+}
+
+fn done(note: String) -> Outcome {
+    result(String::new(), note)
+}
+
+/// As many of the lines as fit in a result, and how many those are.
+fn fitting(lines: impl IntoIterator<Item = String>) -> (String, usize) {
+    let mut bytes = 0;
+    let fits = |line: &String| {
+        bytes += line.len() + 1;
+        bytes <= MAX_TEXT_BYTES
+    };
+    let kept: Vec<_> = lines.into_iter().take_while(fits).collect();
+    (kept.join("\n"), kept.len())
+}
+
+pub fn all(context: &Arc<Context>) -> impl Iterator<Item = Arc<dyn Tool>> {
+    DEFINITIONS.into_iter().map(|Definition { name, description, properties, required, only_reads, prepare }| {
+        let parameters =
+            json!({"type": "object", "properties": properties(), "required": required, "additionalProperties": false});
+        let spec =
+            Spec::local(Declaration { name: name.into(), description: description.into(), parameters }, only_reads);
+        Arc::new(Checked { spec, prepare, context: context.clone() }) as Arc<dyn Tool>
+    })
+}
+
+struct Checked {
+    spec: Spec,
+    prepare: fn(&Arc<Context>, Value) -> Result<Job, ToolError>,
+    context: Arc<Context>,
+}
+
+#[async_trait]
+impl Tool for Checked {
+    fn spec(&self) -> &Spec {
+        &self.spec
+    }
+
+    fn activity(&self, arguments: &Value) -> Activity {
+        let telling = "action session_id command pattern query path old_path new_path source destination fact";
+        let shown = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let words: Vec<_> = telling.split(' ').filter_map(|name| arguments.get(name)).map(shown).collect();
+        Activity::Local { tool: self.spec.name().to_owned(), subject: words.join(" ") }
+    }
+
+    async fn call(&self, arguments: Value) -> Outcome {
+        let mut outcome = self.check_and_act(arguments).await;
+        let texts = match &mut outcome {
+            Ok(output) => output.parts.iter_mut().map(Part::text_mut).collect(),
+            Err(error) => vec![&mut error.message],
+        };
+        texts.into_iter().for_each(|text| secrets::mask(text, &self.context.secrets));
+        outcome
+    }
+}
+
+impl Checked {
+    async fn check_and_act(&self, arguments: Value) -> Outcome {
+        let (context, prepare) = (self.context.clone(), self.prepare);
+        let Job { request, act } = tokio::task::spawn_blocking(move || prepare(&context, arguments)).await??;
+        self.context.permissions.check(request).await?;
+        let stop = CancellationToken::new();
+        let _stop_when_dropped = stop.clone().drop_guard();
+        tokio::task::spawn_blocking(move || act(&stop)).await?
+    }
+}

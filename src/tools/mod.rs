@@ -1,0 +1,4 @@
+//! The server's tools. Each implements `agent::Tool`.
+
+pub mod mcp;
+pub mod web;

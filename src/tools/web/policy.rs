@@ -1,0 +1,45 @@
+//! Keeps a hostile text from making the model send private text out in a URL.
+
+use async_trait::async_trait;
+use serde_json::Value;
+
+use super::{FETCH_TOOL, SEARCH_TOOL};
+use crate::agent::{Gate, Spec};
+use crate::transcript::citations::SeenUrls;
+use crate::transcript::{
+    Content, Entry, Part, {self},
+};
+
+/// Whether the model has read anything but what the caller typed. A search or a fetch that failed gave it nothing.
+pub fn has_outside_text(transcript: &[Entry]) -> bool {
+    let is_attached = |entry: &Entry| matches!(entry, Entry::User(content) if content.iter().map(Content::typed_text).any(|text| text.is_none()));
+    let has_results = transcript::results(transcript).any(|(tool, result)| {
+        let has_failed = matches!(&result.parts[..], [Part::Note(note)] if note.starts_with("Error: "));
+        !(has_failed && matches!(tool, SEARCH_TOOL | FETCH_TOOL))
+    });
+    has_results || transcript.iter().any(is_attached)
+}
+
+pub struct OnlySeenUrls {
+    /// Whether it binds a call that follows this transcript.
+    pub applies: fn(&[Entry]) -> bool,
+    pub instructions: Vec<String>,
+}
+
+#[async_trait]
+impl Gate for OnlySeenUrls {
+    async fn permit(&self, tool: &Spec, arguments: &Value, transcript: &[Entry]) -> Result<(), String> {
+        // The call was written before the results of its own step came.
+        let step =
+            transcript.iter().rposition(|entry| matches!(entry, Entry::Assistant(_))).unwrap_or(transcript.len());
+        let is_seen =
+            || SeenUrls::of(&self.instructions, transcript).contains(arguments["url"].as_str().unwrap_or_default());
+        if tool.name() != FETCH_TOOL || !(self.applies)(&transcript[..step]) || is_seen() {
+            return Ok(());
+        }
+        Err(format!(
+            "Only a URL that the user wrote, or that a page or a search gave, can be opened, and exactly as it was given. \
+            Search for this page with {SEARCH_TOOL} if you have it, and open a result."
+        ))
+    }
+}

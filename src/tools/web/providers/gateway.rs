@@ -1,0 +1,139 @@
+//! The AI Gateway's search tools.
+//!
+//! They run only when a model calls them. Chat Completions would give that model's retelling, so
+//! we speak the AI SDK protocol, which gives the raw hits.
+
+use serde_json::{Value, json};
+
+use super::endpoint::{Fields, Reply};
+use super::{Billing, Endpoint, Fault, Found, Provider, Query};
+use crate::util::{sse, text};
+
+const ORIGIN: Option<&str> = Some("https://ai-gateway.vercel.sh");
+const INSTRUCTION: &str =
+    "Make one search, with the user's message as the query, word for word. Leave every other argument unset.";
+const REMEDY: &str =
+    "Check the gateway key's credit and FX_SEARCH_GATEWAY_MODEL, or list a second provider in SEARCH_PROVIDER.";
+
+pub const PERPLEXITY: Provider = Provider {
+    name: "perplexity",
+    origin: ORIGIN,
+    billing: Billing::Gateway,
+    search: |endpoint, query| Box::pin(perplexity(endpoint, query)),
+};
+pub const PARALLEL: Provider = Provider {
+    name: "parallel",
+    origin: ORIGIN,
+    billing: Billing::Gateway,
+    search: |endpoint, query| Box::pin(parallel(endpoint, query)),
+};
+pub const TAKO: Provider = Provider {
+    name: "tako",
+    origin: ORIGIN,
+    billing: Billing::Gateway,
+    search: |endpoint, query| Box::pin(tako(endpoint, query)),
+};
+
+async fn perplexity(endpoint: &Endpoint<'_>, query: &Query) -> Found {
+    // One list of at most 20, which either allows or blocks.
+    let domains: Vec<_> = match query.domains.allowed.len() {
+        0 => query.domains.blocked.iter().take(20).map(|domain| format!("-{domain}")).collect(),
+        1..=20 => query.domains.allowed.clone(),
+        _ => Vec::new(),
+    };
+    let arguments = json!({
+        "maxResults": query.count,
+        "maxTokensPerPage": 256,
+        "searchDomainFilter": domains,
+        "searchRecencyFilter": query.freshness.map(|freshness| freshness.word()),
+        "country": query.country,
+    });
+    let result = call(endpoint, "perplexity_search", query, arguments).await?;
+    Ok(Fields { url: "url", snippet: "snippet", date: "date" }.hits(&result["results"]))
+}
+
+async fn parallel(endpoint: &Endpoint<'_>, query: &Query) -> Found {
+    let arguments = json!({
+        "maxResults": query.count,
+        "excerpts": {"maxCharsPerResult": 600},
+        "sourcePolicy": {
+            "includeDomains": query.domains.allowed,
+            "excludeDomains": query.domains.blocked,
+            "afterDate": query.freshness.map(|freshness| freshness.since()),
+        },
+        "location": query.country_in_lower_case(),
+    });
+    let result = call(endpoint, "parallel_search", query, arguments).await?;
+    Ok(Fields { url: "url", snippet: "excerpts", date: "publish_date" }.hits(&result["results"]))
+}
+
+async fn tako(endpoint: &Endpoint<'_>, query: &Query) -> Found {
+    let arguments = json!({
+        "effort": "fast",
+        // Otherwise one call may add 25 cents.
+        "variableCost": false,
+        "countryCode": query.country,
+        "sources": {"web": {
+            "count": query.count,
+            "includeContents": false,
+            "includeDomains": query.domains.allowed,
+            "excludeDomains": query.domains.blocked,
+            "publishedAfter": query.freshness.map(|freshness| freshness.since()),
+        }},
+    });
+    let result = call(endpoint, "tako_search", query, arguments).await?;
+    Ok(Fields { url: "url", snippet: "snippet", date: "publish_date" }.hits(&result["web_results"]))
+}
+
+/// The provider's own reply.
+async fn call(endpoint: &Endpoint<'_>, tool: &str, query: &Query, arguments: Value) -> Result<Value, Fault> {
+    let body = json!({
+        "prompt": [
+            {"role": "system", "content": INSTRUCTION},
+            {"role": "user", "content": [{"type": "text", "text": query.text}]},
+        ],
+        "tools": [{"type": "provider", "id": format!("gateway.{tool}"), "name": tool, "args": arguments}],
+        "toolChoice": {"type": "required"},
+        "maxOutputTokens": 1024,
+    });
+    let request = endpoint
+        .post("v3/ai/language-model", body)?
+        .bearer_auth(endpoint.key)
+        .header("ai-gateway-protocol-version", "0.0.1")
+        .header("ai-gateway-auth-method", "api-key")
+        .header("ai-language-model-specification-version", "3")
+        .header("ai-language-model-id", endpoint.gateway_model)
+        .header("ai-language-model-streaming", "true");
+    let mut response = endpoint.open(request).await?;
+    if !response.status.is_success() {
+        return Err(Reply::read(response).await?.refusal());
+    }
+
+    let (mut parser, mut result) = (sse::Parser::default(), None);
+    while result.is_none()
+        && let Some(chunk) = response.chunk().await.map_err(|error| Fault::unreachable(&error))?
+    {
+        parser
+            .push(&chunk, |event| result = result.take().or_else(|| outcome(event)))
+            .map_err(|_| Fault::unreadable())?;
+    }
+    parser.finish(|event| result = result.take().or_else(|| outcome(event)));
+    result.unwrap_or_else(|| Err(Fault::new("ended without running the search", REMEDY)))
+}
+
+fn outcome(event: sse::Event) -> Option<Result<Value, Fault>> {
+    let mut event: Value = serde_json::from_slice(event.data).ok()?;
+    let failed = |error: &Value| {
+        let said = error["message"].as_str().map_or_else(|| error.to_string(), str::to_owned);
+        Err(Fault::new(format!("failed: {}", text::one_line(&said, 200)), REMEDY))
+    };
+    match event["type"].as_str()? {
+        "error" | "tool-error" => Some(failed(&event["error"])),
+        "tool-result" if event["preliminary"] == true => None,
+        "tool-result" if event["isError"] == true || event["result"]["error"].is_string() => {
+            Some(failed(&event["result"]))
+        }
+        "tool-result" => Some(Ok(event.get_mut("result").map(Value::take).unwrap_or_default())),
+        _ => None,
+    }
+}

@@ -1,0 +1,106 @@
+//! The bytes of a reply to its deltas and its calls. No I/O.
+
+use super::assembler::Assembler;
+use super::fault::Fault;
+use super::markup::{
+    Splitter, {self},
+};
+use crate::upstream::{Declaration, Delta, Reply, Sink};
+use crate::util::failure::Failure;
+use crate::util::sse;
+
+const MAX_STREAM_BYTES: usize = 128 << 20;
+
+pub struct Decoder<'a> {
+    tools: &'a [&'a Declaration],
+    form: Form,
+    received: usize,
+    assembler: Assembler,
+    splitter: Splitter<'a>,
+}
+
+enum Form {
+    /// Nothing but space has come.
+    Unknown,
+    Events(sse::Parser),
+    /// A server that ignores `stream` sends one JSON document, which is read as one event.
+    Document(Vec<u8>),
+}
+
+impl<'a> Decoder<'a> {
+    pub fn new(tools: &'a [&'a Declaration]) -> Self {
+        Self {
+            tools,
+            form: Form::Unknown,
+            received: 0,
+            assembler: Assembler::default(),
+            splitter: Splitter::new(tools),
+        }
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.assembler.is_over()
+    }
+
+    /// Whether the bytes ended an event. Comments are none: a router sends them while its model hangs.
+    pub fn push(&mut self, mut bytes: &[u8], sink: &mut Sink) -> Result<bool, Fault> {
+        self.received += bytes.len();
+        if self.received > MAX_STREAM_BYTES {
+            return Err(too_large(format!("its reply is larger than {} MiB", MAX_STREAM_BYTES >> 20)));
+        }
+        if let Form::Unknown = self.form {
+            bytes = bytes.trim_ascii_start();
+            self.form = match bytes.first() {
+                None => Form::Unknown,
+                Some(b'{') => Form::Document(Vec::new()),
+                Some(_) => Form::Events(sse::Parser::default()),
+            };
+        }
+        let mut progressed = false;
+        match &mut self.form {
+            Form::Unknown => {}
+            Form::Document(document) => document.extend_from_slice(bytes),
+            Form::Events(parser) => {
+                let pushed = parser.push(bytes, |event| {
+                    progressed = true;
+                    read(event, &mut self.assembler, &mut self.splitter, sink);
+                });
+                pushed.map_err(too_large)?;
+            }
+        }
+        Ok(progressed)
+    }
+
+    /// `reading` is how the transfer ended.
+    pub fn finish(self, reading: Result<(), Fault>, sink: &mut Sink) -> Result<Reply, Fault> {
+        let Self { tools, form, mut assembler, mut splitter, .. } = self;
+        let mut last = |event: sse::Event| read(event, &mut assembler, &mut splitter, sink);
+        match form {
+            Form::Events(parser) if reading.is_ok() => parser.finish(last),
+            Form::Document(data) if reading.is_ok() => last(sse::Event { data: &data, is_error: false }),
+            _ => {}
+        }
+        let usage = assembler.usage;
+        let reply = reading.and_then(|()| assembler.finish());
+        let written = splitter.finish(sink);
+        if let Some(usage) = usage {
+            sink(Delta::Usage(usage));
+        }
+        let mut reply = reply?;
+        reply.calls.iter_mut().for_each(|call| call.name = markup::tool_name(&call.name, tools));
+        // A server that parses calls may leave their text in as well.
+        Ok(if reply.calls.is_empty() { Reply { calls: written, ..reply } } else { reply })
+    }
+}
+
+fn read(event: sse::Event, assembler: &mut Assembler, splitter: &mut Splitter, sink: &mut Sink) {
+    assembler.push(event, &mut |delta| match delta {
+        Delta::Text(text) => splitter.push(text, sink),
+        Delta::Reasoning(thought) => splitter.think(thought, sink),
+        other => sink(other),
+    });
+}
+
+fn too_large(what: impl std::fmt::Display) -> Fault {
+    Fault::lasting(Failure::bad_gateway(format!("The upstream was cut off: {what}.")))
+}

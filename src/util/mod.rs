@@ -1,0 +1,13 @@
+//! Small helpers that any room may use. They import from no other room.
+
+pub mod console;
+pub mod failure;
+pub mod files;
+pub mod ids;
+pub mod isolate;
+pub mod metrics;
+pub mod sse;
+pub mod strategy;
+#[cfg(test)]
+pub mod testing;
+pub mod text;

@@ -1,0 +1,139 @@
+//! The body of `POST /v1/chat/completions`.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use crate::knowledge::Binding;
+use crate::runs::{RunRequest, ToolChoice, ToolName};
+use crate::transcript::{Assistant, Entry, Replay, ToolCall};
+use crate::upstream::Declaration;
+use crate::util::failure::Failure;
+use crate::wire::responses::shared::{
+    function_parameters, json_format, max_output_tokens, only_text, options, pieces, refuse_unless_default, strategy,
+    web_options,
+};
+use crate::wire::responses::{Field, Input, InputItem};
+
+pub struct Request {
+    pub run: RunRequest,
+    pub messages: Vec<InputItem>,
+    pub shape: Shape,
+}
+
+/// What the reply needs to know of the request.
+pub struct Shape {
+    pub stream: bool,
+    pub(super) streams_usage: bool,
+    /// The client's names for its tools, by the names that the model is given.
+    pub(super) tool_names: HashMap<String, String>,
+}
+
+impl Request {
+    pub fn parse(body: &Value, base: Binding) -> Result<Self, Failure> {
+        let body = Field::root(body);
+
+        let messages = body.list("messages", 50_000)?.iter().map(message).collect::<Result<Vec<_>, _>>()?;
+        if messages.is_empty() {
+            return Err(body.missing("messages"));
+        }
+        refuse_unless_default(&body, &["input", "instructions", "previous_response_id", "conversation", "background"])?;
+        if let Some(text) = body.get("text") {
+            refuse_unless_default(&text, &["format"])?;
+        }
+        let stream = body.flag("stream")?.unwrap_or(false);
+        let format = body
+            .object("response_format")?
+            .map(|format| json_format(&format, &format.get("json_schema").unwrap_or(format.clone())));
+        let mut run = RunRequest {
+            model: body.name("model")?.map(str::to_owned),
+            web: body.object("web_search_options")?.as_ref().map(web_options).transpose()?,
+            strategy: strategy(&body)?,
+            base,
+            format: format.transpose()?.flatten(),
+            options: options(&body)?,
+            max_output_tokens: max_output_tokens(&body)?,
+            max_tool_calls: body.count("max_tool_calls", 0..=u32::MAX)?,
+            may_truncate: body.word("truncation", &["auto", "disabled"])? == Some("auto"),
+            is_patient: stream,
+            ..RunRequest::default()
+        };
+        let tool_names = tools(&body, &mut run)?;
+        let streams_usage = body.object("stream_options")?.map(|options| options.flag("include_usage")).transpose()?
+            == Some(Some(true));
+        Ok(Self { run, messages, shape: Shape { stream, streams_usage, tool_names } })
+    }
+}
+
+fn function<'v>(holder: &Field<'v>) -> Result<(Field<'v>, &'v str), Failure> {
+    if let Some(kind) = holder.get("type").filter(|kind| kind.value != "function") {
+        return Err(kind.unsupported(&format!("the type {}", kind.value)));
+    }
+    let function = holder.object("function")?.ok_or_else(|| holder.missing("function"))?;
+    let name = function.name("name")?.ok_or_else(|| function.missing("name"))?;
+    Ok((function, name))
+}
+
+fn tools(body: &Field, run: &mut RunRequest) -> Result<HashMap<String, String>, Failure> {
+    let mut names = HashMap::new();
+    for tool in body.list("tools", 2000)? {
+        let (function, own_name) = function(&tool)?;
+        let (name, description) =
+            (Declaration::flat_name(None, own_name), function.text("description")?.unwrap_or_default().to_owned());
+        if names.insert(name.clone(), own_name.to_owned()).is_none() {
+            run.client_tools.push(Declaration { name, description, parameters: function_parameters(&function)? });
+        }
+    }
+    run.declares_tools = !names.is_empty() || run.web.is_some();
+    run.tool_choice = match body.get("tool_choice").filter(|choice| choice.value.is_object()) {
+        Some(choice) => ToolChoice::Named(ToolName::Client(Declaration::flat_name(None, function(&choice)?.1))),
+        None => ToolChoice::from_word(body.word("tool_choice", ToolChoice::WORDS)?),
+    };
+    Ok(names)
+}
+
+fn message(message: &Field) -> Result<InputItem, Failure> {
+    let content = || if message.get("content").is_some() { pieces(message, "content") } else { Ok(Vec::new()) };
+    let meaning = match message
+        .word("role", &["user", "assistant", "system", "developer", "tool"])?
+        .ok_or_else(|| message.missing("role"))?
+    {
+        "user" => Input::User(pieces(message, "content")?),
+        "tool" => Input::Output {
+            call_id: message.name("tool_call_id")?.ok_or_else(|| message.missing("tool_call_id"))?.to_owned(),
+            pieces: content()?,
+        },
+        "assistant" => {
+            let replay = Replay {
+                reasoning_content: message
+                    .text("reasoning_content")?
+                    .filter(|_| message.get("tool_calls").is_some())
+                    .map(str::to_owned),
+                reasoning_details: message
+                    .list("reasoning_details", 1000)?
+                    .into_iter()
+                    .map(|detail| detail.value.clone())
+                    .collect(),
+            };
+            let calls = message.list("tool_calls", 128)?.iter().map(call).collect::<Result<_, _>>()?;
+            Input::Entry(Entry::Assistant(Assistant {
+                step: None,
+                text: only_text(message, content()?)?,
+                calls,
+                replay,
+            }))
+        }
+        _ => Input::Entry(Entry::Instruction(only_text(message, content()?)?)),
+    };
+    Ok(InputItem { wire: Value::Null, id: None, meaning, param: message.path.clone() })
+}
+
+fn call(call: &Field) -> Result<ToolCall, Failure> {
+    let (function, name) = function(call)?;
+    Ok(ToolCall {
+        id: call.name("id")?.ok_or_else(|| call.missing("id"))?.to_owned(),
+        name: Declaration::flat_name(None, name),
+        arguments: function.text("arguments")?.unwrap_or("{}").to_owned(),
+        extra_content: call.get("extra_content").map(|extra| extra.value.clone()),
+    })
+}

@@ -1,0 +1,4 @@
+//! The APIs that clients speak.
+
+pub mod chat;
+pub mod responses;

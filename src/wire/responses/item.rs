@@ -1,0 +1,223 @@
+//! Output items as they are sent.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::request::{CUSTOM_ARGUMENT, ClientTool};
+use crate::agent::{Activity, Deferred, RemoteCall};
+use crate::transcript::ToolResult;
+use crate::transcript::citations::Citation;
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    InProgress,
+    Completed,
+    Incomplete,
+    Failed,
+}
+
+#[derive(Serialize)]
+pub struct Item {
+    pub id: String,
+    #[serde(flatten)]
+    pub body: Body,
+    pub status: Status,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Body {
+    Message {
+        role: &'static str,
+        content: Vec<TextPart>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        phase: Option<&'static str>,
+    },
+    Reasoning {
+        summary: Vec<SummaryPart>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        encrypted_content: Option<String>,
+    },
+    WebSearchCall {
+        action: Action,
+    },
+    FileSearchCall {
+        queries: [String; 1],
+        results: Option<Vec<Value>>,
+    },
+    FunctionCall {
+        #[serde(flatten)]
+        callee: Callee,
+        arguments: String,
+    },
+    CustomToolCall {
+        #[serde(flatten)]
+        callee: Callee,
+        input: String,
+    },
+    McpListTools {
+        server_label: String,
+        tools: Vec<Value>,
+        error: Option<String>,
+    },
+    McpApprovalRequest {
+        server_label: String,
+        name: String,
+        arguments: String,
+    },
+    McpCall {
+        server_label: String,
+        name: String,
+        arguments: String,
+        approval_request_id: Option<String>,
+        output: Option<String>,
+        error: Option<Value>,
+    },
+}
+
+#[derive(Serialize)]
+pub struct Callee {
+    call_id: String,
+    pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    namespace: Option<String>,
+}
+
+#[derive(Default, Serialize)]
+#[serde(tag = "type", rename = "output_text")]
+pub struct TextPart {
+    pub text: String,
+    pub annotations: Vec<Annotation>,
+    logprobs: [(); 0],
+}
+
+#[derive(Default, Serialize)]
+#[serde(tag = "type", rename = "summary_text")]
+pub struct SummaryPart {
+    pub text: String,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "url_citation")]
+pub struct Annotation {
+    url: String,
+    title: String,
+    start_index: usize,
+    end_index: usize,
+}
+
+impl From<Citation> for Annotation {
+    fn from(citation: Citation) -> Self {
+        Self {
+            url: citation.url,
+            title: citation.title,
+            start_index: citation.span.start,
+            end_index: citation.span.end,
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Action {
+    Search {
+        query: String,
+        queries: [String; 1],
+        #[serde(skip_serializing_if = "Option::is_none")]
+        sources: Option<Vec<Value>>,
+    },
+    OpenPage {
+        url: String,
+    },
+    FindInPage {
+        url: String,
+        pattern: String,
+    },
+}
+
+impl Body {
+    pub fn id_prefix(&self) -> &'static str {
+        match self {
+            Self::Message { .. } => "msg",
+            Self::Reasoning { .. } => "rs",
+            Self::WebSearchCall { .. } => "ws",
+            Self::FileSearchCall { .. } => "fs",
+            Self::FunctionCall { .. } => "fc",
+            Self::CustomToolCall { .. } => "ctc",
+            Self::McpListTools { .. } => "mcpl",
+            Self::McpApprovalRequest { .. } => "mcpr",
+            Self::McpCall { .. } => "mcp",
+        }
+    }
+
+    pub fn of_activity(activity: Activity, has_file_search: bool) -> Self {
+        let action = match activity {
+            Activity::Remote(RemoteCall { server, name, arguments, approval, .. }) => {
+                return Self::McpCall {
+                    server_label: server,
+                    name,
+                    arguments,
+                    approval_request_id: approval,
+                    output: None,
+                    error: None,
+                };
+            }
+            Activity::PassageSearch { query } if has_file_search => {
+                return Self::FileSearchCall { queries: [query], results: None };
+            }
+            Activity::Search { query } | Activity::PassageSearch { query } | Activity::Local { subject: query, .. } => {
+                Action::Search { queries: [query.clone()], query, sources: None }
+            }
+            Activity::OpenPage { url } => Action::OpenPage { url },
+            Activity::FindInPage { url, pattern } => Action::FindInPage { url, pattern },
+        };
+        Self::WebSearchCall { action }
+    }
+
+    /// The item as it is announced, and the arguments or input that then follow.
+    pub fn of_deferred(Deferred { call, needs_approval }: &Deferred, tool: Option<&ClientTool>) -> (Self, String) {
+        if let Some(RemoteCall { server, name, arguments, .. }) = needs_approval.clone() {
+            return (Self::McpApprovalRequest { server_label: server, name, arguments }, String::new());
+        }
+        let callee = Callee {
+            call_id: call.id.clone(),
+            name: tool.map_or(&call.name, |tool| &tool.name).clone(),
+            namespace: tool.and_then(|tool| tool.namespace.clone()),
+        };
+        if !tool.is_some_and(|tool| tool.is_custom) {
+            return (Self::FunctionCall { callee, arguments: String::new() }, call.arguments.clone());
+        }
+        // Some models misname the one argument, or write the input bare.
+        let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
+        let only = arguments.as_object().filter(|all| all.len() == 1).and_then(|all| all.values().next());
+        let input = arguments.get(CUSTOM_ARGUMENT).or(only).unwrap_or(&arguments).as_str().unwrap_or(&call.arguments);
+        (Self::CustomToolCall { callee, input: String::new() }, input.to_owned())
+    }
+}
+
+pub fn source_urls(result: &ToolResult) -> Vec<Value> {
+    let mut distinct = std::collections::HashSet::new();
+    result
+        .sources()
+        .filter(|source| distinct.insert(&source.url))
+        .map(|source| json!({"type": "url", "url": source.url}))
+        .collect()
+}
+
+pub fn passages(result: &ToolResult) -> Vec<Value> {
+    let passage = |source: &crate::transcript::Source| {
+        let path = source.path.as_deref().unwrap_or_default();
+        json!({"file_id": file_id(path), "filename": path, "score": source.score.unwrap_or(0.0), "text": source.text, "attributes": attributes(&source.url, &source.title)})
+    };
+    result.sources().map(passage).collect()
+}
+
+pub fn file_id(path: &str) -> String {
+    format!("file-{}", &crate::util::ids::digest(path)[..24])
+}
+
+/// OpenAI allows an attribute 512 characters.
+pub fn attributes(url: &str, title: &str) -> Value {
+    json!({"url": crate::util::text::clip(url, 512), "title": title})
+}
