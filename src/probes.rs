@@ -12,7 +12,7 @@ use crate::knowledge::Binding;
 use crate::transcript::Source;
 use crate::transcript::citations::{Citable, Citer, Piece};
 use crate::upstream::chat::Decoder;
-use crate::upstream::{Declaration, Delta};
+use crate::upstream::{Delta, ToolDeclaration};
 use crate::wire::responses::{
     Fold, Request, Writer, {self},
 };
@@ -27,7 +27,7 @@ pub struct Decoded {
 
 pub fn decode<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> Decoded {
     let parameters = json!({"properties": {"q": {"type": "string"}, "n": {"type": "integer"}}});
-    let tool = Declaration { name: "f".into(), description: String::new(), parameters };
+    let tool = ToolDeclaration { name: "f".into(), description: String::new(), parameters };
     let (tools, mut decoded) = ([&tool], Decoded::default());
     let mut sink = |delta: Delta| match delta {
         Delta::Text(text) => decoded.text.push_str(text),

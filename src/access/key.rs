@@ -32,12 +32,12 @@ pub struct KeySettings {
     pub is_admin: bool,
     pub stores_nothing: bool,
     pub retention: Option<Duration>,
-    pub public: Option<Pinned>,
+    pub public: Option<PublicKeyLimits>,
 }
 
-/// What a key that anyone can read is held to.
+/// The fixed model, base and limits of a public key, which anyone can read from a web page.
 #[derive(Clone, Debug)]
-pub struct Pinned {
+pub struct PublicKeyLimits {
     /// `None` for the server's default.
     pub model: Option<String>,
     pub base: String,
@@ -83,10 +83,9 @@ impl Key {
     pub(super) fn new(settings: KeySettings) -> Self {
         Self {
             rate: settings.requests_per_minute.map(Quota::per_minute).map(RateLimiter::direct),
-            rate_by_address: settings
-                .public
-                .as_ref()
-                .map(|pinned| RateLimiter::keyed(Quota::per_minute(pinned.requests_per_minute_per_address))),
+            rate_by_address: settings.public.as_ref().map(|public_limits| {
+                RateLimiter::keyed(Quota::per_minute(public_limits.requests_per_minute_per_address))
+            }),
             runs: settings.concurrent_runs.map(Semaphore::new).map(Arc::new),
             settings,
         }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use http::{HeaderMap, StatusCode, Version, header};
 use ipnet::IpNet;
-pub use key::{Key, KeySettings, Pinned};
+pub use key::{Key, KeySettings, PublicKeyLimits};
 use secrecy::SecretString;
 use subtle::ConstantTimeEq;
 use url::Url;
@@ -16,7 +16,7 @@ use crate::net;
 use crate::util::failure::Failure;
 use crate::util::ids;
 
-const WAYS_IN: &str = "The operator can set PROXY_API_KEY, or FX_ALLOW_OPEN=1, which holds for no other site's page, and under a public name only if FX_ALLOWED_HOSTS lists it.";
+const HOW_TO_ALLOW: &str = "The operator can set PROXY_API_KEY, or FX_ALLOW_OPEN=1, which holds for no other site's page, and under a public name only if FX_ALLOWED_HOSTS lists it.";
 const FORWARDING_HEADERS: &[&str] =
     &["forwarded", "via", "x-real-ip", "cf-connecting-ip", "true-client-ip", "x-client-ip"];
 
@@ -28,24 +28,25 @@ pub struct Settings {
     pub allow_open: bool,
     /// Patterns for the public names under which `allow_open` holds.
     pub allowed_hosts: Vec<String>,
-    /// Their `X-Forwarded-For` is believed.
+    /// The reverse proxies whose `X-Forwarded-For` is believed.
     pub trusted_proxies: Vec<IpNet>,
 }
 
 #[derive(Clone)]
 pub struct Caller {
-    /// Whose stored responses it sees. It never holds a token.
+    /// Names the caller in stored data. A token appears in it only as a digest.
     pub owner: String,
     pub upstream_key: Option<SecretString>,
     pub key: Option<Arc<Key>>,
-    /// Neither local nor the holder of a proxy key.
-    pub is_stranger: bool,
-    may_use_operators: bool,
+    /// It is neither local nor the holder of a proxy key, so nobody has checked its token yet.
+    pub is_external: bool,
+    /// It may use what the operator provides: private bases and upstreams, paid search and MCP servers.
+    is_trusted: bool,
     pub address: Option<IpAddr>,
 }
 
 /// What is known of a request before its body.
-pub struct Visitor<'a> {
+pub struct RequestHead<'a> {
     pub headers: &'a HeaderMap,
     pub version: Version,
     pub peer: IpAddr,
@@ -70,8 +71,8 @@ impl Access {
         !self.keys.is_empty()
     }
 
-    pub fn identify(&self, visitor: &Visitor) -> Result<Caller, Failure> {
-        let (token, address) = (visitor.token(), Some(self.client_address(visitor)));
+    pub fn identify(&self, head: &RequestHead) -> Result<Caller, Failure> {
+        let (token, address) = (head.token(), Some(self.client_address(head)));
         if !self.keys.is_empty() {
             let digest = ids::digest(token.unwrap_or_default());
             // Every key is compared, so that the time taken tells nothing.
@@ -81,49 +82,48 @@ impl Access {
             let key = found.ok_or_else(|| {
                 unauthorized("This server needs one of its proxy keys, sent as 'Authorization: Bearer KEY'.")
             })?;
-            key.permit_origin(visitor.header(header::ORIGIN.as_str()))?;
+            key.permit_origin(head.header(header::ORIGIN.as_str()))?;
             let upstream_key = self.settings.upstream_key.clone();
             return Ok(Caller {
                 owner: key.settings.owner(),
                 upstream_key,
                 key: Some(key.clone()),
-                is_stranger: false,
-                may_use_operators: true,
+                is_external: false,
+                is_trusted: true,
                 address,
             });
         }
-        let is_local = self.listens_on_loopback && visitor.peer.to_canonical().is_loopback() && visitor.looks_local();
-        let is_welcome =
-            is_local || self.settings.allow_open && !visitor.has_foreign_origin() && self.is_own_host(visitor);
-        if token.is_none() && !is_welcome {
+        let is_local = self.listens_on_loopback && head.peer.to_canonical().is_loopback() && head.looks_local();
+        let is_trusted = is_local || self.settings.allow_open && !head.has_foreign_origin() && self.is_own_host(head);
+        if token.is_none() && !is_trusted {
             return Err(unauthorized(&format!(
-                "Send your key for the model's server as 'Authorization: Bearer KEY'. Only local callers need none. {WAYS_IN}"
+                "Send your key for the model's server as 'Authorization: Bearer KEY'. Only local callers need none. {HOW_TO_ALLOW}"
             )));
         }
         Ok(Caller {
             owner: token.map_or_else(|| "local".into(), |token| format!("token:{}", ids::digest(token))),
             upstream_key: token.map(SecretString::from),
             key: None,
-            is_stranger: !is_local,
-            may_use_operators: is_welcome,
+            is_external: !is_local,
+            is_trusted,
             address,
         })
     }
 
     /// Anyone can point a public name at this server, and a browser then takes it for that name's own site.
-    fn is_own_host(&self, visitor: &Visitor) -> bool {
+    fn is_own_host(&self, head: &RequestHead) -> bool {
         let is_own = |url: Url| {
             url.domain().is_none_or(|name| {
                 net::looks_private(&url) || key::allows(Some(&self.settings.allowed_hosts), name.trim_end_matches('.'))
             })
         };
-        visitor.header("host").is_none_or(|host| Url::parse(&format!("http://{host}")).is_ok_and(is_own))
+        head.header("host").is_none_or(|host| Url::parse(&format!("http://{host}")).is_ok_and(is_own))
     }
 
     /// The last address in the chain that is not one of the operator's proxies.
-    fn client_address(&self, visitor: &Visitor) -> IpAddr {
-        let is_trusted = |address: &IpAddr| self.settings.trusted_proxies.iter().any(|range| range.contains(address));
-        let forwarded = visitor
+    fn client_address(&self, head: &RequestHead) -> IpAddr {
+        let is_own_proxy = |address: &IpAddr| self.settings.trusted_proxies.iter().any(|range| range.contains(address));
+        let forwarded = head
             .headers
             .get_all("x-forwarded-for")
             .iter()
@@ -133,8 +133,8 @@ impl Access {
         let mut hops = forwarded.map_while(|hop| {
             hop.trim().parse().ok().or_else(|| Some(hop.trim().parse::<std::net::SocketAddr>().ok()?.ip()))
         });
-        let mut address = visitor.peer.to_canonical();
-        while is_trusted(&address)
+        let mut address = head.peer.to_canonical();
+        while is_own_proxy(&address)
             && let Some(next) = hops.next()
         {
             address = next.to_canonical();
@@ -143,7 +143,7 @@ impl Access {
     }
 }
 
-pub fn not_public(param: &str) -> Failure {
+pub fn refused_to_public_key(param: &str) -> Failure {
     Failure::forbidden(format!("A public key may not use '{param}'.")).param(param).code("not_allowed_for_public_key")
 }
 
@@ -151,7 +151,7 @@ fn unauthorized(message: &str) -> Failure {
     Failure::new(StatusCode::UNAUTHORIZED, message).code("invalid_api_key")
 }
 
-impl Visitor<'_> {
+impl RequestHead<'_> {
     fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name).map(|value| value.to_str().unwrap_or_default().trim())
     }
@@ -171,7 +171,8 @@ impl Visitor<'_> {
         self.header(header::ORIGIN.as_str()).is_some_and(|origin| !is_own(origin))
     }
 
-    /// A page on another site, a rebound name and a reverse proxy each give themselves away.
+    /// A loopback peer is not enough: another site's page, DNS rebinding and a reverse proxy all arrive from there.
+    /// Each of them shows in the headers.
     fn looks_local(&self) -> bool {
         let authority = self.header("host").and_then(|host| host.parse::<http::uri::Authority>().ok());
         let is_loopback = |host: &str| {
@@ -196,27 +197,27 @@ impl Caller {
             owner: "local".into(),
             upstream_key: settings.upstream_key.clone(),
             key: None,
-            is_stranger: false,
-            may_use_operators: true,
+            is_external: false,
+            is_trusted: true,
             address: None,
         }
     }
 
-    pub fn may_use_operators(&self) -> bool {
-        self.may_use_operators
+    pub fn is_trusted(&self) -> bool {
+        self.is_trusted
     }
 
-    /// `what` starts a sentence.
-    pub fn require_operators(&self, what: &str) -> Result<(), Failure> {
-        if self.may_use_operators {
+    /// Refuses a caller that may not use what the operator provides. `what` is the subject of the error message.
+    pub fn require_trusted(&self, what: &str) -> Result<(), Failure> {
+        if self.is_trusted {
             return Ok(());
         }
-        Err(Failure::forbidden(format!("{what} is the operator's, and only for local callers. {WAYS_IN}")))
+        Err(Failure::forbidden(format!("{what} is the operator's, and only for local callers. {HOW_TO_ALLOW}")))
     }
 
-    /// For what tells of other callers. `what` starts a sentence.
+    /// Guards data about other callers, such as the metrics. `what` is the subject of the error message.
     pub fn require_admin(&self, what: &str) -> Result<(), Failure> {
-        if self.rules().map_or(!self.is_stranger, |rules| rules.is_admin) {
+        if self.key_settings().map_or(!self.is_external, |key| key.is_admin) {
             return Ok(());
         }
         Err(Failure::forbidden(format!(
@@ -224,18 +225,18 @@ impl Caller {
         )))
     }
 
-    /// Refuses a feature that a public key may not have.
-    pub fn require_private(&self, param: &str) -> Result<(), Failure> {
-        self.pinned().map_or(Ok(()), |_| Err(not_public(param)))
+    /// Refuses the feature named by `param` if the caller has a public key.
+    pub fn reject_public_key(&self, param: &str) -> Result<(), Failure> {
+        self.public_limits().map_or(Ok(()), |_| Err(refused_to_public_key(param)))
     }
 
     /// The settings of its proxy key.
-    pub fn rules(&self) -> Option<&KeySettings> {
+    pub fn key_settings(&self) -> Option<&KeySettings> {
         self.key.as_ref().map(|key| &key.settings)
     }
 
-    /// What is fixed for a key that is in a web page.
-    pub fn pinned(&self) -> Option<&Pinned> {
-        self.rules()?.public.as_ref()
+    /// The limits of its key, if that is a public one, such as a key in a web page.
+    pub fn public_limits(&self) -> Option<&PublicKeyLimits> {
+        self.key_settings()?.public.as_ref()
     }
 }

@@ -11,7 +11,7 @@ use super::{Limits, StopReason};
 const MAX_REPEATS: u32 = 3;
 /// The most output tokens that are kept for the answer, unless the steps so far have needed more.
 const ANSWER_TOKENS: u64 = 1000;
-const MOST_OVERTIME: Duration = Duration::from_secs(3600);
+const MAX_OVERTIME: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Progress {
@@ -30,7 +30,7 @@ pub struct Progress {
 }
 
 /// Why the next step must be the last, if it must: there would be no room for one after it.
-pub fn reason_to_close(progress: &Progress, limits: &Limits) -> Option<StopReason> {
+pub fn reason_to_stop_tools(progress: &Progress, limits: &Limits) -> Option<StopReason> {
     let has_run = progress.steps > 0;
     let time_needed = progress.slowest_step.saturating_mul(2).max(limits.time / 5);
     let output_needed = |limit: u64| (2 * progress.longest_reply_tokens).max((limit / 4).min(ANSWER_TOKENS));
@@ -46,17 +46,18 @@ pub fn reason_to_close(progress: &Progress, limits: &Limits) -> Option<StopReaso
     reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason))
 }
 
-/// Returns when a reply that is under way must be given up. `deltas` counts its signs of life.
+/// Returns when a reply that is under way has run out of time. `deltas` counts the pieces that have arrived.
 pub async fn overtime(started: Instant, limits: &Limits, deltas: &AtomicUsize) {
     // A JSON reply must come within 300 s, after which some clients silently send the request again.
-    let grace = limits.time.clamp(Duration::from_secs(5), Duration::from_secs(if limits.is_patient { 60 } else { 15 }));
+    let grace =
+        limits.time.clamp(Duration::from_secs(5), Duration::from_secs(if limits.allows_overtime { 60 } else { 15 }));
     let deadline = started + limits.time;
-    if !limits.is_patient {
+    if !limits.allows_overtime {
         return sleep_until(deadline + grace).await;
     }
     sleep_until(deadline).await;
     let mut seen = None;
-    while deadline.elapsed() < MOST_OVERTIME && seen.replace(deltas.load(Ordering::Relaxed)) != seen {
+    while deadline.elapsed() < MAX_OVERTIME && seen.replace(deltas.load(Ordering::Relaxed)) != seen {
         sleep(grace).await;
     }
 }
@@ -72,7 +73,7 @@ mod tests {
             steps: 9,
             tokens: 1000,
             time: seconds(100),
-            is_patient: false,
+            allows_overtime: false,
             output_tokens: Some(400),
             tool_calls: None,
         };
@@ -89,7 +90,7 @@ mod tests {
             (Progress { elapsed: seconds(41), slowest_step: seconds(30), ..going }, Some(StopReason::MaxRunSeconds)),
         ];
         for (progress, expected) in cases {
-            assert_eq!(reason_to_close(&progress, &limits), expected, "{progress:?}");
+            assert_eq!(reason_to_stop_tools(&progress, &limits), expected, "{progress:?}");
         }
     }
 }

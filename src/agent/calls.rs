@@ -9,20 +9,20 @@ use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use super::state::{Calls, Run};
+use super::state::{AgentLoop, Calls};
 use super::{Activity, Event, Output, Tool, ToolError, ToolReport, evidence, prompt};
 use crate::transcript::{Entry, Part, ToolCall, ToolResult};
 use crate::util::text;
 
 const MAX_AT_ONCE: usize = 8;
 /// What a call gets even when the run's time is up.
-const LEAST_TIME: Duration = Duration::from_secs(5);
+const MIN_CALL_TIME: Duration = Duration::from_secs(5);
 const CORRECT_IT: &str = "Correct them and call again.";
 const REPEATED: &str = "You made this call before, and its result is above. Use that, or try something else.";
 
 /// One call outside any run, with the same checks.
 pub async fn call_alone(tool: &dyn Tool, mut arguments: Value) -> Result<ToolResult, ToolError> {
-    tool.spec().mend(&mut arguments);
+    tool.spec().coerce_arguments(&mut arguments);
     tool.spec().validate(&arguments).map_err(|fault| format!("{fault} {CORRECT_IT}"))?;
     Ok(Calls::new(&[]).result("", tool.call(arguments).await?.parts))
 }
@@ -43,18 +43,18 @@ struct Started {
     work: Work,
 }
 
-impl Run {
+impl AgentLoop {
     pub(super) async fn run_calls(&mut self, calls: Vec<ToolCall>) {
         let mut started: VecDeque<Started> = VecDeque::new();
         for call in calls {
             let tool = self.plan.tools.iter().find(|tool| tool.spec().name() == call.name).cloned();
             // A call that changes something runs alone.
             let is_barrier = tool.as_ref().is_some_and(|tool| !tool.spec().only_reads);
-            self.settle(&mut started, if is_barrier { 0 } else { MAX_AT_ONCE - 1 }).await;
+            self.finish_calls(&mut started, if is_barrier { 0 } else { MAX_AT_ONCE - 1 }).await;
             let next = match tool {
                 Some(tool) => self.start(call, tool, &mut started).await,
                 None => {
-                    if self.plan.reports_idle_calls {
+                    if self.plan.reports_skipped_calls {
                         self.report_start(Activity::Local { tool: call.name.clone(), subject: call.arguments.clone() });
                     }
                     Started { call, identity: String::new(), work: Work::Unknown }
@@ -62,17 +62,17 @@ impl Run {
             };
             started.push_back(next);
             if is_barrier {
-                self.settle(&mut started, 0).await;
+                self.finish_calls(&mut started, 0).await;
                 self.calls.forget_results();
             }
         }
-        self.settle(&mut started, 0).await;
+        self.finish_calls(&mut started, 0).await;
     }
 
     async fn start(&mut self, call: ToolCall, tool: Arc<dyn Tool>, started: &mut VecDeque<Started>) -> Started {
         let spec = tool.spec();
         let parsed = serde_json::from_str::<Value>(&call.arguments).map(|mut arguments| {
-            spec.mend(&mut arguments);
+            spec.coerce_arguments(&mut arguments);
             arguments.sort_all_objects();
             arguments
         });
@@ -82,10 +82,10 @@ impl Run {
             tracing::info!(tool = call.name, arguments = text::one_line(&call.arguments, 2000), "tool call");
         }
         if started.iter().any(|other| other.identity == identity) {
-            self.settle(started, 0).await;
+            self.finish_calls(started, 0).await;
         }
         if spec.only_reads && self.calls.answered.contains(&identity) {
-            if self.plan.reports_idle_calls {
+            if self.plan.reports_skipped_calls {
                 self.report_start(tool.activity(arguments));
             }
             return Started { call, identity, work: Work::Repeated };
@@ -133,7 +133,7 @@ impl Run {
 
     fn spawn(&self, tool: Arc<dyn Tool>, arguments: Value) -> Work {
         let began = Instant::now();
-        let deadline = (self.started + self.plan.limits.time).max(began + LEAST_TIME);
+        let deadline = (self.started + self.plan.limits.time).max(began + MIN_CALL_TIME);
         let span = tracing::debug_span!("tool", name = tool.spec().name());
         let work = async move {
             let outcome = tokio::time::timeout_at(deadline, tool.call(arguments)).await;
@@ -142,8 +142,8 @@ impl Run {
         Work::Running(AbortOnDropHandle::new(tokio::spawn(work.instrument(span))))
     }
 
-    /// Answers the oldest calls until only `keep` are left.
-    async fn settle(&mut self, started: &mut VecDeque<Started>, keep: usize) {
+    /// Waits for the oldest calls and records their results, until only `keep` are still running.
+    async fn finish_calls(&mut self, started: &mut VecDeque<Started>, keep: usize) {
         while started.len() > keep
             && let Some(Started { call, identity, work }) = started.pop_front()
         {
@@ -164,11 +164,11 @@ impl Run {
                 }
                 Work::Repeated => {
                     self.progress.repeats += 1;
-                    self.answer_idle(call, Ok(vec![Part::Note(REPEATED.into())].into()))
+                    self.answer_skipped(call, Ok(vec![Part::Note(REPEATED.into())].into()))
                 }
                 Work::Unknown => {
                     let why = self.no_such_tool(&call.name);
-                    self.answer_idle(call, Err(why.into()))
+                    self.answer_skipped(call, Err(why.into()))
                 }
             };
             self.plan.transcript.push(Entry::ToolResult(result));
@@ -211,8 +211,8 @@ impl Run {
         format!("there is no tool named '{}'. Tools on offer: {others}.{next}", text::one_line(name, 100))
     }
 
-    fn answer_idle(&mut self, call: ToolCall, outcome: Result<Output, ToolError>) -> ToolResult {
-        if self.plan.reports_idle_calls {
+    fn answer_skipped(&mut self, call: ToolCall, outcome: Result<Output, ToolError>) -> ToolResult {
+        if self.plan.reports_skipped_calls {
             return self.report(call, (outcome, Duration::ZERO));
         }
         let failed = |error: ToolError| vec![Part::Note(format!("Error: {}", error.message))];

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::state::Run;
+use super::state::AgentLoop;
 use super::{Phase, StopReason, ToolChoice, evidence, prompt, query};
 use crate::transcript::{Assistant, Content, Entry, Part, ToolCall};
 use crate::util::ids;
@@ -11,9 +11,9 @@ use crate::util::strategy::Strategy;
 /// After this many steps in a row with only bad or failed calls, the model is not going to find its way.
 const MAX_FAILED_STEPS: u32 = 2;
 
-impl Run {
+impl AgentLoop {
     /// Whether more calls of the model's would be wasted.
-    pub(super) fn is_stuck(&self) -> bool {
+    pub(super) fn cannot_use_tools(&self) -> bool {
         // With few output tokens left, there is no room for a second try.
         let patience = if self.closing == Some(StopReason::LowOutputTokens) { 1 } else { MAX_FAILED_STEPS };
         self.plan.strategy == Strategy::Auto
@@ -25,7 +25,7 @@ impl Run {
     }
 
     /// Searches for the model, and leaves a transcript that has no tool calls or results.
-    pub(super) async fn turn_direct(&mut self) {
+    pub(super) async fn switch_to_direct(&mut self) {
         (self.plan.strategy, self.closing) = (Strategy::Direct, None);
         self.emitter.outbox().is_direct = true;
         self.set_aside =

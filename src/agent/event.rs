@@ -1,3 +1,5 @@
+//! The events of a run, and how it ends.
+
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -83,7 +85,7 @@ pub struct ToolReport {
 #[derive(Debug)]
 pub struct Summary {
     pub outcome: Outcome,
-    /// The one that answered, so never `Auto`.
+    /// The strategy that gave the answer, which is never `Auto`.
     pub strategy: Strategy,
     pub usage: Usage,
     pub model_requests: u32,

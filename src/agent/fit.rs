@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use crate::transcript::{Content, Entry, Part};
-use crate::upstream::{Declaration, Request};
+use crate::upstream::{ModelInput, ToolDeclaration};
 
 /// Markdown with links is denser in tokens than prose, and this also holds for CJK in UTF-8.
 const BYTES_PER_TOKEN: usize = 3;
@@ -15,12 +15,12 @@ pub fn text_tokens(text: &str) -> usize {
     text.len() / BYTES_PER_TOKEN
 }
 
-pub fn declaration_tokens(tool: &Declaration) -> usize {
+pub fn declaration_tokens(tool: &ToolDeclaration) -> usize {
     10 + text_tokens(&tool.description) + text_tokens(&tool.parameters.to_string())
 }
 
 /// About what a request's prompt costs.
-pub fn estimate_tokens(request: &Request) -> usize {
+pub fn estimate_tokens(request: &ModelInput) -> usize {
     text_tokens(request.system)
         + tokens(request.entries)
         + request.tools.iter().copied().map(declaration_tokens).sum::<usize>()
@@ -58,7 +58,7 @@ fn entry_tokens(entry: &Entry) -> usize {
 
 /// A count that tokenizers hardly go below: one for each word, for each three digits, and for each run of signs
 /// that cannot join the word after it.
-pub fn least_tokens(system: &str, entries: &[Entry]) -> usize {
+pub fn min_tokens(system: &str, entries: &[Entry]) -> usize {
     static PIECE: LazyLock<regex::Regex> = LazyLock::new(|| {
         crate::util::text::pattern(r"[[:punct:]]?([[:alpha:]]{1,32}|[^[:ascii:]]{1,12})|[0-9]{1,3}|[[:punct:]]{1,80}")
     });

@@ -28,34 +28,35 @@ pub use fit::{estimate_tokens, tokens};
 pub use recorder::Recorder;
 pub use stream::Events;
 pub use structured::{Format, SCHEMA_JOB, check_schema_job};
-pub use tool::{Activity, Gate, MAX_RESULT_CHARS, Output, RemoteCall, Spec, Tool, ToolError, parse_arguments};
+pub use tool::{Activity, Gate, MAX_RESULT_CHARS, Output, RemoteCall, Tool, ToolError, ToolSpec, parse_arguments};
 pub use trial::try_tools;
 
 use crate::transcript::{Entry, ToolCall};
-use crate::upstream::{Declaration, Model, Options};
+use crate::upstream::{Model, Sampling, ToolDeclaration};
 use crate::util::strategy::Strategy;
 
 /// All that one run needs.
 pub struct Plan {
-    /// With none, the answer only quotes what the search found.
+    /// With no model, the answer only quotes what the search found.
     pub model: Option<Arc<dyn Model>>,
     pub strategy: Strategy,
-    /// The one of `tools` that we call for a model that cannot.
+    /// The name of the tool that the `direct` strategy calls on the model's behalf.
     pub search_tool: Option<&'static str>,
     pub transcript: Vec<Entry>,
     /// The operator's instructions, then the caller's.
     pub instructions: Vec<String>,
     pub tools: Vec<Arc<dyn Tool>>,
     /// Tools that the caller runs. A call to one ends the run.
-    pub client_tools: Vec<Declaration>,
+    pub client_tools: Vec<ToolDeclaration>,
     /// Calls of the transcript that are to be run before the first step.
     pub approved: Vec<Approved>,
-    /// They are reported before anything else.
+    /// The tool lists of the request's MCP servers, which are reported before any other event.
     pub listings: Vec<Listing>,
     pub tool_choice: ToolChoice,
+    /// Decides whether each tool call may run.
     pub gate: Option<Box<dyn Gate>>,
     pub format: Option<Format>,
-    pub options: Options,
+    pub options: Sampling,
     pub limits: Limits,
     /// When the context window is full, old turns may be dropped and the outputs of the caller's tools shortened.
     pub may_truncate: bool,
@@ -64,7 +65,7 @@ pub struct Plan {
     /// A paragraph with no marker is cited to the source that says it.
     pub cites_unmarked: bool,
     /// Repeated calls and those of unknown tools are reported too. The wire formats have no item for them.
-    pub reports_idle_calls: bool,
+    pub reports_skipped_calls: bool,
     /// Log each model request and tool call, arguments included.
     pub debug: bool,
 }
@@ -85,29 +86,30 @@ impl Plan {
             tool_choice: ToolChoice::Auto,
             gate: None,
             format: None,
-            options: Options::default(),
+            options: Sampling::default(),
             limits: Limits {
                 steps: if steps == 0 { u32::MAX } else { steps },
                 tokens: u64::MAX,
                 time: Duration::from_secs(365 * 86_400),
-                is_patient: true,
+                allows_overtime: true,
                 output_tokens: None,
                 tool_calls: None,
             },
             may_truncate: true,
             only_seen_images: |_| false,
             cites_unmarked: false,
-            reports_idle_calls: true,
+            reports_skipped_calls: true,
             debug: false,
         }
     }
 }
 
+/// An MCP call from an earlier run, which the client has now approved.
 #[derive(Clone, Debug)]
 pub struct Approved {
     pub id: String,
     pub call: ToolCall,
-    /// That of the `RemoteCall` that was shown for approval.
+    /// Identifies the MCP server that the user approved the call for. See `RemoteCall::binding`.
     pub binding: String,
 }
 
@@ -125,8 +127,8 @@ pub struct Limits {
     pub steps: u32,
     pub tokens: u64,
     pub time: Duration,
-    /// Its reader can wait past `time` for a reply that is still being written.
-    pub is_patient: bool,
+    /// A reply that is still being written may go on past `time`, as a stream keeps its client from timing out.
+    pub allows_overtime: bool,
     pub output_tokens: Option<u64>,
     pub tool_calls: Option<u64>,
 }

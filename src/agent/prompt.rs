@@ -60,7 +60,7 @@ fn with_instructions(plan: &Plan, task: Option<String>, has_sources: bool) -> St
     parts.join("\n\n")
 }
 
-pub fn mend_json(fault: &str) -> String {
+pub fn correct_json(fault: &str) -> String {
     format!("That is not the JSON that was asked for: {fault}. Reply with the corrected JSON only.")
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::document::visible_text;
 use crate::transcript::{Entry, Part, ToolResult};
-use crate::upstream::{Delta, Reply, Sink};
+use crate::upstream::{Delta, DeltaSink, ModelReply};
 use crate::util::failure::Failure;
 use crate::util::text::{
     Code, Language, {self},
@@ -13,12 +13,12 @@ use crate::util::text::{
 const MAX_QUOTES: usize = 3;
 const QUOTE_CHARS: usize = 700;
 
-pub fn reply(question: &str, transcript: &[Entry], sink: &mut Sink) -> Result<Reply, Failure> {
+pub fn reply(question: &str, transcript: &[Entry], sink: &mut DeltaSink) -> Result<ModelReply, Failure> {
     let Some(Entry::ToolResult(result)) = transcript.last() else {
         return Err(Failure::invalid("input", "Quoting needs a question in text."));
     };
     sink(Delta::Text(&answer(question, result)));
-    Ok(Reply::default())
+    Ok(ModelReply::default())
 }
 
 fn answer(question: &str, result: &ToolResult) -> String {

@@ -1,24 +1,24 @@
-//! What follows each reply.
+//! The loop itself: ask the model, run the tools that it calls, and repeat until it answers.
 
 use tokio::time::Instant;
 use tracing::Instrument;
 
 use super::event::Replied;
-use super::state::Run;
-use super::step::{Offer, Said};
+use super::state::AgentLoop;
+use super::step::{Offer, StepResult};
 use super::structured::Verdict;
 use super::{Activity, Deferred, Event, Outcome, Phase, RemoteCall, StopReason, ToolChoice, budget, fit, prompt};
 use crate::transcript::citations::Evidence;
 use crate::transcript::{
     Assistant, Entry, ToolCall, {self},
 };
-use crate::upstream::{Finish, Reply};
+use crate::upstream::{Finish, ModelReply};
 use crate::util::failure::{Failure, NO_TOOLS};
 use crate::util::strategy::Strategy;
 
 const MAX_JSON_RETRIES: u32 = 2;
 
-impl Run {
+impl AgentLoop {
     pub async fn run(mut self) -> Outcome {
         std::mem::take(&mut self.plan.listings)
             .into_iter()
@@ -27,25 +27,25 @@ impl Run {
             return Outcome::Failed(failure);
         }
         if self.is_direct() {
-            Box::pin(self.turn_direct()).await;
+            Box::pin(self.switch_to_direct()).await;
         }
         loop {
             let (began, before) = (Instant::now(), self.emitter.outbox().usage);
             let offer = self.next_offer();
             // The last step would have nothing to answer from.
-            if self.closing.is_some() && self.is_stuck() {
-                Box::pin(self.turn_direct()).await;
+            if self.closing.is_some() && self.cannot_use_tools() {
+                Box::pin(self.switch_to_direct()).await;
                 continue;
             }
             let span = tracing::debug_span!("step", number = self.progress.steps + 1);
             let said = self.step(offer).instrument(span).await;
             let takes_no_tools = said.reply.as_ref().is_err_and(|failure| failure.has_code(NO_TOOLS));
             if takes_no_tools && self.plan.strategy == Strategy::Auto && said.text.is_empty() {
-                Box::pin(self.turn_direct()).await;
+                Box::pin(self.switch_to_direct()).await;
                 continue;
             }
             let known = self.plan.transcript.len();
-            if let Some(outcome) = self.follow(said, offer).await {
+            if let Some(outcome) = self.act_on_reply(said, offer).await {
                 return outcome;
             }
 
@@ -74,7 +74,7 @@ impl Run {
         self.progress.elapsed = self.started.elapsed();
         let has_tools = !self.plan.tools.is_empty();
         if has_tools || self.progress.steps > 0 {
-            self.closing = self.closing.or_else(|| budget::reason_to_close(&self.progress, &self.plan.limits));
+            self.closing = self.closing.or_else(|| budget::reason_to_stop_tools(&self.progress, &self.plan.limits));
         }
         match self.closing {
             _ if self.json_retries > 0 || self.plan.tool_choice == ToolChoice::None => Offer::Nothing,
@@ -84,11 +84,11 @@ impl Run {
     }
 
     /// Acts on a reply. The run goes on if there is no outcome yet.
-    async fn follow(&mut self, said: Said, offer: Offer) -> Option<Outcome> {
-        let Said { text, evidence, reply } = said;
+    async fn act_on_reply(&mut self, said: StepResult, offer: Offer) -> Option<Outcome> {
+        let StepResult { text, evidence, reply } = said;
         let mut said = Assistant { step: Some(rand::random()), text, ..Assistant::default() };
         let calls = match reply {
-            Ok(Reply { calls, replay, finish: Finish::Complete }) => {
+            Ok(ModelReply { calls, replay, finish: Finish::Complete }) => {
                 said.replay = replay;
                 calls
             }
@@ -96,40 +96,41 @@ impl Run {
             stopped => {
                 self.announce(&said, Phase::Unfinished, evidence);
                 return Some(match stopped {
-                    Ok(Reply { finish: Finish::Filtered, .. }) => Outcome::Answered(StopReason::Refused),
+                    Ok(ModelReply { finish: Finish::Filtered, .. }) => Outcome::Answered(StopReason::Refused),
                     Ok(_) => Outcome::Answered(StopReason::MaxOutputTokens),
                     Err(failure) => Outcome::Failed(failure),
                 });
             }
         };
-        let is_allowed = |call: &ToolCall| offer == Offer::All || offer == Offer::ClientsOnly && self.is_clients(call);
+        let is_allowed =
+            |call: &ToolCall| offer == Offer::All || offer == Offer::ClientsOnly && self.is_client_tool(call);
         let made = calls.len();
         said.calls = calls.into_iter().filter(is_allowed).collect();
         said.calls.shrink_to_fit();
-        self.ignores_choice |= said.calls.len() < made;
+        self.ignores_tool_choice |= said.calls.len() < made;
         if said.calls.is_empty() {
             return self.conclude(said, evidence).await;
         }
 
-        if self.is_stuck() {
+        if self.cannot_use_tools() {
             self.announce(&said, Phase::Commentary, evidence);
-            Box::pin(self.turn_direct()).await;
+            Box::pin(self.switch_to_direct()).await;
             return None;
         }
 
-        let (mut theirs, mut ours) = (Vec::new(), Vec::new());
+        let (mut deferred, mut own_calls) = (Vec::new(), Vec::new());
         for call in said.calls.iter().cloned() {
             match self.approval_for(&call) {
-                None if !self.is_clients(&call) => ours.push(call),
-                needs_approval => theirs.push(Deferred { call, needs_approval }),
+                None if !self.is_client_tool(&call) => own_calls.push(call),
+                needs_approval => deferred.push(Deferred { call, needs_approval }),
             }
         }
-        self.announce(&said, if theirs.is_empty() { Phase::Commentary } else { Phase::Handover }, evidence);
+        self.announce(&said, if deferred.is_empty() { Phase::Commentary } else { Phase::Handover }, evidence);
         self.plan.transcript.push(Entry::Assistant(said));
         let successes = self.calls.successes;
-        Box::pin(self.run_calls(ours)).await;
+        Box::pin(self.run_calls(own_calls)).await;
         self.progress.failed_steps = if self.calls.successes == successes { self.progress.failed_steps + 1 } else { 0 };
-        (!theirs.is_empty()).then_some(Outcome::Deferred(theirs))
+        (!deferred.is_empty()).then_some(Outcome::Deferred(deferred))
     }
 
     /// A call with broken arguments is refused to the model instead.
@@ -153,7 +154,7 @@ impl Run {
         Ok(())
     }
 
-    fn is_clients(&self, call: &ToolCall) -> bool {
+    fn is_client_tool(&self, call: &ToolCall) -> bool {
         self.plan.client_tools.iter().any(|tool| tool.name == call.name)
     }
 
@@ -165,19 +166,19 @@ impl Run {
             said.text = match verdict {
                 Err(failure) => return Some(Outcome::Failed(failure)),
                 Ok(Verdict::Valid(json)) => json,
-                Ok(Verdict::Misfit(json, _)) if !may_retry && !format.wanted.strict => json,
-                Ok(Verdict::Misfit(_, fault) | Verdict::NotJson(fault)) if may_retry => {
+                Ok(Verdict::SchemaMismatch(json, _)) if !may_retry && !format.wanted.strict => json,
+                Ok(Verdict::SchemaMismatch(_, fault) | Verdict::NotJson(fault)) if may_retry => {
                     self.json_retries += 1;
-                    self.ask_again(said, &prompt::mend_json(&fault));
+                    self.ask_again(said, &prompt::correct_json(&fault));
                     return None;
                 }
-                Ok(Verdict::Misfit(_, fault) | Verdict::NotJson(fault)) => {
+                Ok(Verdict::SchemaMismatch(_, fault) | Verdict::NotJson(fault)) => {
                     let message = format!(
                         "The model did not write the JSON that was asked for in {} tries: {fault}.",
                         MAX_JSON_RETRIES + 1
                     );
                     return Some(Outcome::Failed(
-                        Failure::bad_gateway(message).code("invalid_structured_output").settled(),
+                        Failure::bad_gateway(message).code("invalid_structured_output").do_not_retry(),
                     ));
                 }
             };
@@ -192,7 +193,7 @@ impl Run {
                 return Some(Outcome::Failed(
                     Failure::bad_gateway("The model wrote no answer, though it was asked twice.")
                         .code("empty_reply")
-                        .settled(),
+                        .do_not_retry(),
                 ));
             }
         }

@@ -14,7 +14,7 @@ use crate::transcript::{
 use crate::util::strategy::Strategy;
 use crate::util::text;
 
-pub(super) struct Run {
+pub(super) struct AgentLoop {
     pub plan: Plan,
     pub emitter: Emitter,
     pub system: String,
@@ -27,15 +27,15 @@ pub(super) struct Run {
     pub started: Instant,
     pub progress: Progress,
     pub calls: Calls,
-    /// Why our tools are off, once they are.
+    /// Set once a limit is near: the model may then call none of our tools, and must answer.
     pub closing: Option<StopReason>,
     /// The model called a tool that was off, so it is no longer told of any.
-    pub ignores_choice: bool,
+    pub ignores_tool_choice: bool,
     pub asked_again: bool,
     pub json_retries: u32,
 }
 
-impl Run {
+impl AgentLoop {
     pub fn new(plan: Plan, emitter: Emitter) -> Self {
         let mut run = Self {
             system: String::new(),
@@ -48,7 +48,7 @@ impl Run {
             started: Instant::now(),
             progress: Progress::default(),
             closing: None,
-            ignores_choice: false,
+            ignores_tool_choice: false,
             asked_again: false,
             json_retries: 0,
         };

@@ -7,11 +7,11 @@ use std::time::Duration;
 use http::StatusCode;
 
 use super::event::{Event, Phase};
-use super::state::Run;
+use super::state::AgentLoop;
 use super::{ToolChoice, budget, fit, prompt, quotes};
 use crate::transcript::citations::{Citer, Evidence, Piece, SeenUrls};
 use crate::transcript::{Assistant, Entry};
-use crate::upstream::{Choice, Declaration, Delta, Reply, Request};
+use crate::upstream::{Choice, Delta, ModelInput, ModelReply, ToolDeclaration};
 use crate::util::failure::{CONTEXT_FULL, Failure};
 
 const MAX_REPLY_BYTES: usize = 16 << 20;
@@ -25,17 +25,17 @@ pub(super) enum Offer {
     Nothing,
 }
 
-pub(super) struct Said {
+pub(super) struct StepResult {
     pub text: String,
     pub evidence: Vec<Evidence>,
-    pub reply: Result<Reply, Failure>,
+    pub reply: Result<ModelReply, Failure>,
 }
 
-impl Run {
+impl AgentLoop {
     /// Asks for a reply, making room and asking again if the context is full.
-    pub(super) async fn step(&mut self, offer: Offer) -> Said {
+    pub(super) async fn step(&mut self, offer: Offer) -> StepResult {
         if let Err(failure) = self.fit_to_window().await {
-            return Said { text: String::new(), evidence: Vec::new(), reply: Err(failure) };
+            return StepResult { text: String::new(), evidence: Vec::new(), reply: Err(failure) };
         }
         self.emitter.outbox().model_requests += u32::from(self.plan.model.is_some());
         let mut refits = 0;
@@ -50,11 +50,11 @@ impl Run {
         }
     }
 
-    async fn ask(&self, offer: Offer) -> Said {
+    async fn ask(&self, offer: Offer) -> StepResult {
         let plan = &self.plan;
         let (tools, tool_choice) = self.tools_on_offer(offer);
         let spent = self.emitter.outbox().usage.output;
-        let request = Request {
+        let request = ModelInput {
             system: &self.system,
             entries: &plan.transcript,
             closing_note: (offer != Offer::All && self.progress.steps > 0 && !self.is_direct())
@@ -116,7 +116,8 @@ impl Run {
             }
         };
         let oversize = || {
-            Failure::bad_gateway(format!("The model's reply is longer than {} MiB.", MAX_REPLY_BYTES >> 20)).settled()
+            Failure::bad_gateway(format!("The model's reply is longer than {} MiB.", MAX_REPLY_BYTES >> 20))
+                .do_not_retry()
         };
         let reply = match &plan.model {
             None => quotes::reply(&self.query, &plan.transcript, &mut sink),
@@ -130,25 +131,27 @@ impl Run {
         let reply = if bytes > MAX_REPLY_BYTES { Err(oversize()) } else { reply };
 
         let is_answer = reply.as_ref().is_ok_and(|reply| reply.calls.is_empty() || offer == Offer::Nothing);
-        Said { text, evidence: citer.finish(is_answer, &mut show), reply }
+        StepResult { text, evidence: citer.finish(is_answer, &mut show), reply }
     }
 
-    fn tools_on_offer(&self, offer: Offer) -> (Vec<&Declaration>, Choice<'_>) {
+    fn tools_on_offer(&self, offer: Offer) -> (Vec<&ToolDeclaration>, Choice<'_>) {
         let plan = &self.plan;
         let ours = plan.tools.iter().map(|tool| &tool.spec().declaration);
-        let is_clients = |name: &str| plan.client_tools.iter().any(|tool| tool.name == name);
+        let is_client_tool = |name: &str| plan.client_tools.iter().any(|tool| tool.name == name);
         let is_first = self.progress.steps == 0 && offer == Offer::All;
         let choice = match &plan.tool_choice {
             ToolChoice::None => Choice::None,
             // A client's tool stays forced until it is called, which ends the run.
-            ToolChoice::Named(name) if is_first || is_clients(name) => Choice::Named(name),
+            ToolChoice::Named(name) if is_first || is_client_tool(name) => Choice::Named(name),
             ToolChoice::Required if is_first || !plan.client_tools.is_empty() => Choice::Required,
             _ => Choice::Auto,
         };
         match offer {
             Offer::All => (ours.chain(&plan.client_tools).collect(), choice),
             Offer::ClientsOnly if !plan.client_tools.is_empty() => (plan.client_tools.iter().collect(), choice),
-            _ if self.ignores_choice || self.is_direct() => (ours.chain(&plan.client_tools).collect(), Choice::Hidden),
+            _ if self.ignores_tool_choice || self.is_direct() => {
+                (ours.chain(&plan.client_tools).collect(), Choice::Hidden)
+            }
             // Some upstreams refuse a history of calls that comes without tools.
             _ => (ours.chain(&plan.client_tools).collect(), Choice::None),
         }
@@ -160,5 +163,5 @@ fn out_of_time(elapsed: Duration) -> Failure {
         "The model had not finished after {} s (FX_MAX_RUN_SECONDS). A stream that is still producing gets longer.",
         elapsed.as_secs()
     );
-    Failure::new(StatusCode::GATEWAY_TIMEOUT, message).settled()
+    Failure::new(StatusCode::GATEWAY_TIMEOUT, message).do_not_retry()
 }

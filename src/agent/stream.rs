@@ -9,7 +9,7 @@ use std::task::{Context, Poll};
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, Stream};
 
-use super::state::{Emitter, Run};
+use super::state::{AgentLoop, Emitter};
 use super::{Event, Outcome, Plan, Summary};
 use crate::util::failure::Failure;
 use crate::util::strategy::Strategy;
@@ -23,7 +23,7 @@ impl Events {
     /// Nothing happens until the stream is read.
     pub fn new(plan: Plan) -> Self {
         let emitter = Emitter::default();
-        let run = std::panic::AssertUnwindSafe(Run::new(plan, emitter.clone()).run()).catch_unwind();
+        let run = std::panic::AssertUnwindSafe(AgentLoop::new(plan, emitter.clone()).run()).catch_unwind();
         let crashed = |_| Outcome::Failed(Failure::internal("The run crashed. This is a bug in fx-proxy."));
         Self { run: Some(Box::pin(run.map(move |outcome| outcome.unwrap_or_else(crashed)))), emitter }
     }

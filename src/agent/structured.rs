@@ -20,7 +20,7 @@ pub struct Format {
 pub(super) enum Verdict {
     Valid(String),
     /// JSON that breaks the schema, and how.
-    Misfit(String, String),
+    SchemaMismatch(String, String),
     NotJson(String),
 }
 
@@ -47,7 +47,7 @@ impl Format {
         };
         Ok(match self.fault(Some(&value)).await? {
             None => Verdict::Valid(text),
-            Some(fault) => Verdict::Misfit(text, fault),
+            Some(fault) => Verdict::SchemaMismatch(text, fault),
         })
     }
 

@@ -5,14 +5,14 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::transcript::{Entry, Part};
-use crate::upstream::Declaration;
+use crate::upstream::ToolDeclaration;
 use crate::util::text;
 
 pub const MAX_RESULT_CHARS: usize = 24_000;
 
 #[async_trait]
 pub trait Tool: Send + Sync {
-    fn spec(&self) -> &Spec;
+    fn spec(&self) -> &ToolSpec;
 
     /// What the client is shown. The arguments may not fit the schema.
     fn activity(&self, arguments: &Value) -> Activity;
@@ -24,7 +24,7 @@ pub trait Tool: Send + Sync {
 /// Decides whether a call with valid arguments may run. A refusal is told to the model.
 #[async_trait]
 pub trait Gate: Send + Sync {
-    async fn permit(&self, tool: &Spec, arguments: &Value, transcript: &[Entry]) -> Result<(), String>;
+    async fn permit(&self, tool: &ToolSpec, arguments: &Value, transcript: &[Entry]) -> Result<(), String>;
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -57,7 +57,7 @@ pub struct RemoteCall {
     pub server: String,
     pub name: String,
     pub arguments: String,
-    /// It differs if the same label stands for another server.
+    /// A digest of the server's label and URL, so that an approval cannot be used on another server.
     pub binding: String,
     /// The id of the approval that it runs on.
     pub approval: Option<String>,
@@ -107,8 +107,8 @@ pub fn parse_arguments<T: DeserializeOwned>(arguments: Value) -> Result<T, ToolE
     Ok(serde_json::from_value(arguments)?)
 }
 
-pub struct Spec {
-    pub declaration: Declaration,
+pub struct ToolSpec {
+    pub declaration: ToolDeclaration,
     /// It changes nothing, so it can run beside others and its result stays good.
     pub only_reads: bool,
     /// A call ends the run, until the client has approved it.
@@ -116,55 +116,55 @@ pub struct Spec {
     /// It works on what is the user's own, and gives nothing to cite.
     pub(super) is_local: bool,
     pub(super) tokens: usize,
-    mends_slips: bool,
+    coerces_arguments: bool,
     /// `None` if the tool checks its own arguments.
     validator: Option<Result<jsonschema::Validator, String>>,
 }
 
-impl Spec {
+impl ToolSpec {
     pub fn reading(name: &str, description: &str, parameters: Value) -> Self {
-        let declaration = Declaration { name: name.into(), description: description.into(), parameters };
+        let declaration = ToolDeclaration { name: name.into(), description: description.into(), parameters };
         Self { is_local: false, ..Self::local(declaration, true) }
     }
 
-    pub fn local(declaration: Declaration, only_reads: bool) -> Self {
+    pub fn local(declaration: ToolDeclaration, only_reads: bool) -> Self {
         let validator =
             jsonschema::options().offline().build(&declaration.parameters).map_err(|error| error.to_string());
         Self {
             only_reads,
             is_local: true,
-            mends_slips: true,
+            coerces_arguments: true,
             validator: Some(validator),
             ..Self::foreign(declaration, false)
         }
     }
 
     /// Another server's tool. Its schema could take forever to check, so that server does the checking.
-    pub fn foreign(declaration: Declaration, needs_approval: bool) -> Self {
+    pub fn foreign(declaration: ToolDeclaration, needs_approval: bool) -> Self {
         Self {
             tokens: super::fit::declaration_tokens(&declaration),
             declaration,
             only_reads: false,
             needs_approval,
             is_local: false,
-            mends_slips: false,
+            coerces_arguments: false,
             validator: None,
         }
     }
 
     /// For a tool whose arguments we do not know the meaning of: an amount must not be brought into range.
     pub fn verbatim(self) -> Self {
-        Self { mends_slips: false, ..self }
+        Self { coerces_arguments: false, ..self }
     }
 
     pub fn name(&self) -> &str {
         &self.declaration.name
     }
 
-    /// Mends the slips that have one obvious meaning.
-    pub(super) fn mend(&self, arguments: &mut Value) {
+    /// Corrects mistakes that have one obvious meaning, such as "5" for 5, or an enum value in the wrong case.
+    pub(super) fn coerce_arguments(&self, arguments: &mut Value) {
         let schema = &self.declaration.parameters;
-        let Some(arguments) = arguments.as_object_mut().filter(|_| self.mends_slips) else { return };
+        let Some(arguments) = arguments.as_object_mut().filter(|_| self.coerces_arguments) else { return };
         let is_required = |name: &str| {
             schema["required"].as_array().is_some_and(|names| names.iter().any(|required| required == name))
         };
@@ -217,9 +217,9 @@ mod tests {
     fn slips_are_mended_and_real_faults_named() {
         let properties =
             json!({"q": {"type": "string"}, "n": {"type": "integer", "maximum": 20}, "when": {"enum": ["day"]}});
-        let spec = Spec::reading("f", "", json!({"type": "object", "properties": properties, "required": ["q"]}));
+        let spec = ToolSpec::reading("f", "", json!({"type": "object", "properties": properties, "required": ["q"]}));
         let mut arguments = json!({"q": 2024, "n": " 99", "when": "Day", "site": null});
-        spec.mend(&mut arguments);
+        spec.coerce_arguments(&mut arguments);
         assert_eq!(arguments, json!({"q": "2024", "n": 20, "when": "day"}));
         assert!(spec.validate(&arguments).is_ok());
         let fault = spec.validate(&json!({"when": "decade"})).unwrap_err();

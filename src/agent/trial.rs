@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Tool, prompt};
 use crate::transcript::Entry;
-use crate::upstream::{Model, Options, Request};
+use crate::upstream::{Model, ModelInput, Sampling};
 use crate::util::failure::Failure;
 
 /// No model can know the answer, so it must search.
@@ -14,19 +14,19 @@ const MAX_TOKENS: u64 = 2000;
 
 /// Asks as a run's first step would. Gives the name of the tool that was called, or what was wrong with the reply.
 pub async fn try_tools(model: &dyn Model, tools: &[Arc<dyn Tool>]) -> Result<Result<String, String>, Failure> {
-    let (entries, options, system) = ([Entry::user(QUESTION)], Options::default(), prompt::research());
+    let (entries, options, system) = ([Entry::user(QUESTION)], Sampling::default(), prompt::research());
     let declared: Vec<_> = tools.iter().map(|tool| &tool.spec().declaration).collect();
-    let request = Request {
+    let request = ModelInput {
         system: &system,
         tools: &declared,
         max_tokens: Some(MAX_TOKENS),
-        ..Request::probe(&entries, &options)
+        ..ModelInput::probe(&entries, &options)
     };
     let reply = model.reply(&request, &mut |_| {}).await?;
     let Some(call) = reply.calls.into_iter().next() else { return Ok(Err("it answered without searching".into())) };
     let spec = tools.iter().map(|tool| tool.spec()).find(|spec| spec.name() == call.name);
     let is_valid = spec.zip(serde_json::from_str(&call.arguments).ok()).is_some_and(|(spec, mut arguments)| {
-        spec.mend(&mut arguments);
+        spec.coerce_arguments(&mut arguments);
         spec.validate(&arguments).is_ok()
     });
     Ok(if is_valid { Ok(call.name) } else { Err(format!("its call of {} was not valid", call.name)) })

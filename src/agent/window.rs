@@ -1,13 +1,13 @@
 //! Making room in the context window, and refusing what cannot fit.
 
 use super::fit;
-use super::state::Run;
+use super::state::AgentLoop;
 use crate::util::failure::Failure;
 
 /// A transcript this small fits any window, so the upstream is not asked for its size.
 const ALWAYS_FITS_TOKENS: usize = 1000;
 
-impl Run {
+impl AgentLoop {
     /// Some servers cut a prompt that is too long without a word, so one that clearly is does not go to them.
     pub(super) async fn fit_to_window(&mut self) -> Result<(), Failure> {
         let used = fit::tokens(&self.plan.transcript) + self.fixed_tokens;
@@ -21,7 +21,7 @@ impl Run {
             return Ok(());
         }
         self.make_room(used - room);
-        match fit::least_tokens(&self.system, &self.plan.transcript) {
+        match fit::min_tokens(&self.system, &self.plan.transcript) {
             least if least > window => {
                 Err(Failure::context_full(format_args!("has at least {least} tokens"), window as u64))
             }

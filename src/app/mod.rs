@@ -1,6 +1,6 @@
 //! Builds the rooms from their settings, for the server and the command line alike.
 
-pub mod checkup;
+pub mod checks;
 pub mod command;
 
 use std::sync::Arc;
@@ -44,7 +44,7 @@ fn store_error(location: &Location, error: &store::Error) -> ConfigError {
 pub async fn runs(config: &Config, store: Option<Store>) -> Runs {
     let (net, workers, metrics) =
         (Net::new(config.net.clone()), Workers::new(config.helper.clone()), Arc::new(Metrics::default()));
-    let upstream = Upstream::new(config.upstream.clone(), net.service(&config.upstream.base_url));
+    let upstream = Upstream::new(config.upstream.clone(), net.client_for(&config.upstream.base_url));
     let services = Services {
         upstream_is_private: !upstream.needs_key() && net::is_private(upstream.base_url()).await,
         upstream: Arc::new(upstream),

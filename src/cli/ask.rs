@@ -37,7 +37,7 @@ pub async fn run(arguments: Arguments, overrides: &Overrides) -> CommandResult {
     let (config, binding) = arguments.base.load(overrides)?;
     let question = arguments.question.join(" ");
     let mut request = Request::parse(&json!({"input": question, "model": arguments.model}), binding.clone())?;
-    request.run.is_patient = true;
+    request.run.allows_overtime = true;
     let runs = app::runs(&config, None).await;
     let ticket = runs.admit(&Caller::operator(&config.access), request.run).await?;
     // An AEM site can be listed and read without an index.

@@ -3,8 +3,8 @@
 use super::Overrides;
 use crate::access::Caller;
 use crate::agent::{self};
-use crate::app::checkup::{
-    Checkup, Finding, {self},
+use crate::app::checks::{
+    CheckResult, Checks, {self},
 };
 use crate::app::command::CommandResult;
 use crate::config::Config;
@@ -18,52 +18,52 @@ use crate::util::strategy::Strategy;
 use crate::{app, server};
 
 pub async fn run(overrides: &Overrides) -> CommandResult {
-    let mut checkup = Checkup::default();
+    let mut checks = Checks::default();
     let config = match overrides.load() {
         Ok(config) => config,
         Err(error) => {
-            checkup.report("settings", Err(error.to_string()))?;
-            return checkup.end();
+            checks.report("settings", Err(error.to_string()))?;
+            return checks.end();
         }
     };
     let (runs, caller) = (app::runs(&config, None).await, Caller::operator(&config.access));
     let exposure = server::refuse_to_expose(&config, &runs.services).map_err(|error| error.to_string());
     let listening = format!("listening on {}, with {} proxy keys", config.listen, config.access.keys.len());
-    checkup.report("settings", exposure.map(|()| listening))?;
+    checks.report("settings", exposure.map(|()| listening))?;
     match upstream(&runs, &caller).await {
         Ok((model, fact)) => {
-            checkup.report("upstream", Ok(fact))?;
-            checkup.report("strategy", strategy(&runs, &caller, &model).await)?;
+            checks.report("upstream", Ok(fact))?;
+            checks.report("strategy", strategy(&runs, &caller, &model).await)?;
         }
-        Err(fault) => checkup.report("upstream", Err(fault))?,
+        Err(fault) => checks.report("upstream", Err(fault))?,
     }
-    checkup.search(&config.search, &runs.services.net, &runs::payer(&caller)).await?;
-    checkup.report("store", store(&config).await)?;
+    checks.search(&config.search, &runs.services.net, &runs::payer(&caller)).await?;
+    checks.report("store", store(&config).await)?;
     for base in runs.services.library.named() {
         let listed = base.listed_pages().await.map(|pages| format!("{pages} pages are listed"));
         let finding = listed.map_err(|cause| format!("{cause}. Check its url or path"));
-        checkup.report(&format!("knowledge base {}", base.settings.name), finding)?;
+        checks.report(&format!("knowledge base {}", base.settings.name), finding)?;
     }
-    checkup.end()
+    checks.end()
 }
 
 async fn upstream(runs: &Runs, caller: &Caller) -> Result<(ChatModel, String), String> {
-    let remedy = |failure| checkup::remedy(failure, "AI_GATEWAY_API_KEY", "DEFAULT_MODEL");
+    let remedy = |failure| checks::remedy(failure, "AI_GATEWAY_API_KEY", "DEFAULT_MODEL");
     runs.check_upstream(caller).map_err(|failure| failure.message)?;
     let name = runs.default_model(caller).await.map_err(remedy)?;
     let model = ChatModel { upstream: runs.services.upstream.clone(), name, key: caller.upstream_key.clone() };
-    let fact = checkup::model(&model).await.map_err(remedy)?;
+    let fact = checks::model(&model).await.map_err(remedy)?;
     Ok((model, fact))
 }
 
 /// It is a fault only if the strategy that is set cannot work at all.
-async fn strategy(runs: &Runs, caller: &Caller, model: &ChatModel) -> Finding {
+async fn strategy(runs: &Runs, caller: &Caller, model: &ChatModel) -> CheckResult {
     let chosen = runs.settings.strategy;
     let advice = |why: &str| match chosen {
         Strategy::Direct => format!("direct suits this model, and is set: {why}"),
         _ => format!("direct suits this model: {why}. Set FX_STRATEGY=direct"),
     };
-    if let Err(refusal) = checkup::accepts_tools(model).await {
+    if let Err(refusal) = checks::accepts_tools(model).await {
         let works = chosen == Strategy::Direct || chosen == Strategy::Auto && refusal.has_code(NO_TOOLS);
         let finding = advice(&format!("it is refused tools ({refusal})"));
         return if works { Ok(finding) } else { Err(finding) };
@@ -77,7 +77,7 @@ async fn strategy(runs: &Runs, caller: &Caller, model: &ChatModel) -> Finding {
     })
 }
 
-async fn store(config: &Config) -> Finding {
+async fn store(config: &Config) -> CheckResult {
     let Some(store) = app::open_store(config).await.map_err(|error| error.to_string())? else {
         return Ok("off, so nothing is stored (FX_DATABASE_URL)".into());
     };

@@ -12,6 +12,6 @@ pub async fn run(base: kb::Choice, overrides: &Overrides) -> CommandResult {
     let (config, binding) = base.load(overrides)?;
     let runs = app::runs(&config, None).await;
     let (tools, _) = runs.lend_tools(&Caller::operator(&config.access), binding)?;
-    mcp::Service { tools }.serve(rmcp::transport::stdio()).await?.waiting().await?;
+    mcp::McpServer { tools }.serve(rmcp::transport::stdio()).await?.waiting().await?;
     Ok(())
 }

@@ -28,8 +28,8 @@ use crate::util::isolate::Workers;
 /// A history this small fits any window, so the upstream is not asked for its size.
 const SMALL_HISTORY_TOKENS: usize = 500;
 
-pub struct Agent {
-    /// The model and the mode are those in use.
+pub struct CodingAgent {
+    /// The shell's `/model` and `/mode` commands change these.
     pub settings: Settings,
     pub session: Session,
     pub(super) context: Arc<Context>,
@@ -51,7 +51,7 @@ pub struct Turn {
     pub elapsed: Duration,
 }
 
-impl Agent {
+impl CodingAgent {
     pub fn new(settings: Settings, session: Session) -> Result<Self, String> {
         let (rules, (user, questions)) = (Rules::of(&settings.workspace), mpsc::channel(1));
         rules.list()?;
@@ -67,13 +67,13 @@ impl Agent {
             search: Arc::new(Search::new(settings.search.clone(), &net, Arc::default())),
             pages: Arc::new(Pages::new(net.clone(), Workers::new(settings.helper.clone()))),
         };
-        let upstream = Arc::new(Upstream::new(settings.upstream.clone(), net.service(&settings.upstream.base_url)));
+        let upstream = Arc::new(Upstream::new(settings.upstream.clone(), net.client_for(&settings.upstream.base_url)));
         Ok(Self { tools: tools::all(&context).collect(), settings, session, context, upstream, web, questions })
     }
 
     pub fn payer(&self) -> Payer {
         let upstream_key = self.settings.key.as_ref().map(|(key, _)| key.clone());
-        Payer { owner: String::new(), upstream_key, may_use_operators: true }
+        Payer { owner: String::new(), upstream_key, is_trusted: true }
     }
 
     pub async fn models(&self) -> Result<Vec<String>, Failure> {
@@ -164,7 +164,7 @@ impl Agent {
     }
 }
 
-impl Drop for Agent {
+impl Drop for CodingAgent {
     fn drop(&mut self) {
         self.context.processes.end_all();
     }

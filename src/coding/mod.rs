@@ -21,7 +21,7 @@ use std::path::PathBuf;
 
 use secrecy::SecretString;
 
-use self::agent::{Agent, Turn};
+use self::agent::{CodingAgent, Turn};
 pub use self::cli::main;
 use self::permissions::Mode;
 use self::process::{DETACH, detach};

@@ -11,7 +11,7 @@ use crate::util::text;
 pub const MASK: &str = "(a key)";
 /// Masking a shorter one, or a stand-in, would spoil ordinary text.
 const SHORTEST_SECRET: usize = 7;
-const STAND_INS: &[&str] = &[
+const PLACEHOLDERS: &[&str] = &[
     "admin123",
     "changeme",
     "default",
@@ -92,7 +92,7 @@ pub fn in_variable<'v>(name: &str, value: &'v str) -> Vec<&'v str> {
 }
 
 pub fn is_worth_masking(secret: &str) -> bool {
-    secret.len() >= SHORTEST_SECRET && !STAND_INS.iter().any(|word| word.eq_ignore_ascii_case(secret))
+    secret.len() >= SHORTEST_SECRET && !PLACEHOLDERS.iter().any(|word| word.eq_ignore_ascii_case(secret))
 }
 
 /// The longest secret comes first, as one may hold another.

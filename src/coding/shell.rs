@@ -4,7 +4,7 @@ use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
 
 use super::screen::Tone;
-use super::{Agent, Screen, Session, Turn, approval, reports};
+use super::{CodingAgent, Screen, Session, Turn, approval, reports};
 use crate::util::console;
 
 const HELP: &str = "\
@@ -20,7 +20,7 @@ const HELP: &str = "\
 Ctrl-C stops a turn. End a line with \\ to go on to the next.
 ";
 
-pub async fn run(mut agent: Agent) -> rustyline::Result<()> {
+pub async fn run(mut agent: CodingAgent) -> rustyline::Result<()> {
     let (history, mut screen) =
         (agent.settings.workspace.state.join("history"), Screen::new(true, agent.settings.has_colour));
     screen.aside(&format!(
@@ -33,7 +33,7 @@ pub async fn run(mut agent: Agent) -> rustyline::Result<()> {
     }
     screen.aside(&status_line(&agent, None));
     let mut editor = approval::line_editor()?;
-    // History is a comfort, and the shell works without it.
+    // The shell works without its history, so errors here are ignored.
     let _ = crate::util::files::open_private_file(&history).map(|_| editor.load_history(&history));
     while let Some(line) = read(&mut editor)? {
         let _ = editor.add_history_entry(&line).and_then(|_| editor.append_history(&history));
@@ -44,7 +44,7 @@ pub async fn run(mut agent: Agent) -> rustyline::Result<()> {
         let command = first.and_then(|word| word.strip_prefix('/')).filter(|name| !name.contains(['/', '.']));
         match command.map(str::to_lowercase).as_deref() {
             Some("exit" | "quit") => break,
-            Some(name) => match obey(&mut agent, name, &words[1..]).await {
+            Some(name) => match run_command(&mut agent, name, &words[1..]).await {
                 Ok(text) => console::say(&text)?,
                 Err(error) => screen.line(Tone::Red, &error),
             },
@@ -76,7 +76,7 @@ fn read(editor: &mut DefaultEditor) -> rustyline::Result<Option<String>> {
     }
 }
 
-async fn obey(agent: &mut Agent, command: &str, arguments: &[&str]) -> Result<String, String> {
+async fn run_command(agent: &mut CodingAgent, command: &str, arguments: &[&str]) -> Result<String, String> {
     let rules = &agent.context.permissions.rules;
     match (command, arguments) {
         ("help", _) => return Ok(HELP.into()),
@@ -106,7 +106,7 @@ async fn obey(agent: &mut Agent, command: &str, arguments: &[&str]) -> Result<St
     Ok(status_line(agent, None) + "\n")
 }
 
-fn status_line(agent: &Agent, turn: Option<&Turn>) -> String {
+fn status_line(agent: &CodingAgent, turn: Option<&Turn>) -> String {
     let settings = &agent.settings;
     let mut parts =
         vec![settings.model.clone().unwrap_or("the upstream's first model".into()), settings.mode.name().into()];

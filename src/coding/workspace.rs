@@ -42,7 +42,7 @@ pub enum Zone {
 
 /// A path with no link and no `..` in it.
 #[derive(Clone, Debug)]
-pub struct Place {
+pub struct ResolvedPath {
     pub path: PathBuf,
     /// Relative, if it is in the workspace.
     pub shown: String,
@@ -57,14 +57,14 @@ impl Workspace {
         Ok(Self { root: real(root)?, state: real(state)?, user_home: user_home.map(real).transpose()? })
     }
 
-    pub fn locate(&self, written: &str) -> Result<Place, String> {
+    pub fn locate(&self, written: &str) -> Result<ResolvedPath, String> {
         resolve(&self.absolute(written)?)
             .map(|path| self.place(path, written))
             .map_err(|error| format!("{written}: {error}"))
     }
 
     /// The same, but a link at the end stands for itself.
-    pub fn locate_entry(&self, written: &str) -> Result<Place, String> {
+    pub fn locate_entry(&self, written: &str) -> Result<ResolvedPath, String> {
         let path = self.absolute(written)?;
         let Some((folder, name)) = path.parent().zip(path.file_name()) else { return self.locate(written) };
         resolve(folder)
@@ -84,9 +84,9 @@ impl Workspace {
         Ok(Some(join(written)).filter(|path| path.symlink_metadata().is_ok()).unwrap_or_else(|| join(written.trim())))
     }
 
-    fn place(&self, path: PathBuf, written: &str) -> Place {
+    fn place(&self, path: PathBuf, written: &str) -> ResolvedPath {
         let is_meant_as_folder = written.trim_end().ends_with('/');
-        Place { shown: self.shown(&path), zone: self.zone(&path), path, is_meant_as_folder }
+        ResolvedPath { shown: self.shown(&path), zone: self.zone(&path), path, is_meant_as_folder }
     }
 
     pub fn shown(&self, path: &Path) -> String {
@@ -95,7 +95,7 @@ impl Workspace {
     }
 
     /// Where the project's instructions lead, if it has any.
-    pub fn guide(&self) -> Option<Result<Place, String>> {
+    pub fn guide(&self) -> Option<Result<ResolvedPath, String>> {
         let names = std::fs::read_dir(&self.root).ok()?.flatten().map(|entry| entry.file_name());
         Some(self.locate(&names.filter(|name| name.eq_ignore_ascii_case(GUIDE)).min()?.to_string_lossy()))
     }
@@ -132,7 +132,7 @@ impl Workspace {
     }
 }
 
-impl Place {
+impl ResolvedPath {
     /// Time passes while the user decides, and a link may have appeared.
     pub fn confirm(&self) -> Result<(), String> {
         match self.path.parent() {

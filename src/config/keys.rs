@@ -5,15 +5,17 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::ConfigError;
 use super::section::Section;
-use crate::access::{KeySettings, Pinned, Settings};
+use crate::access::{KeySettings, PublicKeyLimits, Settings};
 use crate::knowledge::{
     DEFAULT_NAME, {self},
 };
 use crate::util::ids;
 use crate::util::strategy::Strategy;
 
-const PINNED_KEYS: &[&str] =
+const PUBLIC_KEY_SETTINGS: &[&str] =
     &["model", "instructions", "steps", "max_input_chars", "max_output_tokens", "requests_per_minute_per_address"];
+
+const DEFAULT_RATE_PER_ADDRESS: NonZeroU32 = NonZeroU32::new(10).expect("it is not 0");
 
 pub fn read(top: &Section) -> Result<Settings, ConfigError> {
     if top.is_empty("PROXY_API_KEY") {
@@ -64,15 +66,14 @@ fn key(table: &Section) -> Result<KeySettings, ConfigError> {
     let rate = |name| table.number(name, 1..=1_000_000).map(|rate| rate.and_then(|rate| NonZeroU32::new(rate as u32)));
     let (name, secret, digest) = (table.text("name")?, table.secret_or_variable("key")?, table.text("key_sha256")?);
     let knowledge: Option<Vec<String>> = table.list("knowledge")?;
-    let pinned = Pinned {
+    let public_limits = PublicKeyLimits {
         model: table.text("model")?,
         base: knowledge.as_ref().and_then(|names| names.first()).map_or(DEFAULT_NAME, String::as_str).to_owned(),
         instructions: table.text("instructions")?,
         steps: table.number("steps", 2..=1000)?.unwrap_or(6) as u32,
         max_input_chars: table.size("max_input_chars", 1..=1 << 24)?.unwrap_or(8000),
         max_output_tokens: table.number("max_output_tokens", 16..=1 << 24)?.unwrap_or(8000),
-        requests_per_minute_per_address: rate("requests_per_minute_per_address")?
-            .unwrap_or(NonZeroU32::MIN.saturating_add(9)),
+        requests_per_minute_per_address: rate("requests_per_minute_per_address")?.unwrap_or(DEFAULT_RATE_PER_ADDRESS),
     };
     let mut key = KeySettings {
         requests_per_minute: rate("requests_per_minute")?,
@@ -87,7 +88,7 @@ fn key(table: &Section) -> Result<KeySettings, ConfigError> {
         is_admin: table.flag("admin")?.unwrap_or(false),
         stores_nothing: table.flag("store")? == Some(false),
         retention: super::retention(table, "retention_days", "retention_seconds")?,
-        public: table.flag("public")?.unwrap_or(false).then_some(pinned),
+        public: table.flag("public")?.unwrap_or(false).then_some(public_limits),
         knowledge,
         ..KeySettings::default()
     };
@@ -115,8 +116,8 @@ pub fn is_key_name(name: &str) -> bool {
 }
 
 fn check_public(table: &Section, key: &mut KeySettings) -> Result<(), ConfigError> {
-    let Some(pinned) = &mut key.public else {
-        let misplaced = PINNED_KEYS.iter().find(|name| table.text(name).is_ok_and(|text| text.is_some()));
+    let Some(public_limits) = &mut key.public else {
+        let misplaced = PUBLIC_KEY_SETTINGS.iter().find(|name| table.text(name).is_ok_and(|text| text.is_some()));
         return misplaced
             .map_or(Ok(()), |name| Err(table.error(name, "only a key with public = true has this setting")));
     };
@@ -131,7 +132,9 @@ fn check_public(table: &Section, key: &mut KeySettings) -> Result<(), ConfigErro
     }
     match key.models.as_deref() {
         None => {}
-        Some([only]) if !only.contains('*') => pinned.model = pinned.model.take().or_else(|| Some(only.clone())),
+        Some([only]) if !only.contains('*') => {
+            public_limits.model = public_limits.model.take().or_else(|| Some(only.clone()))
+        }
         Some(_) => return Err(table.error("models", "a public key has one model: set model")),
     }
     Ok(())
@@ -161,9 +164,9 @@ pub fn check_bases(access: &Settings, knowledge: &knowledge::Settings) -> Result
         }
     }
     let lacks_base = |key: &&KeySettings| {
-        key.public
-            .as_ref()
-            .is_some_and(|pinned| !knowledge.named.iter().any(|base| base.name.eq_ignore_ascii_case(&pinned.base)))
+        key.public.as_ref().is_some_and(|public_limits| {
+            !knowledge.named.iter().any(|base| base.name.eq_ignore_ascii_case(&public_limits.base))
+        })
     };
     access.keys.iter().find(lacks_base).map_or(Ok(()), |key| {
         Err(ConfigError(format!(

@@ -12,7 +12,7 @@ pub fn read(top: &Section) -> Result<Vec<ServerSettings>, ConfigError> {
         table.finish()?;
         let url = url.ok_or_else(|| table.error("url", "every MCP server needs one"))?;
         let mut server = ServerSettings {
-            allowed: Filter { names, read_only: None, shuns_destructive: true },
+            allowed: Filter { names, read_only: None, excludes_destructive: true },
             trusted: Filter::default(),
             ..ServerSettings::new(&label, url)
         };

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 
-use crate::agent::{Gate, Spec};
+use crate::agent::{Gate, ToolSpec};
 use crate::transcript::Entry;
 
 /// A call that may change something, and waits for approval.
@@ -33,7 +33,7 @@ pub(super) struct ApprovalGate(pub Option<Prompt>);
 
 #[async_trait]
 impl Gate for ApprovalGate {
-    async fn permit(&self, tool: &Spec, arguments: &Value, _: &[Entry]) -> Result<(), String> {
+    async fn permit(&self, tool: &ToolSpec, arguments: &Value, _: &[Entry]) -> Result<(), String> {
         if tool.only_reads {
             return Ok(());
         }

@@ -6,7 +6,7 @@ use crate::transcript::{
     Content, Entry, Usage, {self},
 };
 use crate::upstream::{
-    Delta, Finish, Request, Sink, {self},
+    Delta, DeltaSink, Finish, ModelInput, {self},
 };
 use crate::util::failure::Failure;
 
@@ -72,8 +72,8 @@ impl ToolCall {
 
 /// A reply that a model is writing.
 pub struct Reply<'a> {
-    sink: &'a mut Sink<'a>,
-    whole: upstream::Reply,
+    sink: &'a mut DeltaSink<'a>,
+    whole: upstream::ModelReply,
 }
 
 impl Reply<'_> {
@@ -107,7 +107,7 @@ pub(super) struct Adapted<M>(pub M);
 
 #[async_trait]
 impl<M: Model> upstream::Model for Adapted<M> {
-    async fn reply(&self, request: &Request<'_>, sink: &mut Sink<'_>) -> Result<upstream::Reply, Failure> {
+    async fn reply(&self, request: &ModelInput<'_>, sink: &mut DeltaSink<'_>) -> Result<upstream::ModelReply, Failure> {
         let mut messages: Vec<_> = request.entries.iter().filter_map(message).collect();
         if let (Some(note), Some(Message::ToolResult { text, .. })) = (request.closing_note, messages.last_mut()) {
             text.extend(["\n\n", note]);
@@ -115,7 +115,7 @@ impl<M: Model> upstream::Model for Adapted<M> {
         let offered = request.tools.iter().filter(|_| request.may_call_tools());
         let tools = offered.map(|tool| ToolDefinition::new(&tool.name, &tool.description, tool.parameters.clone()));
         let request = ModelRequest { system: request.system.to_owned(), messages, tools: tools.collect() };
-        let mut reply = Reply { sink, whole: upstream::Reply::default() };
+        let mut reply = Reply { sink, whole: upstream::ModelReply::default() };
         self.0.reply(request, &mut reply).await.map_err(|error| Failure::bad_gateway(error.to_string()))?;
         Ok(reply.whole)
     }

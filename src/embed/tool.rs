@@ -5,10 +5,10 @@ use serde_json::Value;
 
 use super::Error;
 use crate::agent::{
-    Activity, Output, Spec, ToolError, {self},
+    Activity, Output, ToolError, ToolSpec, {self},
 };
 use crate::transcript::Part;
-use crate::upstream::Declaration;
+use crate::upstream::ToolDeclaration;
 
 /// Something that the model can call.
 pub trait Tool: Send + Sync + 'static {
@@ -45,17 +45,17 @@ impl ToolDefinition {
     }
 }
 
-struct Adapted<T>(T, Spec);
+struct Adapted<T>(T, ToolSpec);
 
 pub(super) fn adapted(tool: impl Tool) -> Arc<dyn agent::Tool> {
     let ToolDefinition { name, description, parameters } = tool.definition();
-    let spec = Spec::local(Declaration { name, description, parameters }, tool.only_reads()).verbatim();
+    let spec = ToolSpec::local(ToolDeclaration { name, description, parameters }, tool.only_reads()).verbatim();
     Arc::new(Adapted(tool, spec))
 }
 
 #[async_trait]
 impl<T: Tool> agent::Tool for Adapted<T> {
-    fn spec(&self) -> &Spec {
+    fn spec(&self) -> &ToolSpec {
         &self.1
     }
 

@@ -20,7 +20,7 @@ impl Approvals {
     pub fn new(items: &[InputItem]) -> Self {
         let settled = items
             .iter()
-            .filter(|item| matches!(item.meaning, Input::Recalled(_)))
+            .filter(|item| matches!(item.meaning, Input::McpCall(_)))
             .filter_map(|item| Some(item.wire["approval_request_id"].as_str()?.to_owned()));
         Self { settled: settled.collect(), answered: HashSet::new(), granted: Vec::new() }
     }

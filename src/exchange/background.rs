@@ -11,7 +11,7 @@ use super::live::Live;
 use super::{Exchanges, Reply};
 use crate::access::Caller;
 use crate::agent::Outcome;
-use crate::store::{LEASE, Progress, Renewal, Store};
+use crate::store::{EventBatch, LEASE, Renewal, Store};
 use crate::util::failure::Failure;
 
 /// A run learns of a cancel on another replica when it renews its lease.
@@ -59,7 +59,9 @@ impl Exchanges {
         let turn = live.turn.as_mut().ok_or_else(|| Failure::internal("A background run has no store."))?;
         turn.save(&json, true).await?;
         let (store, id, frames) = (turn.store.clone(), turn.id.clone(), live.reader.take_frames());
-        store.add_events(&id, &Progress { frames: &frames, until_number: live.reader.writer.frames_written() }).await?;
+        store
+            .add_events(&id, &EventBatch { frames: &frames, until_number: live.reader.writer.frames_written() })
+            .await?;
 
         let ((written, reader), nudge) = (watch::channel(()), Arc::new(Notify::new()));
         self.local_runs.all().insert(id.clone(), (reader, nudge.clone()));
@@ -92,7 +94,7 @@ impl Worker {
                     unwritten.append(&mut self.live.reader.take_frames());
                 }
                 () = tokio::time::sleep_until(next_write), if !unwritten.is_empty() => {
-                    let progress = Progress { frames: &unwritten, until_number: self.live.reader.writer.frames_written() };
+                    let progress = EventBatch { frames: &unwritten, until_number: self.live.reader.writer.frames_written() };
                     if self.store.add_events(&self.id, &progress).await.is_ok() {
                         unwritten.clear();
                         self.written.send_replace(());
@@ -111,7 +113,7 @@ impl Worker {
         let json = self.live.conclude().await;
         self.live.reader.writer.end(&json);
         unwritten.append(&mut self.live.reader.take_frames());
-        let last = Progress { frames: &unwritten, until_number: self.live.reader.writer.frames_written() };
+        let last = EventBatch { frames: &unwritten, until_number: self.live.reader.writer.frames_written() };
         let Some(turn) = &self.live.turn else { return };
         let _ = turn.index_calls().await;
         // If this never succeeds the lease lapses, and readers are told that the run failed.

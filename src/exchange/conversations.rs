@@ -35,7 +35,7 @@ impl Exchanges {
     pub async fn create_conversation(&self, caller: &Caller, body: &Value) -> Result<Value, Failure> {
         let (store, body) = (self.store_for(caller, "conversation")?, Field::root(body));
         let (metadata, items) = (responses::metadata(&body)?, InputItem::all(&body, "items")?);
-        caller.require_operators("Making a conversation, which never asks the upstream,")?;
+        caller.require_trusted("Making a conversation, which never asks the upstream,")?;
         self.runs.verify(caller, None).await?;
         let (id, turn) = (ids::random("conv"), ids::random("resp"));
         let records = self.resolve(caller, None, &turn, items, true).await?.records;

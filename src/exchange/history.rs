@@ -123,7 +123,7 @@ impl Exchanges {
                 Input::Hosted(activity) => {
                     kept.map_or_else(|| runs::recall(&activity, None, position), |record| record.entries.clone())
                 }
-                Input::Recalled(activity) => {
+                Input::McpCall(activity) => {
                     runs::recall(&activity, wire["output"].as_str().or(wire["error"]["content"].as_str()), position)
                 }
                 Input::ApprovalRequest => approvals.request(kept),

@@ -78,7 +78,7 @@ impl Live {
             {
                 failure.message += &format!(" To go on from their results, send previous_response_id '{}'.", turn.id);
             }
-            return Err(failure.settled());
+            return Err(failure.do_not_retry());
         }
         let json = if self.reader.failure().is_none() { Box::pin(self.commit()).await } else { Vec::new() };
         match self.reader.failure() {

@@ -82,7 +82,7 @@ impl Exchanges {
             None => self.store_for(caller, "store").is_ok(),
         };
         if background {
-            caller.require_private("background")?;
+            caller.reject_public_key("background")?;
             self.store_for(caller, "background")?;
             if !stores {
                 return Err(Failure::invalid("store", "A background run must be stored, so 'store' cannot be false."));
@@ -91,7 +91,7 @@ impl Exchanges {
             self.runs.check_quota(caller).await?;
         }
         if conversation.is_some() {
-            caller.require_private("conversation")?;
+            caller.reject_public_key("conversation")?;
         }
 
         let id = ids::random("resp");
@@ -121,7 +121,7 @@ impl Exchanges {
         let refuse = |why: &str| {
             Failure::invalid(param, format!("'{param}' needs stored responses, but {why}.")).code("store_disabled")
         };
-        if caller.rules().is_some_and(|rules| rules.stores_nothing) {
+        if caller.key_settings().is_some_and(|key| key.stores_nothing) {
             return Err(refuse("this key has store = false"));
         }
         self.runs
@@ -132,6 +132,6 @@ impl Exchanges {
     }
 
     fn retention_for(&self, caller: &Caller) -> Option<Duration> {
-        caller.rules().and_then(|rules| rules.retention).or(self.retention)
+        caller.key_settings().and_then(|key| key.retention).or(self.retention)
     }
 }

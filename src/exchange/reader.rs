@@ -45,7 +45,7 @@ impl<W: Fold> Reader<W> {
 
     pub fn failure(&self) -> Option<Failure> {
         let Some(Outcome::Failed(failure)) = self.writer.outcome() else { return None };
-        Some(if self.had_effects { failure.clone().never_to_be_replayed() } else { failure.clone() })
+        Some(if self.had_effects { failure.clone().after_side_effects() } else { failure.clone() })
     }
 
     /// Takes in all the events that are ready, waiting for the first or for a heartbeat to be due.

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::{Exchanges, Reply};
 use crate::access::Caller;
-use crate::store::{Progress, Store, StoredResponse};
+use crate::store::{EventBatch, Store, StoredResponse};
 use crate::util::failure::Failure;
 use crate::util::text;
 use crate::wire::responses::{
@@ -26,7 +26,7 @@ impl Exchanges {
         let store = self.store_for(caller, "response_id")?;
         match store.response(&caller.owner, id).await? {
             Some(response) if response.is_abandoned => {
-                Box::pin(bury(store, id, &response.json)).await?;
+                Box::pin(fail_abandoned(store, id, &response.json)).await?;
                 Ok(store.response(&caller.owner, id).await?)
             }
             found => Ok(found),
@@ -83,7 +83,7 @@ impl Exchanges {
     }
 }
 
-async fn bury(store: &Store, id: &str, response: &[u8]) -> Result<(), Failure> {
+async fn fail_abandoned(store: &Store, id: &str, response: &[u8]) -> Result<(), Failure> {
     let (mut sent, mut from) = (Vec::new(), 0);
     for (until, batch) in store.events(id, 0, i64::MAX).await? {
         sent.extend_from_slice(responses::frames_from(&batch, until.unsigned_abs(), from));
@@ -94,5 +94,7 @@ async fn bury(store: &Store, id: &str, response: &[u8]) -> Result<(), Failure> {
         &sent,
         &Failure::internal("The server that ran this response stopped before it was finished."),
     );
-    Ok(store.bury(id, ended.response, &Progress { frames: &ended.frames, until_number: ended.until_number }).await?)
+    Ok(store
+        .fail_abandoned(id, ended.response, &EventBatch { frames: &ended.frames, until_number: ended.until_number })
+        .await?)
 }

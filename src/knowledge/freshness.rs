@@ -28,10 +28,10 @@ impl Base {
                 status.fault.is_some() && status.ended_at.is_some_and(|at| at.elapsed() < max_age.min(RETRY_INTERVAL));
             let is_due = !status.crawling
                 && !just_failed
-                && (status.is_in_doubt || status.age().is_none_or(|age| age >= max_age));
+                && (status.needs_check || status.age().is_none_or(|age| age >= max_age));
             if is_due {
                 (status.crawling, status.pages_read, status.pages_found) = (true, 0, 0);
-                (status.started_at, status.is_in_doubt) = (Some(Instant::now()), false);
+                (status.started_at, status.needs_check) = (Some(Instant::now()), false);
             }
             is_due
         });

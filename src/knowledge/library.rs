@@ -109,7 +109,7 @@ impl Library {
     /// Indexes each named base, or checks it for what has changed since the last start.
     pub fn start_indexing(&self) {
         for base in self.named.iter().cloned() {
-            base.status.send_modify(|status| status.is_in_doubt = true);
+            base.status.send_modify(|status| status.needs_check = true);
             tokio::spawn(async move { base.keep_fresh().await });
         }
     }

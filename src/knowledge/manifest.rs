@@ -64,7 +64,7 @@ impl Manifest {
     }
 
     /// Works out what follows from the pages.
-    pub fn sum_up(&mut self) {
+    pub fn update_totals(&mut self) {
         self.passages = self.pages.values().map(|page| page.passages).sum();
         self.languages.clear();
         for page in self.pages.values() {

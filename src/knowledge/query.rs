@@ -24,7 +24,7 @@ const QUESTION_WORDS: &str = "again already also am another any anyone anything 
     possible re really same she some someone something still t take than them those through too try us use ve very want way \
     while won yet";
 const MAX_TERMS: usize = 100;
-const MAX_MENDED_WORDS: usize = 8;
+const MAX_CORRECTED_WORDS: usize = 8;
 
 pub type Terms = BTreeMap<String, f32>;
 
@@ -74,7 +74,7 @@ impl Vocabulary<'_> {
         let signs = query
             .split_whitespace()
             .filter(|chunk| chunk.len() > 1 && chunk.bytes().all(|byte| byte.is_ascii_punctuation()));
-        let readings = signs.take(MAX_MENDED_WORDS).filter_map(|signs| {
+        let readings = signs.take(MAX_CORRECTED_WORDS).filter_map(|signs| {
             [signs, &signs[..signs.len() - 1]].into_iter().find(|name| self.passages_with(name) > 0)
         });
         readings.for_each(|name| add(name.to_owned(), 1.0));
@@ -82,9 +82,9 @@ impl Vocabulary<'_> {
         let is_unknown = |word: &&String| {
             !is_minor(word) && languages.iter().all(|language| self.passages_with(&language.stem(word)) == 0)
         };
-        let mended =
-            words.iter().filter(is_unknown).take(MAX_MENDED_WORDS).filter_map(|word| self.nearest(word, language?));
-        mended.for_each(|stem| add(stem, 1.0));
+        let corrected =
+            words.iter().filter(is_unknown).take(MAX_CORRECTED_WORDS).filter_map(|word| self.nearest(word, language?));
+        corrected.for_each(|stem| add(stem, 1.0));
         let pairs = analyse(query, language.unwrap_or(Language::ENGLISH)).pairs;
         let pairs = pairs.split_whitespace().take(MAX_TERMS).map(|pair| (pair.to_owned(), 1.0)).collect();
         let has_topic = terms.values().any(|weight| *weight > MINOR_WEIGHT);
@@ -134,7 +134,7 @@ impl Vocabulary<'_> {
 
     /// The stem of the commonest word that is one slip of the fingers away.
     fn nearest(&self, word: &str, language: Language) -> Option<String> {
-        let counted = slips(word).into_iter().map(|word| (self.passages_with(&language.stem(&word)), word));
+        let counted = typos(word).into_iter().map(|word| (self.passages_with(&language.stem(&word)), word));
         counted.filter(|(count, word)| *count > 0 && !is_minor(word)).max().map(|(_, word)| language.stem(&word))
     }
 }
@@ -145,7 +145,7 @@ fn is_minor(word: &str) -> bool {
 
 /// The word with two letters swapped, or with one more, one fewer or another. People seldom get the first wrong,
 /// and a short word is one letter away from too many others.
-fn slips(word: &str) -> Vec<String> {
+fn typos(word: &str) -> Vec<String> {
     let letters: Vec<_> = word.chars().collect();
     if !(4..=30).contains(&letters.len()) || !letters.iter().all(|letter| letter.is_lowercase()) {
         return Vec::new();

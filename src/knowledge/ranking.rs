@@ -166,8 +166,8 @@ impl Search<'_> {
             let within = ConstScoreQuery::new(term(self.index.fields.prefix, prefix, IndexRecordOption::Basic), 0.0);
             query = BooleanQuery::new(vec![(Occur::Must, Box::new(query)), (Occur::Must, Box::new(within))]);
         }
-        let among = Among { searcher: self.searcher, entries };
-        self.searcher.search_with_statistics_provider(&query, &TopDocs::with_limit(count).order_by_score(), &among)
+        let statistics = Statistics { searcher: self.searcher, entries };
+        self.searcher.search_with_statistics_provider(&query, &TopDocs::with_limit(count).order_by_score(), &statistics)
     }
 
     fn column(&self, name: &str) -> tantivy::Result<Numbers> {
@@ -186,12 +186,12 @@ impl Numbers {
 }
 
 /// Passages and pages share the index, but each kind is weighed against its own.
-struct Among<'s> {
+struct Statistics<'s> {
     searcher: &'s Searcher,
     entries: u64,
 }
 
-impl Bm25StatisticsProvider for Among<'_> {
+impl Bm25StatisticsProvider for Statistics<'_> {
     fn total_num_tokens(&self, field: Field) -> tantivy::Result<u64> {
         self.searcher.total_num_tokens(field)
     }

@@ -21,7 +21,7 @@ pub struct Status {
     pub(super) started_at: Option<Instant>,
     pub(super) ended_at: Option<Instant>,
     /// However young the index is, it is to be checked for changes.
-    pub(super) is_in_doubt: bool,
+    pub(super) needs_check: bool,
 }
 
 /// A page or a file that the last crawl met.

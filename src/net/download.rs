@@ -5,7 +5,7 @@ use std::time::Duration;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
 use url::Url;
 
-use super::{Net, Service};
+use super::{HttpClient, Net};
 use crate::util::text;
 
 const MAX_REDIRECTS: usize = 10;
@@ -98,7 +98,7 @@ impl Net {
             return Err(Error::Unsupported);
         }
         let trust = get.trust.filter(|trust| trust.origin == url.origin());
-        let client = if trust.is_some() { self.service(&url) } else { self.checked_client(&url).await? };
+        let client = if trust.is_some() { self.client_for(&url) } else { self.checked_client(&url).await? };
         let mut request = client.request(Method::GET, url.clone()).map_err(failed)?.headers(get.headers.clone());
         if let Some(token) = trust.and_then(|trust| trust.authorization.clone()) {
             request = request.header(header::AUTHORIZATION, token);
@@ -111,9 +111,9 @@ impl Net {
     }
 
     /// A client that may be sent to this one URL, and to no other.
-    pub async fn checked_client(&self, url: &Url) -> Result<Service, Error> {
+    pub async fn checked_client(&self, url: &Url) -> Result<HttpClient, Error> {
         if self.guard.allows_endpoint(url) {
-            return Ok(if self.has_proxy { self.service(url) } else { self.direct.clone() });
+            return Ok(if self.has_proxy { self.client_for(url) } else { self.direct.clone() });
         }
         self.guard.admit_literal(url)?;
         if self.has_proxy {

@@ -1,22 +1,23 @@
-//! The ways out: one for the operator's own services, and a guarded one for every other URL.
+//! Outgoing HTTP. The operator's own services are reached directly. Every other URL goes through a guard, which
+//! refuses private addresses.
 
+mod client;
 mod download;
 mod guard;
 mod headers;
 mod response;
-mod service;
 
 use std::sync::Arc;
 
+pub use client::{HttpClient, send};
 pub use download::{Download, Get, Trust};
 pub use guard::{Allowance, is_loopback, is_private, looks_private, parse_range};
 pub use headers::{forbids_storing, retry_after};
 pub use response::Response;
-pub use service::{Service, send};
 use url::Url;
 
+use self::client::Route;
 use self::guard::Guard;
-use self::service::Route;
 
 const USER_AGENT: &str = concat!("Mozilla/5.0 (compatible; fx-proxy/", env!("CARGO_PKG_VERSION"), ")");
 
@@ -30,12 +31,12 @@ pub struct Settings {
 pub struct Net {
     guard: Arc<Guard>,
     /// For private addresses that the operator named.
-    direct: Service,
+    direct: HttpClient,
     /// For the operator's public services; it honours `HTTPS_PROXY`.
-    outward: Service,
-    guarded: Service,
+    outward: HttpClient,
+    guarded: HttpClient,
     /// The same guard and client, without the operator's exceptions.
-    strict: (Arc<Guard>, Service),
+    strict: (Arc<Guard>, HttpClient),
     has_proxy: bool,
 }
 
@@ -44,20 +45,20 @@ impl Net {
         let proxy = settings.egress_proxy.map(Route::Proxy);
         let guarded_by = |allow| {
             let guard = Arc::new(Guard::new(allow));
-            (guard.clone(), Service::new(proxy.clone().unwrap_or(Route::Guarded(guard))))
+            (guard.clone(), HttpClient::new(proxy.clone().unwrap_or(Route::Guarded(guard))))
         };
         let ((guard, guarded), strict) = (guarded_by(settings.allow), guarded_by(Vec::new()));
         Self {
-            direct: Service::new(Route::Direct),
+            direct: HttpClient::new(Route::Direct),
             has_proxy: proxy.is_some(),
-            outward: Service::new(proxy.unwrap_or(Route::Environment)),
+            outward: HttpClient::new(proxy.unwrap_or(Route::Environment)),
             guard,
             guarded,
             strict,
         }
     }
 
-    /// The private addresses that the operator has opened are only for those who may use what is the operator's.
+    /// The same clients, with or without the private addresses of `FX_FETCH_ALLOW`, which are for trusted callers only.
     pub fn reaching(&self, allowed_addresses: bool) -> Self {
         if allowed_addresses {
             return self.clone();
@@ -67,7 +68,7 @@ impl Net {
     }
 
     /// The client for a service that the operator configured at `url`.
-    pub fn service(&self, url: &Url) -> Service {
+    pub fn client_for(&self, url: &Url) -> HttpClient {
         if guard::looks_private(url) { self.direct.clone() } else { self.outward.clone() }
     }
 }

@@ -42,8 +42,8 @@ impl Runs {
     /// Refuses what can be refused without doing any work.
     pub async fn admit(&self, caller: &Caller, mut request: RunRequest) -> Result<Ticket, Failure> {
         let permits = self.permits(caller)?;
-        if let Some(pinned) = caller.pinned() {
-            super::public::pin(&mut request, pinned)?;
+        if let Some(public_limits) = caller.public_limits() {
+            super::public::pin(&mut request, public_limits)?;
         }
         let model_name = self.choose_model(caller, request.model.take()).await?;
         // The gateway falls back on these, at the operator's cost.
@@ -54,8 +54,8 @@ impl Runs {
             .filter_map(|options| options["gateway"]["models"].as_array())
             .flatten();
         if caller
-            .rules()
-            .is_some_and(|rules| fallbacks.any(|name| !rules.allows_model(name.as_str().unwrap_or_default())))
+            .key_settings()
+            .is_some_and(|key| fallbacks.any(|name| !key.allows_model(name.as_str().unwrap_or_default())))
         {
             return Err(Failure::forbidden("This key may not use every model in 'providerOptions.gateway.models'.")
                 .param("providerOptions")
@@ -73,7 +73,7 @@ impl Runs {
         let is_built_in =
             asked.as_ref().or(self.settings.default_model.as_ref()).is_some_and(|name| name == EXTRACTIVE);
         if is_built_in {
-            caller.require_operators(EXTRACTIVE)?;
+            caller.require_trusted(EXTRACTIVE)?;
         } else {
             self.check_upstream(caller)?;
         }
@@ -81,7 +81,7 @@ impl Runs {
             Some(name) => name,
             None => self.default_model(caller).await?,
         };
-        if caller.pinned().is_none() && caller.rules().is_some_and(|rules| !rules.allows_model(&name)) {
+        if caller.public_limits().is_none() && caller.key_settings().is_some_and(|key| !key.allows_model(&name)) {
             return Err(Failure::forbidden(format!(
                 "This key may not use the model '{}'.",
                 text::one_line(&name, 200)
@@ -94,7 +94,7 @@ impl Runs {
 
     pub fn check_upstream(&self, caller: &Caller) -> Result<(), Failure> {
         if self.services.upstream_is_private {
-            caller.require_operators("This server's private upstream")?;
+            caller.require_trusted("This server's private upstream")?;
         }
         if caller.upstream_key.is_none() && self.services.upstream.needs_key() {
             let message = format!(
@@ -125,13 +125,16 @@ impl Runs {
 
     /// For work that must come before the first step: a stranger's token must be one that the upstream takes.
     pub async fn verify(&self, caller: &Caller, model: Option<&str>) -> Result<(), Failure> {
-        if !caller.is_stranger || caller.upstream_key.is_none() || model == Some(EXTRACTIVE) {
+        if !caller.is_external || caller.upstream_key.is_none() || model == Some(EXTRACTIVE) {
             return Ok(());
         }
         let ask = async {
             let name = self.choose_model(caller, model.map(str::to_owned)).await?;
-            let (entries, options) = ([Entry::user("Hi")], upstream::Options::default());
-            self.model(caller, &name).reply(&upstream::Request::probe(&entries, &options), &mut |_| {}).await.map(drop)
+            let (entries, options) = ([Entry::user("Hi")], upstream::Sampling::default());
+            self.model(caller, &name)
+                .reply(&upstream::ModelInput::probe(&entries, &options), &mut |_| {})
+                .await
+                .map(drop)
         };
         self.verified.try_get_with_by_ref(&caller.owner, Box::pin(ask)).await.map_err(Arc::unwrap_or_clone)
     }
@@ -148,7 +151,7 @@ impl Runs {
                 store: store.clone(),
                 key_name: key_name.to_owned(),
                 quota,
-                is_public: caller.pinned().is_some(),
+                is_public: caller.public_limits().is_some(),
             }),
             None => Arc::new(model),
         }
@@ -156,8 +159,8 @@ impl Runs {
 
     /// Where a key's tokens are counted, under which name, and how many it may use in a day.
     fn quota<'a>(&'a self, caller: &'a Caller) -> Option<(&'a Store, &'a str, u64)> {
-        let rules = caller.rules()?;
-        Some((self.services.store.as_ref()?, &rules.name, rules.tokens_per_day?))
+        let key = caller.key_settings()?;
+        Some((self.services.store.as_ref()?, &key.name, key.tokens_per_day?))
     }
 
     /// Checks a key's quota ahead of the first step.
@@ -222,16 +225,16 @@ impl Runs {
             format,
             options: request.options,
             limits: Limits {
-                steps: caller.pinned().map_or(settings.max_steps, |pinned| pinned.steps),
+                steps: caller.public_limits().map_or(settings.max_steps, |public_limits| public_limits.steps),
                 tokens: settings.max_tokens,
                 time: settings.max_time,
-                is_patient: request.is_patient,
+                allows_overtime: request.allows_overtime,
                 output_tokens: request.max_output_tokens,
                 tool_calls: request.max_tool_calls,
             },
             may_truncate: request.may_truncate,
             only_seen_images: only_seen,
-            reports_idle_calls: false,
+            reports_skipped_calls: false,
             debug: request.debug,
         };
         Ok(Run::new(plan, &caller, &model_name, permits, request_id, self))

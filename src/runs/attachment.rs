@@ -27,7 +27,7 @@ pub enum FileSource {
 
 impl Runs {
     pub async fn read_file(&self, caller: &Caller, model: Option<&str>, file: File) -> Result<String, Failure> {
-        caller.require_private("input_file")?;
+        caller.reject_public_key("input_file")?;
         self.verify(caller, model).await?;
         let name = text::one_line(&file.name, 200);
         let unreadable =
@@ -37,7 +37,7 @@ impl Runs {
                 Raw { bytes, content_type: media_type, name: file.name, ..Raw::default() }
             }
             FileSource::Url(url) => {
-                let net = self.services.net.reaching(caller.may_use_operators());
+                let net = self.services.net.reaching(caller.is_trusted());
                 let download = net.download(Get::new(url)).await.map_err(|error| unreadable(error.to_string()))?;
                 if !download.status.is_success() {
                     return Err(unreadable(format!("the site answered {}", download.status)));

@@ -8,7 +8,7 @@ use http::StatusCode;
 use crate::agent::estimate_tokens;
 use crate::store::Store;
 use crate::upstream::chat::ChatModel;
-use crate::upstream::{Delta, Model, Reply, Request, Sink};
+use crate::upstream::{Delta, DeltaSink, Model, ModelInput, ModelReply};
 use crate::util::failure::{CONTEXT_FULL, Failure, NO_TOOLS};
 
 pub struct Metered {
@@ -29,29 +29,30 @@ pub async fn check(store: &Store, key_name: &str, quota: u64) -> Result<(), Fail
     Err(Failure::new(StatusCode::TOO_MANY_REQUESTS, message)
         .code("insufficient_quota")
         .retry_after(until_midnight)
-        .settled())
+        .do_not_retry())
 }
 
 #[async_trait]
 impl Model for Metered {
-    async fn reply(&self, request: &Request<'_>, sink: &mut Sink<'_>) -> Result<Reply, Failure> {
+    async fn reply(&self, request: &ModelInput<'_>, sink: &mut DeltaSink<'_>) -> Result<ModelReply, Failure> {
         check(&self.store, &self.key_name, self.quota).await?;
-        let mut bill = Bill { meter: self, reported: 0, prompt_tokens: 0, written_bytes: 0 };
+        let mut charge = Charge { meter: self, reported: 0, prompt_tokens: 0, written_bytes: 0 };
         let mut counting = |delta: Delta| {
             match delta {
-                Delta::Accepted => bill.prompt_tokens += estimate_tokens(request),
-                Delta::Text(text) | Delta::Reasoning(text) => bill.written_bytes += text.len(),
+                Delta::Accepted => charge.prompt_tokens += estimate_tokens(request),
+                Delta::Text(text) | Delta::Reasoning(text) => charge.written_bytes += text.len(),
                 Delta::TextWasThinking => {}
-                Delta::Calling => bill.written_bytes += 4,
+                Delta::Calling => charge.written_bytes += 4,
                 Delta::Usage(usage) => {
-                    (bill.reported, bill.prompt_tokens, bill.written_bytes) = (bill.reported + usage.total(), 0, 0)
+                    (charge.reported, charge.prompt_tokens, charge.written_bytes) =
+                        (charge.reported + usage.total(), 0, 0)
                 }
             }
             sink(delta);
         };
         let reply = self.model.reply(request, &mut counting).await;
         // Awaited, so that the next step's check sees it.
-        if let Some(payment) = bill.pay() {
+        if let Some(payment) = charge.pay() {
             let _ = payment.await;
         }
         reply.map_err(|failure| {
@@ -63,7 +64,7 @@ impl Model for Metered {
                 code = failure.code,
                 "the upstream failed a public key's run. Run fx-proxy doctor"
             );
-            let hidden = Failure::bad_gateway("The model is not available. Try again later.").settled();
+            let hidden = Failure::bad_gateway("The model is not available. Try again later.").do_not_retry();
             // The loop can still answer without tools.
             if failure.has_code(NO_TOOLS) { hidden.code(NO_TOOLS) } else { hidden }
         })
@@ -76,14 +77,14 @@ impl Model for Metered {
 
 /// Paid even if the run is dropped. What the upstream had not reported by then is estimated, or
 /// hanging up before the end would be free.
-struct Bill<'m> {
+struct Charge<'m> {
     meter: &'m Metered,
     reported: u64,
     prompt_tokens: usize,
     written_bytes: usize,
 }
 
-impl Bill<'_> {
+impl Charge<'_> {
     fn pay(&mut self) -> Option<tokio::task::JoinHandle<()>> {
         let estimated = std::mem::take(&mut self.prompt_tokens) + std::mem::take(&mut self.written_bytes) / 4;
         let tokens = u32::try_from(std::mem::take(&mut self.reported) + estimated as u64).unwrap_or(u32::MAX);
@@ -97,7 +98,7 @@ impl Bill<'_> {
     }
 }
 
-impl Drop for Bill<'_> {
+impl Drop for Charge<'_> {
     fn drop(&mut self) {
         self.pay();
     }

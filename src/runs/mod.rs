@@ -31,7 +31,7 @@ use crate::tools::web::{
     Web, {self},
 };
 use crate::upstream::chat::Upstream;
-use crate::upstream::{Declaration, JsonFormat, Options};
+use crate::upstream::{JsonFormat, Sampling, ToolDeclaration};
 use crate::util::isolate::Workers;
 use crate::util::metrics::Metrics;
 use crate::util::strategy::Strategy;
@@ -83,18 +83,18 @@ pub struct RunRequest {
     pub web: Option<web::Options>,
     pub base: Binding,
     pub max_passages: Option<usize>,
-    pub client_tools: Vec<Declaration>,
+    pub client_tools: Vec<ToolDeclaration>,
     pub mcp_servers: Vec<ServerSettings>,
     pub tool_choice: ToolChoice,
     /// If set, no other tool is offered.
     pub only_tools: Option<Vec<ToolName>>,
     pub format: Option<JsonFormat>,
-    pub options: Options,
+    pub options: Sampling,
     pub max_output_tokens: Option<u64>,
     pub max_tool_calls: Option<u64>,
     pub may_truncate: bool,
     /// It is a stream or a background run, so no client times out while it waits.
-    pub is_patient: bool,
+    pub allows_overtime: bool,
     pub debug: bool,
 }
 

@@ -48,7 +48,7 @@ impl Shared {
     }
 
     async fn open(&self, net: &Net) -> Attempt {
-        let opened = Session::open(self.settings.clone(), &net.service(&self.settings.url)).await;
+        let opened = Session::open(self.settings.clone(), &net.client_for(&self.settings.url)).await;
         (
             Instant::now(),
             opened
@@ -67,13 +67,13 @@ impl Runs {
         caller: &Caller,
         asked: Vec<ServerSettings>,
     ) -> (Vec<Arc<dyn Tool>>, Vec<Listing>) {
-        let net = self.services.net.reaching(caller.may_use_operators());
+        let net = self.services.net.reaching(caller.is_trusted());
         let open = async |settings: ServerSettings| {
             let label = settings.label.clone();
             let http = net.checked_client(&settings.url).await.map_err(|error| error.to_string());
             (label, async { Session::open(settings, &http?).await }.await)
         };
-        let operators = self.mcp_servers.iter().filter(|_| caller.may_use_operators() && caller.pinned().is_none());
+        let operators = self.mcp_servers.iter().filter(|_| caller.is_trusted() && caller.public_limits().is_none());
         let (own, shared) = tokio::join!(
             join_all(asked.into_iter().map(open)),
             join_all(operators.map(|server| server.session(&self.services.net)))
@@ -92,7 +92,7 @@ impl Runs {
         let mut names = std::collections::HashSet::new();
         let tools = sessions.iter().flat_map(Session::tools).filter(|tool| names.insert(tool.spec().name().to_owned()));
         (
-            tools.filter(|tool| caller.rules().is_none_or(|rules| rules.allows_tool(tool.spec().name()))).collect(),
+            tools.filter(|tool| caller.key_settings().is_none_or(|key| key.allows_tool(tool.spec().name()))).collect(),
             listings,
         )
     }

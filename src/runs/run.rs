@@ -45,7 +45,7 @@ impl Run {
         request_id: &str,
         runs: &Runs,
     ) -> Self {
-        let key_name = caller.rules().map_or("", |rules| &rules.name).to_owned();
+        let key_name = caller.key_settings().map_or("", |key| &key.name).to_owned();
         runs.services.metrics.open_runs.inc();
         Self {
             events: Events::new(plan),

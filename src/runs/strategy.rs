@@ -23,7 +23,7 @@ impl Runs {
                 "The strategy 'direct' offers the model no tools, so it cannot be used with function, custom or MCP tools.",
             )),
             _ if has_own_tools => Ok(Strategy::Agent),
-            asked => Ok(asked.or(caller.rules().and_then(|rules| rules.strategy)).unwrap_or(self.settings.strategy)),
+            asked => Ok(asked.or(caller.key_settings().and_then(|key| key.strategy)).unwrap_or(self.settings.strategy)),
         }
     }
 }

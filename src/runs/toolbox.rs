@@ -35,13 +35,13 @@ impl Runs {
     pub fn bind(&self, caller: &Caller, binding: &Binding) -> Result<Option<Arc<Base>>, Failure> {
         let Some(base) = self.services.library.bind(binding)? else { return Ok(None) };
         let name = &base.settings.name;
-        if caller.pinned().is_none() && caller.rules().is_some_and(|rules| !rules.allows_base(name)) {
+        if caller.public_limits().is_none() && caller.key_settings().is_some_and(|key| !key.allows_base(name)) {
             let refusal =
                 Failure::forbidden(format!("This key may not use the knowledge base '{}'.", text::one_line(name, 200)));
             return if *binding == Binding::Default { Ok(None) } else { Err(refusal) };
         }
         if base.is_private {
-            caller.require_operators("This private knowledge base")?;
+            caller.require_trusted("This private knowledge base")?;
         }
         Ok(Some(base))
     }
@@ -64,16 +64,16 @@ impl Runs {
             HostedTools::Always => true,
             HostedTools::Requested => false,
         };
-        if (asked || unasked) && is_listed(&ToolName::Web) && caller.pinned().is_none() {
+        if (asked || unasked) && is_listed(&ToolName::Web) && caller.public_limits().is_none() {
             let mut options = request.web.take().unwrap_or_default();
             options.search_only |= self.settings.fetch_policy == FetchPolicy::Off;
             tools.extend(self.services.web.tools(options, payer(caller)));
         }
-        if let Some(rules) = caller.rules() {
-            if asked && !rules.allows_tool(web::SEARCH_TOOL) {
+        if let Some(key) = caller.key_settings() {
+            if asked && !key.allows_tool(web::SEARCH_TOOL) {
                 return Err(Failure::forbidden("This key may not use web_search.").param("tools"));
             }
-            tools.retain(|tool| rules.allows_tool(tool.spec().name()));
+            tools.retain(|tool| key.allows_tool(tool.spec().name()));
         }
         // A client's function wins a clash of names.
         tools.retain(|tool| request.client_tools.iter().all(|own| own.name != tool.spec().name()));
@@ -159,10 +159,10 @@ impl Runs {
 
     /// Our tools for an MCP client, which holds a run's place while it uses them.
     pub fn lend_tools(&self, caller: &Caller, base: Binding) -> Result<(Vec<Arc<dyn Tool>>, Permits), Failure> {
-        caller.require_operators("Direct use of the tools")?;
+        caller.require_trusted("Direct use of the tools")?;
         // We cannot know which URLs the client's model has seen.
         let web = web::Options { search_only: self.settings.fetch_policy == FetchPolicy::Seen, ..Default::default() };
-        let web = Some(web).filter(|_| caller.rules().is_none_or(|rules| rules.allows_tool(web::SEARCH_TOOL)));
+        let web = Some(web).filter(|_| caller.key_settings().is_none_or(|key| key.allows_tool(web::SEARCH_TOOL)));
         Ok((
             self.toolbox(caller, &mut RunRequest { web, base, declares_tools: true, ..RunRequest::default() })?.tools,
             self.permits(caller)?,
@@ -185,11 +185,7 @@ pub fn own_tool(name: &str) -> Option<&'static str> {
 }
 
 pub fn payer(caller: &Caller) -> Payer {
-    Payer {
-        owner: caller.owner.clone(),
-        upstream_key: caller.upstream_key.clone(),
-        may_use_operators: caller.may_use_operators(),
-    }
+    Payer { owner: caller.owner.clone(), upstream_key: caller.upstream_key.clone(), is_trusted: caller.is_trusted() }
 }
 
 fn choose(request: &RunRequest, tools: &[Arc<dyn Tool>]) -> Result<agent::ToolChoice, Failure> {

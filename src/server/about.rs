@@ -10,7 +10,7 @@ use http::{StatusCode, header};
 use serde_json::{Value, json};
 
 use super::State;
-use super::extract::Known;
+use super::extract::PrivateCaller;
 use crate::runs::EXTRACTIVE;
 use crate::util::failure::Failure;
 use crate::wire::responses::{AGENT, RUNTIME};
@@ -56,7 +56,10 @@ pub async fn ready(Shared(state): Shared<Arc<State>>) -> Result<Json<Value>, Fai
     Ok(Json(json!({"status": "ready"})))
 }
 
-pub async fn metrics(Shared(state): Shared<Arc<State>>, Known(caller): Known) -> Result<impl IntoResponse, Failure> {
+pub async fn metrics(
+    Shared(state): Shared<Arc<State>>,
+    PrivateCaller(caller): PrivateCaller,
+) -> Result<impl IntoResponse, Failure> {
     caller.require_admin("/metrics")?;
     Ok((
         [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
@@ -65,7 +68,7 @@ pub async fn metrics(Shared(state): Shared<Arc<State>>, Known(caller): Known) ->
 }
 
 /// The default first. An upstream that lists nothing, or cannot be asked, adds nothing.
-pub async fn models(Shared(state): Shared<Arc<State>>, Known(caller): Known) -> Json<Value> {
+pub async fn models(Shared(state): Shared<Arc<State>>, PrivateCaller(caller): PrivateCaller) -> Json<Value> {
     let runs = &state.runs;
     let listed = match runs.check_upstream(&caller) {
         Ok(()) => runs.services.upstream.models(caller.upstream_key.as_ref()).await.unwrap_or_default(),
@@ -80,13 +83,13 @@ pub async fn models(Shared(state): Shared<Arc<State>>, Known(caller): Known) -> 
             .filter(|model| Some(model.id.as_str()) != default)
             .map(|model| entry(&model.id, model.created, model.owned_by.as_deref())),
     );
-    if caller.may_use_operators() {
+    if caller.is_trusted() {
         let mut built_in = entry(EXTRACTIVE, 0, Some("fx-proxy"));
         built_in["description"] = "Not a language model: it searches the knowledge base or the web once, and quotes the best passages with citations.".into();
         data.insert(if default.is_none() && runs.settings.default_model.is_some() { 0 } else { data.len() }, built_in);
     }
     data.retain(|model| {
-        caller.rules().is_none_or(|rules| rules.allows_model(model["id"].as_str().unwrap_or_default()))
+        caller.key_settings().is_none_or(|key| key.allows_model(model["id"].as_str().unwrap_or_default()))
     });
     Json(json!({"object": "list", "data": data}))
 }

@@ -7,37 +7,49 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::State;
-use super::extract::{Ids, Json, Known, Query};
+use super::extract::{Ids, Json, PrivateCaller, Query};
 use crate::util::failure::Failure;
 use crate::wire::responses::{List, Paging};
 
 type Answer<T> = Result<axum::Json<T>, Failure>;
 
-pub async fn create(Shared(state): Shared<Arc<State>>, Known(caller): Known, Json(body): Json) -> Answer<Value> {
+pub async fn create(
+    Shared(state): Shared<Arc<State>>,
+    PrivateCaller(caller): PrivateCaller,
+    Json(body): Json,
+) -> Answer<Value> {
     state.exchanges.create_conversation(&caller, &body).await.map(axum::Json)
 }
 
-pub async fn read(Shared(state): Shared<Arc<State>>, Known(caller): Known, Ids([id]): Ids<1>) -> Answer<Value> {
+pub async fn read(
+    Shared(state): Shared<Arc<State>>,
+    PrivateCaller(caller): PrivateCaller,
+    Ids([id]): Ids<1>,
+) -> Answer<Value> {
     state.exchanges.describe_conversation(&caller, &id).await.map(axum::Json)
 }
 
 pub async fn update(
     Shared(state): Shared<Arc<State>>,
-    Known(caller): Known,
+    PrivateCaller(caller): PrivateCaller,
     Ids([id]): Ids<1>,
     Json(body): Json,
 ) -> Answer<Value> {
     state.exchanges.update_conversation(&caller, &id, &body).await.map(axum::Json)
 }
 
-pub async fn delete(Shared(state): Shared<Arc<State>>, Known(caller): Known, Ids([id]): Ids<1>) -> Answer<Value> {
+pub async fn delete(
+    Shared(state): Shared<Arc<State>>,
+    PrivateCaller(caller): PrivateCaller,
+    Ids([id]): Ids<1>,
+) -> Answer<Value> {
     state.exchanges.delete_conversation(&caller, &id).await?;
     Ok(axum::Json(json!({"id": id, "object": "conversation.deleted", "deleted": true})))
 }
 
 pub async fn items(
     Shared(state): Shared<Arc<State>>,
-    Known(caller): Known,
+    PrivateCaller(caller): PrivateCaller,
     Ids([id]): Ids<1>,
     Query(query): Query,
 ) -> Answer<List> {
@@ -46,7 +58,7 @@ pub async fn items(
 
 pub async fn add_items(
     Shared(state): Shared<Arc<State>>,
-    Known(caller): Known,
+    PrivateCaller(caller): PrivateCaller,
     Ids([id]): Ids<1>,
     Json(body): Json,
 ) -> Answer<List> {
@@ -55,7 +67,7 @@ pub async fn add_items(
 
 pub async fn item(
     Shared(state): Shared<Arc<State>>,
-    Known(caller): Known,
+    PrivateCaller(caller): PrivateCaller,
     Ids([id, item]): Ids<2>,
 ) -> Answer<Box<RawValue>> {
     state.exchanges.item(&caller, &id, &item).await.map(axum::Json)
@@ -63,7 +75,7 @@ pub async fn item(
 
 pub async fn delete_item(
     Shared(state): Shared<Arc<State>>,
-    Known(caller): Known,
+    PrivateCaller(caller): PrivateCaller,
     Ids([id, item]): Ids<2>,
 ) -> Answer<Value> {
     state.exchanges.delete_item(&caller, &id, &item).await.map(axum::Json)

@@ -11,7 +11,7 @@ use rmcp::transport::streamable_http_server::session::never::NeverSessionManager
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 
 use super::State;
-use super::extract::{Base, Json, Known, RequestId};
+use super::extract::{Base, Json, PrivateCaller, RequestId};
 use crate::exchange::Reply;
 use crate::tools::mcp;
 use crate::util::failure::Failure;
@@ -19,7 +19,7 @@ use crate::wire::chat;
 
 pub async fn chat(
     Shared(state): Shared<Arc<State>>,
-    Known(caller): Known,
+    PrivateCaller(caller): PrivateCaller,
     Base(base): Base,
     Extension(id): Extension<RequestId>,
     Json(body): Json,
@@ -32,19 +32,19 @@ pub async fn chat(
 /// Stateless: each request gets the tools of its own caller and headers.
 pub async fn mcp(
     Shared(state): Shared<Arc<State>>,
-    Known(caller): Known,
+    PrivateCaller(caller): PrivateCaller,
     Base(base): Base,
     mut head: Parts,
     Json(body): Json,
 ) -> Result<Response, Failure> {
     let (tools, _permits) = state.runs.lend_tools(&caller, base)?;
-    // `Known` has already dealt with foreign hosts and origins.
+    // `PrivateCaller` has already dealt with foreign hosts and origins.
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
         .with_json_response(true)
         .disable_allowed_hosts();
     let service = StreamableHttpService::new(
-        move || Ok(mcp::Service { tools: tools.clone() }),
+        move || Ok(mcp::McpServer { tools: tools.clone() }),
         Arc::new(NeverSessionManager::default()),
         config,
     );

@@ -13,7 +13,7 @@ use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
 use super::State;
-use crate::access::{Caller, Visitor};
+use crate::access::{Caller, RequestHead};
 use crate::knowledge::{AemSite, Binding};
 use crate::util::failure::Failure;
 use crate::wire::responses::parse_json;
@@ -31,21 +31,21 @@ pub struct RequestId(pub String);
 struct BodyLimit(usize);
 
 /// Any caller, one with a public key too.
-pub struct Anyone(pub Caller);
+pub struct AnyCaller(pub Caller);
 
 /// A caller who does not hold a public key.
-pub struct Known(pub Caller);
+pub struct PrivateCaller(pub Caller);
 
-impl FromRequestParts<Arc<State>> for Anyone {
+impl FromRequestParts<Arc<State>> for AnyCaller {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, state: &Arc<State>) -> Result<Self, Failure> {
         // An application that embeds the router may not say.
         let peer = parts.extensions.get::<ConnectInfo<SocketAddr>>().map_or([0; 4].into(), |peer| peer.ip());
-        let caller = state.access.identify(&Visitor { headers: &parts.headers, version: parts.version, peer })?;
-        if let Some(pinned) = caller.pinned() {
+        let caller = state.access.identify(&RequestHead { headers: &parts.headers, version: parts.version, peer })?;
+        if let Some(public_limits) = caller.public_limits() {
             // Fields that never reach the model are still stored. An escaped character takes up to 12 bytes.
-            parts.extensions.insert(BodyLimit(4096 + 12 * pinned.max_input_chars));
+            parts.extensions.insert(BodyLimit(4096 + 12 * public_limits.max_input_chars));
         }
         // Polling a background run is free.
         if let Some(key) =
@@ -57,12 +57,12 @@ impl FromRequestParts<Arc<State>> for Anyone {
     }
 }
 
-impl FromRequestParts<Arc<State>> for Known {
+impl FromRequestParts<Arc<State>> for PrivateCaller {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, state: &Arc<State>) -> Result<Self, Failure> {
-        let Anyone(caller) = Anyone::from_request_parts(parts, state).await?;
-        caller.require_private("this route")?;
+        let AnyCaller(caller) = AnyCaller::from_request_parts(parts, state).await?;
+        caller.reject_public_key("this route")?;
         Ok(Self(caller))
     }
 }

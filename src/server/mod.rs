@@ -27,7 +27,7 @@ use crate::runs::{Runs, Services};
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
 /// After the drain, the time for last events to be stored and sent.
-const LAST_WORDS: Duration = Duration::from_secs(3);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// A server that is listening, and will answer once it is run.
 pub struct Server {
@@ -117,9 +117,9 @@ impl Server {
             runs.halt();
         };
         let open = connections::serve(listener, routes::router(state.clone()), drain).await;
-        let _ = tokio::time::timeout(LAST_WORDS, async { tokio::join!(open.shutdown(), runs.idle()) }).await;
+        let _ = tokio::time::timeout(FLUSH_TIMEOUT, async { tokio::join!(open.shutdown(), runs.idle()) }).await;
         if let Some(store) = &runs.services.store {
-            let _ = tokio::time::timeout(LAST_WORDS, store.close()).await;
+            let _ = tokio::time::timeout(FLUSH_TIMEOUT, store.close()).await;
         }
     }
 }

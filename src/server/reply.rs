@@ -21,7 +21,7 @@ impl IntoResponse for Failure {
             self.retry_after
                 .map(|wait| (header::RETRY_AFTER, HeaderValue::from((wait.as_secs_f64().ceil() as u64).max(1)))),
         );
-        if self.is_settled {
+        if self.do_not_retry {
             headers.insert(SHOULD_RETRY, HeaderValue::from_static("false"));
         }
         response

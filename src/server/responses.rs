@@ -8,14 +8,14 @@ use http::{HeaderMap, StatusCode, header};
 use serde_json::{Value, json};
 
 use super::State;
-use super::extract::{Anyone, Base, Ids, Json, Known, Query, RequestId};
+use super::extract::{AnyCaller, Base, Ids, Json, PrivateCaller, Query, RequestId};
 use crate::exchange::Reply;
 use crate::util::failure::Failure;
 use crate::wire::responses::{List, Paging, Request};
 
 pub async fn create(
     Shared(state): Shared<Arc<State>>,
-    Anyone(caller): Anyone,
+    AnyCaller(caller): AnyCaller,
     Base(base): Base,
     Extension(id): Extension<RequestId>,
     Json(body): Json,
@@ -37,7 +37,7 @@ pub async fn refuse_websocket(headers: HeaderMap) -> Failure {
 
 pub async fn read(
     Shared(state): Shared<Arc<State>>,
-    Known(caller): Known,
+    PrivateCaller(caller): PrivateCaller,
     Ids([id]): Ids<1>,
     Query(query): Query,
 ) -> Result<Reply, Failure> {
@@ -51,7 +51,7 @@ pub async fn read(
 
 pub async fn delete(
     Shared(state): Shared<Arc<State>>,
-    Known(caller): Known,
+    PrivateCaller(caller): PrivateCaller,
     Ids([id]): Ids<1>,
 ) -> Result<axum::Json<Value>, Failure> {
     state.exchanges.delete(&caller, &id).await?;
@@ -60,7 +60,7 @@ pub async fn delete(
 
 pub async fn cancel(
     Shared(state): Shared<Arc<State>>,
-    Known(caller): Known,
+    PrivateCaller(caller): PrivateCaller,
     Ids([id]): Ids<1>,
 ) -> Result<Reply, Failure> {
     state.exchanges.cancel(&caller, &id).await.map(Reply::Json)
@@ -68,7 +68,7 @@ pub async fn cancel(
 
 pub async fn input_items(
     Shared(state): Shared<Arc<State>>,
-    Known(caller): Known,
+    PrivateCaller(caller): PrivateCaller,
     Ids([id]): Ids<1>,
     Query(query): Query,
 ) -> Result<axum::Json<List>, Failure> {

@@ -6,7 +6,7 @@ use axum::extract::State as Shared;
 use serde_json::{Value, json};
 
 use super::State;
-use super::extract::{Ids, Json, Known, Query};
+use super::extract::{Ids, Json, PrivateCaller, Query};
 use crate::access::Caller;
 use crate::knowledge::{Base, Binding, File, Hit, Status};
 use crate::util::failure::Failure;
@@ -15,20 +15,23 @@ use crate::wire::responses::{Field, Paging, attributes, file_id};
 const WHAT: &str = "Direct use of a knowledge base";
 const MAX_QUERY_BYTES: usize = 16 << 10;
 
-pub async fn list(Shared(state): Shared<Arc<State>>, Known(caller): Known) -> Result<axum::Json<Value>, Failure> {
-    caller.require_operators(WHAT)?;
+pub async fn list(
+    Shared(state): Shared<Arc<State>>,
+    PrivateCaller(caller): PrivateCaller,
+) -> Result<axum::Json<Value>, Failure> {
+    caller.require_trusted(WHAT)?;
     let allowed = state
         .runs
         .services
         .library
         .named()
-        .filter(|base| caller.rules().is_none_or(|rules| rules.allows_base(&base.settings.name)));
+        .filter(|base| caller.key_settings().is_none_or(|key| key.allows_base(&base.settings.name)));
     Ok(axum::Json(page_of(allowed.map(|base| describe(base)).collect(), false)))
 }
 
 pub async fn read(
     Shared(state): Shared<Arc<State>>,
-    Known(caller): Known,
+    PrivateCaller(caller): PrivateCaller,
     Ids([name]): Ids<1>,
 ) -> Result<axum::Json<Value>, Failure> {
     let base = named(&state, &caller, name)?;
@@ -38,7 +41,7 @@ pub async fn read(
 
 pub async fn search(
     Shared(state): Shared<Arc<State>>,
-    Known(caller): Known,
+    PrivateCaller(caller): PrivateCaller,
     Ids([name]): Ids<1>,
     Json(body): Json,
 ) -> Result<axum::Json<Value>, Failure> {
@@ -79,7 +82,7 @@ pub async fn search(
 
 pub async fn files(
     Shared(state): Shared<Arc<State>>,
-    Known(caller): Known,
+    PrivateCaller(caller): PrivateCaller,
     Ids([name]): Ids<1>,
     Query(query): Query,
 ) -> Result<axum::Json<Value>, Failure> {
@@ -135,7 +138,7 @@ fn describe_file(base: &Base, status: &Status, file: &File) -> Value {
 }
 
 fn named(state: &State, caller: &Caller, name: String) -> Result<Arc<Base>, Failure> {
-    caller.require_operators(WHAT)?;
+    caller.require_trusted(WHAT)?;
     state
         .runs
         .bind(caller, &Binding::Named(name))?

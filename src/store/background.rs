@@ -7,7 +7,7 @@ use super::conversations::Advance;
 use super::{LEASE, NewTurn, Result, Saved, Store, after, now};
 
 /// Stream frames that are stored together.
-pub struct Progress<'a> {
+pub struct EventBatch<'a> {
     pub frames: &'a [u8],
     /// The sequence number that follows the last of them.
     pub until_number: u64,
@@ -35,7 +35,7 @@ impl Store {
         self.execute(sqlx::query("UPDATE fx_turns SET cancel_asked = 1 WHERE id = $1").bind(id)).await.map(drop)
     }
 
-    pub async fn add_events(&self, id: &str, progress: &Progress<'_>) -> Result<()> {
+    pub async fn add_events(&self, id: &str, progress: &EventBatch<'_>) -> Result<()> {
         let Some(insert) = adding_events(id, progress) else { return Ok(()) };
         self.execute(insert).await.map(drop)
     }
@@ -52,7 +52,7 @@ impl Store {
     }
 
     /// Ends a run that still holds its lease, with its last events.
-    pub async fn complete(&self, turn: &NewTurn<'_>, last: &Progress<'_>) -> Result<Saved> {
+    pub async fn complete(&self, turn: &NewTurn<'_>, last: &EventBatch<'_>) -> Result<Saved> {
         let sql = "UPDATE fx_turns SET lease_until = NULL, response = $2, records = $3 WHERE id = $1 AND lease_until IS NOT NULL";
         let update = sqlx::query(sql)
             .bind(turn.id)
@@ -62,7 +62,7 @@ impl Store {
     }
 
     /// Ends a run whose lease has lapsed, unless it has come back or another reader was first.
-    pub async fn bury(&self, id: &str, response: Vec<u8>, last: &Progress<'_>) -> Result<()> {
+    pub async fn fail_abandoned(&self, id: &str, response: Vec<u8>, last: &EventBatch<'_>) -> Result<()> {
         let sql = "UPDATE fx_turns SET lease_until = NULL, response = $2 WHERE id = $1 AND lease_until < $3";
         self.end_run(adding_events(id, last), sqlx::query(sql).bind(id).bind(response).bind(now()), None)
             .await
@@ -90,7 +90,7 @@ impl Store {
 }
 
 /// A run that has ended gains no events, and a write that is tried again adds none twice.
-fn adding_events(id: &str, progress: &Progress<'_>) -> Option<Statement> {
+fn adding_events(id: &str, progress: &EventBatch<'_>) -> Option<Statement> {
     let sql = "INSERT INTO fx_events (turn, until_number, frames)
                SELECT id, $2, $3 FROM fx_turns WHERE id = $1 AND lease_until IS NOT NULL ON CONFLICT DO NOTHING";
     let until_number = i64::try_from(progress.until_number).unwrap_or(i64::MAX);

@@ -73,7 +73,7 @@ impl Store {
             .execute(&mut *transaction)
             .await?;
         transaction.commit().await?;
-        self.empty_log().await;
+        self.truncate_wal().await;
         Ok(())
     }
 

@@ -89,7 +89,7 @@ impl Store {
             .bind(serde_json::to_vec(&records)?)
             .execute(&self.writer)
             .await?;
-        self.empty_log().await;
+        self.truncate_wal().await;
         Ok(())
     }
 }

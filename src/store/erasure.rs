@@ -23,7 +23,7 @@ impl Store {
             })
             .await?;
         if was_there {
-            self.empty_log().await;
+            self.truncate_wal().await;
         }
         Ok(was_there)
     }
@@ -41,7 +41,7 @@ impl Store {
             })
             .await?;
         if was_there {
-            self.empty_log().await;
+            self.truncate_wal().await;
         }
         Ok(was_there)
     }
@@ -84,13 +84,13 @@ impl Store {
             .await?;
         }
         if has_erased {
-            self.empty_log().await;
+            self.truncate_wal().await;
         }
         Ok(())
     }
 
     /// Erased text would otherwise linger in SQLite's write-ahead log.
-    pub(super) async fn empty_log(&self) {
+    pub(super) async fn truncate_wal(&self) {
         if self.is_sqlite() {
             let _ = sqlx::raw_sql("PRAGMA wal_checkpoint(TRUNCATE)").execute(&self.writer).await;
         }

@@ -15,7 +15,7 @@ mod turns;
 
 use std::time::Duration;
 
-pub use background::{Progress, Renewal};
+pub use background::{EventBatch, Renewal};
 pub use connect::Location;
 pub use conversations::Conversation;
 use http::StatusCode;
@@ -25,7 +25,7 @@ pub use turns::{NewTurn, Saved, StoredResponse, StoredTurn};
 
 use crate::util::failure::Failure;
 
-/// How long a run's claim outlives its last sign of life.
+/// How long a background run or a conversation's lock stays valid without being renewed.
 pub const LEASE: Duration = Duration::from_secs(20);
 
 /// How long a response is kept if no retention is set. A conversation is then kept until it is deleted.

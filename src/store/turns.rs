@@ -27,7 +27,7 @@ pub enum Saved {
     Yes,
     /// The parent was erased while the run went on.
     ParentIsGone,
-    /// The run gave no sign of life for too long, and its claim went to another.
+    /// The run did not renew its lease in time, so another request may have taken over.
     ClaimWasLost,
 }
 

@@ -11,7 +11,7 @@ use crate::util::failure::Failure;
 #[async_trait]
 pub trait Model: Send + Sync {
     /// Asks for one reply. Text goes to `sink` as it arrives, borrowed from the network buffer.
-    async fn reply(&self, request: &Request<'_>, sink: &mut Sink<'_>) -> Result<Reply, Failure>;
+    async fn reply(&self, request: &ModelInput<'_>, sink: &mut DeltaSink<'_>) -> Result<ModelReply, Failure>;
 
     /// The size of the context window in tokens, if it can be found out.
     async fn context_window(&self) -> Option<u64> {
@@ -19,7 +19,7 @@ pub trait Model: Send + Sync {
     }
 }
 
-pub type Sink<'a> = dyn FnMut(Delta) + Send + 'a;
+pub type DeltaSink<'a> = dyn FnMut(Delta) + Send + 'a;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Delta<'a> {
@@ -36,21 +36,21 @@ pub enum Delta<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub struct Request<'a> {
+pub struct ModelInput<'a> {
     pub system: &'a str,
     pub entries: &'a [Entry],
     /// Added to the end of the last tool result, for this request only.
     pub closing_note: Option<&'a str>,
-    pub tools: &'a [&'a Declaration],
+    pub tools: &'a [&'a ToolDeclaration],
     pub tool_choice: Choice<'a>,
     pub format: Option<&'a JsonFormat>,
     pub max_tokens: Option<u64>,
-    pub options: &'a Options,
+    pub options: &'a Sampling,
 }
 
-impl<'a> Request<'a> {
+impl<'a> ModelInput<'a> {
     /// The cheapest request there is: it shows whether the key and the model work.
-    pub fn probe(entries: &'a [Entry], options: &'a Options) -> Self {
+    pub fn probe(entries: &'a [Entry], options: &'a Sampling) -> Self {
         Self {
             system: "",
             entries,
@@ -70,13 +70,13 @@ impl<'a> Request<'a> {
 
 /// A tool as the model sees it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Declaration {
+pub struct ToolDeclaration {
     pub name: String,
     pub description: String,
     pub parameters: Value,
 }
 
-impl Declaration {
+impl ToolDeclaration {
     /// A name that every upstream accepts, and that is the same on every turn.
     pub fn flat_name(namespace: Option<&str>, name: &str) -> String {
         let joined = namespace.map_or_else(|| name.to_owned(), |namespace| format!("{namespace}__{name}"));
@@ -109,7 +109,7 @@ pub struct JsonFormat {
 
 /// Settings that the caller asked for. The others are not sent, as many models refuse them.
 #[derive(Clone, Debug, Default)]
-pub struct Options {
+pub struct Sampling {
     pub temperature: Option<f64>,
     pub top_p: Option<f64>,
     pub presence_penalty: Option<f64>,
@@ -125,7 +125,7 @@ pub struct Options {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Reply {
+pub struct ModelReply {
     pub calls: Vec<ToolCall>,
     pub replay: Replay,
     pub finish: Finish,

@@ -1,4 +1,4 @@
-//! Why a request failed, in terms that every door can pass on.
+//! The error of a request: an HTTP status, a message, and what a client needs to react to it.
 
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ pub struct Failure {
     pub param: Option<String>,
     pub retry_after: Option<Duration>,
     /// We have tried all that could help, so a client should not send the request again.
-    pub is_settled: bool,
+    pub do_not_retry: bool,
 }
 
 pub const CONTEXT_FULL: &str = "context_length_exceeded";
@@ -24,7 +24,7 @@ pub const NO_TOOLS: &str = "tools_not_supported";
 
 impl Failure {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        Self { status, message: message.into(), code: None, param: None, retry_after: None, is_settled: false }
+        Self { status, message: message.into(), code: None, param: None, retry_after: None, do_not_retry: false }
     }
 
     pub fn invalid(param: impl Into<String>, message: impl Into<String>) -> Self {
@@ -68,15 +68,15 @@ Only old turns and tool outputs can give way, and only with \"truncation\": \"au
         Self { retry_after: Some(wait), ..self }
     }
 
-    pub fn settled(self) -> Self {
-        Self { is_settled: true, ..self }
+    pub fn do_not_retry(self) -> Self {
+        Self { do_not_retry: true, ..self }
     }
 
     /// A load balancer takes 503 to mean that nothing was done, and sends the request to another replica.
-    pub fn never_to_be_replayed(self) -> Self {
+    pub fn after_side_effects(self) -> Self {
         let status = if self.status == StatusCode::SERVICE_UNAVAILABLE { StatusCode::BAD_GATEWAY } else { self.status };
         let message = format!("{} Tools were called before this failure, and may have had effects.", self.message);
-        Self { status, message, retry_after: None, is_settled: true, ..self }
+        Self { status, message, retry_after: None, do_not_retry: true, ..self }
     }
 
     pub fn has_code(&self, code: &str) -> bool {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::app::command::CommandResult;
-use crate::coding::{Agent, Screen, Turn, config};
+use crate::coding::{CodingAgent, Screen, Turn, config};
 use crate::document;
 use crate::util::console::{note, say};
 use crate::util::failure::Failure;
@@ -70,7 +70,7 @@ fn prompt(words: &[String]) -> CommandResult<String> {
     Some(prompt.trim().to_owned()).filter(|prompt| !prompt.is_empty()).ok_or("Give a prompt, or pipe one in.".into())
 }
 
-fn report(turn: &Turn, agent: Option<&Agent>, exit_code: u8) -> Value {
+fn report(turn: &Turn, agent: Option<&CodingAgent>, exit_code: u8) -> Value {
     let usage = turn.summary.as_ref().map(|summary| summary.usage).unwrap_or_default();
     let unstarted = if turn.was_interrupted { "cancelled" } else { "error" };
     let mut report = json!({

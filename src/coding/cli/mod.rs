@@ -11,7 +11,7 @@ use clap::{Parser, Subcommand};
 use crate::app::command;
 use crate::app::command::CommandResult;
 use crate::coding::{
-    Agent, Session, Settings, config, sandbox, shell, {self},
+    CodingAgent, Session, Settings, config, sandbox, shell, {self},
 };
 use crate::util::console::{note, say};
 use crate::util::isolate;
@@ -91,15 +91,15 @@ fn run(command: Option<Command>, resumed: Option<&str>) -> CommandResult<ExitCod
     Ok(ExitCode::SUCCESS)
 }
 
-/// This thread may wait for the user's typing, so tools and signals get another.
+/// The main thread blocks while the user types, so tools and signal handlers run on a worker thread.
 fn block_on<T>(command: impl Future<Output = CommandResult<T>>) -> CommandResult<T> {
     command::block_on(tokio::runtime::Builder::new_multi_thread().worker_threads(1), command)
 }
 
-fn agent(settings: Settings, resumed: Option<&str>) -> CommandResult<Agent> {
+fn agent(settings: Settings, resumed: Option<&str>) -> CommandResult<CodingAgent> {
     let workspace = &settings.workspace;
     let session = resumed.map_or_else(|| Ok(Session::new(workspace)), |id| Session::resume(workspace, id))?;
-    Ok(Agent::new(settings, session)?)
+    Ok(CodingAgent::new(settings, session)?)
 }
 
 async fn converse(resumed: Option<&str>) -> CommandResult {

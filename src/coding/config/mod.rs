@@ -62,7 +62,7 @@ pub fn workspace() -> Result<Workspace, ConfigError> {
     Workspace::new(Path::new("."), &state, user_home.as_deref()).map_err(unusable)
 }
 
-/// A provider that is not in use keeps its key at home.
+/// The variables to pass into a sandbox. The keys of search providers that are not in use are left out.
 fn own_variables(variables: &HashMap<String, String>, search: &crate::tools::web::Settings) -> Vec<String> {
     let providers = search.providers.iter().map(|configured| configured.provider.name);
     let of_providers = providers.flat_map(|name| ["KEY", "URL"].map(|part| search::variable(name, part)));

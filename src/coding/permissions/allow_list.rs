@@ -27,8 +27,8 @@ pub struct Allowed {
     pub operands: Operands,
 }
 
-const LOOKS: Allowed = Allowed { commands: "", risk: Risk::Low, switches: "", options: "", operands: Operands::Local };
-const BUILDS: Allowed = Allowed { risk: Risk::Steerable, ..LOOKS };
+const READS: Allowed = Allowed { commands: "", risk: Risk::Low, switches: "", options: "", operands: Operands::Local };
+const BUILDS: Allowed = Allowed { risk: Risk::Steerable, ..READS };
 
 const TESTS_JAVASCRIPT: Allowed = Allowed {
     commands: "npm test, bun test, pnpm test, yarn test",
@@ -44,26 +44,26 @@ pub const QUALIFIERS: &str = "all ci unit integration e2e watch fix write type d
     quick fast md json html";
 
 pub const ALLOW_LIST: &[Allowed] = &[
-    Allowed { commands: "pwd, git remote, git worktree list", switches: "-v", operands: Operands::None, ..LOOKS },
-    Allowed { commands: "printf, which", operands: Operands::Text, ..LOOKS },
-    Allowed { commands: "ls", switches: "-1 -A -F -S -a -d -h -l -p -r -t", ..LOOKS },
+    Allowed { commands: "pwd, git remote, git worktree list", switches: "-v", operands: Operands::None, ..READS },
+    Allowed { commands: "printf, which", operands: Operands::Text, ..READS },
+    Allowed { commands: "ls", switches: "-1 -A -F -S -a -d -h -l -p -r -t", ..READS },
     Allowed {
         commands: "git status",
         switches: "-b -s -u -uall -uno --branch --ignored --long --porcelain --porcelain=v1 --porcelain=v2 --short",
-        ..LOOKS
+        ..READS
     },
     Allowed {
         commands: "git diff, git log",
         switches: "-NUMBER -b -p -w --all --cached --check --decorate --follow --graph --name-only --name-status \
             --no-color --no-merges --numstat --oneline --patch --reverse --shortstat --staged --stat",
         options: "-n -U --author --grep --max-count --since --unified --until",
-        ..LOOKS
+        ..READS
     },
     Allowed { commands: "git fetch", switches: "-q -v --all --dry-run --quiet --tags", ..BUILDS },
     Allowed {
         commands: "node -v, node --version, npm -v, npm --version, bun -v, bun --version, cargo --version, go version",
         operands: Operands::None,
-        ..LOOKS
+        ..READS
     },
     // They run the release of themselves that the workspace names.
     Allowed { commands: "pnpm -v, pnpm --version, yarn -v, yarn --version", operands: Operands::None, ..BUILDS },

@@ -25,7 +25,7 @@ pub fn judge(line: &str, folder: &Path, workspace: &Workspace) -> Judged {
             let words: Vec<_> = words.iter().map(String::as_str).collect();
             risk = risk.max(ALLOW_LIST.iter().find(|allowed| allowed.admits(&words, &is_local)).ok_or(UNKNOWN)?.risk);
             let (words, least) = match &words[..] {
-                ["git", arguments @ ..] => git::harnessed(arguments, folder, &workspace.root),
+                ["git", arguments @ ..] => git::hardened(arguments, folder, &workspace.root),
                 _ => (words, Risk::Low),
             };
             risk = risk.max(least);

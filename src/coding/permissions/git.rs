@@ -1,4 +1,4 @@
-//! What it takes for git only to look, and only at the workspace.
+//! Running git so that it starts no program of the repository's choosing, and shows only the workspace.
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -21,7 +21,7 @@ const PRECAUTIONS: [&str; 7] = [
 const LISTS: &[&str] = &["--name-only", "--name-status", "--numstat", "--shortstat", "--stat"];
 
 /// The command for these arguments in `folder`, and the least risk that it has.
-pub fn harnessed<'w>(arguments: &[&'w str], folder: &Path, root: &Path) -> (Vec<&'w str>, Risk) {
+pub fn hardened<'w>(arguments: &[&'w str], folder: &Path, root: &Path) -> (Vec<&'w str>, Risk) {
     let Some((&verb, rest)) = arguments.split_first() else { return (vec!["git"], Risk::Low) };
     let top = folder.ancestors().find(|folder| folder.join(".git").exists());
     let holds_more = top.is_some_and(|top| !top.starts_with(root));

@@ -13,8 +13,8 @@ use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
 pub use self::rules::{Decision, Rules};
-use super::workspace::{GUIDE, Place, Workspace, Zone};
-use crate::agent::{Gate, Spec};
+use super::workspace::{GUIDE, ResolvedPath, Workspace, Zone};
+use crate::agent::{Gate, ToolSpec};
 use crate::tools::web;
 use crate::transcript::citations::SeenUrls;
 use crate::transcript::{
@@ -60,7 +60,7 @@ pub enum Risk {
 }
 
 impl Risk {
-    pub fn of_changing(place: &Place, workspace: &Workspace) -> Self {
+    pub fn of_changing(place: &ResolvedPath, workspace: &Workspace) -> Self {
         let instructs_later_sessions = place.path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(GUIDE))
             || workspace.guide().is_some_and(|guide| guide.is_ok_and(|guide| guide.path == place.path));
         if instructs_later_sessions { Self::Steerable } else { Self::Low }.in_zone(place.zone)
@@ -87,7 +87,7 @@ impl Risk {
 
 /// A call that is about to run.
 #[derive(Debug)]
-pub struct Request {
+pub struct PermissionRequest {
     /// Exactly what it does. A saved rule is for this text.
     pub action: String,
     /// Actions that it amounts to. If one was refused for good, so is this.
@@ -97,14 +97,14 @@ pub struct Request {
     pub change: Option<(String, String)>,
 }
 
-impl Request {
+impl PermissionRequest {
     pub fn new(action: String, risk: Risk) -> Self {
         Self { action, implies: Vec::new(), risk, change: None }
     }
 }
 
 pub struct Question {
-    pub request: Request,
+    pub request: PermissionRequest,
     pub reason: &'static str,
     pub answer: oneshot::Sender<Answer>,
 }
@@ -136,7 +136,7 @@ impl Permissions {
     }
 
     /// A refusal is for the model to read.
-    pub async fn check(&self, request: Request) -> Result<(), String> {
+    pub async fn check(&self, request: PermissionRequest) -> Result<(), String> {
         let mode = *self.mode.lock().unwrap_or_else(PoisonError::into_inner);
         if mode == Mode::Yolo {
             return Ok(());
@@ -181,7 +181,7 @@ pub struct WebGate(pub std::sync::Arc<Permissions>);
 
 #[async_trait]
 impl Gate for WebGate {
-    async fn permit(&self, tool: &Spec, arguments: &Value, transcript: &[Entry]) -> Result<(), String> {
+    async fn permit(&self, tool: &ToolSpec, arguments: &Value, transcript: &[Entry]) -> Result<(), String> {
         if transcript::sources(transcript).next().is_some() {
             self.0.has_read_web.store(true, Ordering::Relaxed);
         }
@@ -191,6 +191,6 @@ impl Gate for WebGate {
         let url = arguments["url"].as_str().unwrap_or_default();
         let is_seen = SeenUrls::outside_files(transcript).contains(url);
         let unseen = Risk::High("neither you nor a page gave this URL");
-        self.0.check(Request::new(format!("fetch {url}"), if is_seen { Risk::None } else { unseen })).await
+        self.0.check(PermissionRequest::new(format!("fetch {url}"), if is_seen { Risk::None } else { unseen })).await
     }
 }

@@ -23,7 +23,7 @@ pub use self::signals::end_with_this_program;
 /// The hidden command that a child is started with. Rust can start no session without `unsafe`, so we do it from within.
 pub const DETACH: &str = "detached";
 
-/// For the first or last words of a process to arrive.
+/// How long to wait for a process's first or last output.
 pub const MOMENT: Duration = Duration::from_millis(300);
 /// For a process to clean up, as git does with its lock files.
 pub const GRACE: Duration = Duration::from_secs(2);

@@ -61,9 +61,9 @@ impl Output {
 }
 
 pub fn readable(bytes: &[u8]) -> String {
-    static COLOUR: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[a-zA-Z]").ok());
+    static COLOUR: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"\x1b\[[0-9;?]*[a-zA-Z]"));
     let text = String::from_utf8_lossy(bytes).replace("\r\n", "\n").replace('\r', "\n");
-    text::printable(&COLOUR.as_ref().map_or(text.as_str().into(), |colour| colour.replace_all(&text, "")))
+    text::printable(&COLOUR.replace_all(&text, ""))
 }
 
 #[cfg(test)]

@@ -14,18 +14,18 @@ use crate::transcript::{
     Assistant, Entry, {self},
 };
 
-/// For an upstream that does not say.
+/// The context window to assume if the upstream does not report one.
 const ASSUMED_WINDOW: usize = 96_000;
 
 pub struct Session {
     pub id: String,
     workspace: Workspace,
-    /// It is locked. A session has none until something is said in it.
+    /// The session's locked file, which is created with its first entry.
     file: Option<File>,
     /// What is left of the turns that had to make room.
     digest: String,
     pieces: Vec<Entry>,
-    /// At any time, in turns that are gone too.
+    /// Whether any turn has read web content, including turns that were compacted away.
     pub has_read_web: bool,
 }
 

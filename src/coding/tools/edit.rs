@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::{Context, Definition, Job, content, done, fail_early, line_ends};
 use crate::agent::ToolError;
-use crate::coding::permissions::{Request, Risk};
+use crate::coding::permissions::{PermissionRequest, Risk};
 use crate::coding::secrets::MASK;
-use crate::coding::workspace::Place;
+use crate::coding::workspace::ResolvedPath;
 use crate::util::files;
 
 const MAX_BYTES: usize = 4 << 20;
@@ -62,9 +62,9 @@ fn change(
     let plan = fail_early(plan, place.zone)?;
     let shown = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     let change = plan.as_ref().ok().map(|(old, new)| (shown(old.as_deref().unwrap_or_default()), shown(new)));
-    let request = Request {
+    let request = PermissionRequest {
         change,
-        ..Request::new(format!("write {}", place.shown), Risk::of_changing(&place, &context.workspace))
+        ..PermissionRequest::new(format!("write {}", place.shown), Risk::of_changing(&place, &context.workspace))
     };
     Ok(Job::new(request, move |_| {
         let (old, new) = plan?;
@@ -85,7 +85,7 @@ fn masks_a_key(context: &Context, old: &[u8], new: &[u8]) -> bool {
     count(new, MASK) > count(old, MASK) && keys.any(|key| count(new, key) < count(old, key))
 }
 
-fn current(place: &Place) -> Result<Option<Vec<u8>>, String> {
+fn current(place: &ResolvedPath) -> Result<Option<Vec<u8>>, String> {
     match content::read(&place.path, MAX_BYTES) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Err(error) => Err(place.fault(error)),

@@ -16,7 +16,7 @@ use super::walk::{
 };
 use super::{Definition, Job, Outcome, content, done, fitting, result};
 use crate::agent::parse_arguments;
-use crate::coding::workspace::{Place, Workspace};
+use crate::coding::workspace::{ResolvedPath, Workspace};
 
 const PAGE: usize = 100;
 const MAX_COLLECTED: usize = 2000;
@@ -81,7 +81,7 @@ struct Found {
 }
 
 impl Query {
-    fn run(&self, workspace: &Workspace, root: &Place, stop: &CancellationToken) -> Outcome {
+    fn run(&self, workspace: &Workspace, root: &ResolvedPath, stop: &CancellationToken) -> Outcome {
         if self.pattern.contains('\n') {
             return Err("The pattern must be within one line.".into());
         }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Context, Definition, Job, Outcome, content, done, fitting, result, walk};
 use crate::agent::{ToolError, parse_arguments};
-use crate::coding::workspace::Place;
+use crate::coding::workspace::ResolvedPath;
 
 const MAX_LINES: usize = 400;
 const MAX_LINE_BYTES: usize = 2000;
@@ -59,11 +59,11 @@ struct ReadArguments {
     line_count: Option<usize>,
 }
 
-fn at_path(context: &Arc<Context>, arguments: &Value, look: fn(&Place) -> Outcome) -> Result<Job, ToolError> {
+fn at_path(context: &Arc<Context>, arguments: &Value, look: fn(&ResolvedPath) -> Outcome) -> Result<Job, ToolError> {
     Job::reading(context, "read", arguments["path"].as_str(), move |place, _| look(place))
 }
 
-fn read(place: &Place, start: usize, count: usize) -> Outcome {
+fn read(place: &ResolvedPath, start: usize, count: usize) -> Outcome {
     let (mut bytes, size) = content::read(&place.path, MAX_FILE_BYTES).map_err(|error| place.fault(error))?;
     let is_cut = size > MAX_FILE_BYTES as u64;
     if is_cut {
@@ -87,7 +87,7 @@ fn read(place: &Place, start: usize, count: usize) -> Outcome {
     result(shown, note)
 }
 
-fn list(place: &Place) -> Outcome {
+fn list(place: &ResolvedPath) -> Outcome {
     let (mut names, mut skipped) = (Vec::new(), Vec::new());
     for entry in std::fs::read_dir(&place.path).map_err(|error| place.fault(error))?.flatten() {
         let name = entry.file_name().to_string_lossy().into_owned();
@@ -108,7 +108,7 @@ fn list(place: &Place) -> Outcome {
     result(shown, format!("({note}{})", walk::skipped("Folders of git's or generated files", skipped)))
 }
 
-fn describe(place: &Place) -> Outcome {
+fn describe(place: &ResolvedPath) -> Outcome {
     let facts = std::fs::symlink_metadata(&place.path).map_err(|error| place.fault(error))?;
     let kind = match facts.file_type() {
         kind if kind.is_dir() => "folder",

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Definition, Job, done, fitting, result};
-use crate::coding::permissions::{Request, Risk};
+use crate::coding::permissions::{PermissionRequest, Risk};
 use crate::coding::state::{
     Version, {self},
 };
@@ -30,23 +30,25 @@ pub(super) const MEMORY: Definition = Definition {
             (context.workspace.clone(), arguments["fact"].as_str().unwrap_or_default().trim().to_owned());
         Ok(match arguments["action"].as_str() {
             Some("save") if fact.is_empty() => return Err("save needs a fact.".into()),
-            Some("save") => {
-                Job::new(Request::new(format!("remember {fact}"), Risk::High("every project will see it")), move |_| {
+            Some("save") => Job::new(
+                PermissionRequest::new(format!("remember {fact}"), Risk::High("every project will see it")),
+                move |_| {
                     state::update(&file(&workspace), |file: &mut File| {
                         file.facts.extend((!file.facts.contains(&fact)).then_some(fact));
                         Ok(())
                     })?;
                     done("Saved.".into())
-                })
-            }
-            Some("clear") => {
-                Job::new(Request::new("forget all memories".into(), Risk::High("it cannot be undone")), move |_| {
+                },
+            ),
+            Some("clear") => Job::new(
+                PermissionRequest::new("forget all memories".into(), Risk::High("it cannot be undone")),
+                move |_| {
                     let count =
                         state::update(&file(&workspace), |file: &mut File| Ok(std::mem::take(&mut file.facts).len()))?;
                     done(format!("Facts forgotten: {count}."))
-                })
-            }
-            _ => Job::new(Request::new("list memories".into(), Risk::None), move |_| {
+                },
+            ),
+            _ => Job::new(PermissionRequest::new("list memories".into(), Risk::None), move |_| {
                 let facts = facts(&workspace)?;
                 let (shown, count) = fitting(facts.iter().rev().map(|fact| format!("- {fact}")));
                 let cut = if count < facts.len() { format!(" Cut at the latest {count}.") } else { String::new() };

@@ -19,13 +19,13 @@ use secrecy::SecretString;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::permissions::{Permissions, Request, Risk};
+use super::permissions::{PermissionRequest, Permissions, Risk};
 use super::process::Processes;
 use super::secrets;
-use super::workspace::{Place, Workspace, Zone};
-use crate::agent::{Activity, Output, Spec, Tool, ToolError};
+use super::workspace::{ResolvedPath, Workspace, Zone};
+use crate::agent::{Activity, Output, Tool, ToolError, ToolSpec};
 use crate::transcript::Part;
-use crate::upstream::Declaration;
+use crate::upstream::ToolDeclaration;
 
 const DEFINITIONS: [Definition; 14] = [
     inspect::READ_FILE,
@@ -68,27 +68,27 @@ struct Definition {
 type Outcome = Result<Output, ToolError>;
 
 struct Job {
-    request: Request,
+    request: PermissionRequest,
     /// The token is cancelled when the turn is stopped.
     act: Box<dyn FnOnce(&CancellationToken) -> Outcome + Send>,
 }
 
 impl Job {
-    fn new(request: Request, act: impl FnOnce(&CancellationToken) -> Outcome + Send + 'static) -> Self {
+    fn new(request: PermissionRequest, act: impl FnOnce(&CancellationToken) -> Outcome + Send + 'static) -> Self {
         Self { request, act: Box::new(act) }
     }
 
     /// `verb` is `read`, or `search` for a call that shows what is in the files under a folder:
-    /// leave to list that folder is not enough for it.
+    /// permission to list that folder does not cover it.
     fn reading(
         context: &Context,
         verb: &str,
         path: Option<&str>,
-        read: impl FnOnce(&Place, &CancellationToken) -> Outcome + Send + 'static,
+        read: impl FnOnce(&ResolvedPath, &CancellationToken) -> Outcome + Send + 'static,
     ) -> Result<Self, ToolError> {
         let place = context.workspace.locate(path.unwrap_or("."))?;
-        let request = Request::new(format!("{verb} {}", place.shown), Risk::None.in_zone(place.zone));
-        Ok(Self::new(Request { implies: vec![format!("read {}", place.shown)], ..request }, move |stop| {
+        let request = PermissionRequest::new(format!("{verb} {}", place.shown), Risk::None.in_zone(place.zone));
+        Ok(Self::new(PermissionRequest { implies: vec![format!("read {}", place.shown)], ..request }, move |stop| {
             place.confirm()?;
             read(&place, stop)
         }))
@@ -126,21 +126,23 @@ pub fn all(context: &Arc<Context>) -> impl Iterator<Item = Arc<dyn Tool>> {
     DEFINITIONS.into_iter().map(|Definition { name, description, properties, required, only_reads, prepare }| {
         let parameters =
             json!({"type": "object", "properties": properties(), "required": required, "additionalProperties": false});
-        let spec =
-            Spec::local(Declaration { name: name.into(), description: description.into(), parameters }, only_reads);
+        let spec = ToolSpec::local(
+            ToolDeclaration { name: name.into(), description: description.into(), parameters },
+            only_reads,
+        );
         Arc::new(Checked { spec, prepare, context: context.clone() }) as Arc<dyn Tool>
     })
 }
 
 struct Checked {
-    spec: Spec,
+    spec: ToolSpec,
     prepare: fn(&Arc<Context>, Value) -> Result<Job, ToolError>,
     context: Arc<Context>,
 }
 
 #[async_trait]
 impl Tool for Checked {
-    fn spec(&self) -> &Spec {
+    fn spec(&self) -> &ToolSpec {
         &self.spec
     }
 

@@ -7,8 +7,8 @@ use serde_json::json;
 
 use super::{Context, Definition, Job, content, done, fail_early};
 use crate::agent::ToolError;
-use crate::coding::permissions::{Request, Risk};
-use crate::coding::workspace::{Place, Zone};
+use crate::coding::permissions::{PermissionRequest, Risk};
+use crate::coding::workspace::{ResolvedPath, Zone};
 use crate::util::files;
 
 pub const CREATE_FOLDER: Definition = Definition {
@@ -19,11 +19,14 @@ pub const CREATE_FOLDER: Definition = Definition {
     only_reads: false,
     prepare: |context, arguments| {
         let place = context.workspace.locate(arguments["path"].as_str().unwrap_or_default())?;
-        Ok(Job::new(Request::new(format!("create {}", place.shown), Risk::Low.in_zone(place.zone)), move |_| {
-            place.confirm()?;
-            fs::create_dir_all(&place.path).map_err(|error| place.fault(error))?;
-            done(format!("The folder {} is there.", place.shown))
-        }))
+        Ok(Job::new(
+            PermissionRequest::new(format!("create {}", place.shown), Risk::Low.in_zone(place.zone)),
+            move |_| {
+                place.confirm()?;
+                fs::create_dir_all(&place.path).map_err(|error| place.fault(error))?;
+                done(format!("The folder {} is there.", place.shown))
+            },
+        ))
     },
 };
 
@@ -37,7 +40,7 @@ pub const RENAME_FILE: Definition = Definition {
         let locate = |name: &str| {
             let place = context.workspace.locate_entry(arguments[name].as_str().unwrap_or_default())?;
             let least = if context.workspace.holds_protected(&place.path) { Zone::Protected } else { Zone::Inside };
-            Ok::<_, String>(Place { zone: place.zone.max(least), ..place })
+            Ok::<_, String>(ResolvedPath { zone: place.zone.max(least), ..place })
         };
         let (from, to) = (locate("old_path")?, locate("new_path")?);
         transfer(context, "move", &["read", "write", "delete"], from, to, |from, to| {
@@ -73,7 +76,7 @@ pub const DELETE_FILE: Definition = Definition {
         let place = context.workspace.locate_entry(arguments["path"].as_str().unwrap_or_default())?;
         let found = fail_early(facts(&place), place.zone)?;
         let risk = Risk::High("it cannot be undone").in_zone(place.zone);
-        Ok(Job::new(Request::new(format!("delete {}", place.shown), risk), move |_| {
+        Ok(Job::new(PermissionRequest::new(format!("delete {}", place.shown), risk), move |_| {
             place.confirm()?;
             let removed = if found?.is_dir() { fs::remove_dir(&place.path) } else { fs::remove_file(&place.path) };
             removed.map_err(|error| place.fault(error))?;
@@ -82,7 +85,7 @@ pub const DELETE_FILE: Definition = Definition {
     },
 };
 
-fn facts(place: &Place) -> Result<fs::Metadata, String> {
+fn facts(place: &ResolvedPath) -> Result<fs::Metadata, String> {
     fs::symlink_metadata(&place.path).map_err(|error| place.fault(error))
 }
 
@@ -91,11 +94,12 @@ fn transfer(
     context: &Context,
     verb: &str,
     at_source: &[&str],
-    from: Place,
-    to: Place,
-    act: fn(&Place, &Place) -> io::Result<()>,
+    from: ResolvedPath,
+    to: ResolvedPath,
+    act: fn(&ResolvedPath, &ResolvedPath) -> io::Result<()>,
 ) -> Result<Job, ToolError> {
-    let identity = |place: &Place| facts(place).ok().map(|facts| (facts.ino(), facts.mtime(), facts.mtime_nsec()));
+    let identity =
+        |place: &ResolvedPath| facts(place).ok().map(|facts| (facts.ino(), facts.mtime(), facts.mtime_nsec()));
     let (zone, replaced) = (from.zone.max(to.zone), identity(&to));
     let plan = facts(&from).and_then(|source| match facts(&to) {
         Ok(found) if found.is_dir() => Err(format!("{} is a folder. Give the whole new path.", to.shown)),
@@ -109,12 +113,15 @@ fn transfer(
     let action = format!("{verb} {:?} {word} {:?}", from.shown, to.shown);
     let implies = at_source.iter().map(|verb| format!("{verb} {}", from.shown)).chain([format!("write {}", to.shown)]);
     let risk = risk.max(Risk::of_changing(&to, &context.workspace)).in_zone(zone);
-    Ok(Job::new(Request { implies: implies.collect(), ..Request::new(action.clone(), risk) }, move |_| {
-        plan.and(from.confirm()).and(to.confirm())?;
-        if identity(&to) != replaced {
-            return Err(format!("{} has changed in the meantime, so it was not replaced.", to.shown).into());
-        }
-        act(&from, &to).map_err(|error| format!("Could not {action}: {error}."))?;
-        done(format!("Done: {action}."))
-    }))
+    Ok(Job::new(
+        PermissionRequest { implies: implies.collect(), ..PermissionRequest::new(action.clone(), risk) },
+        move |_| {
+            plan.and(from.confirm()).and(to.confirm())?;
+            if identity(&to) != replaced {
+                return Err(format!("{} has changed in the meantime, so it was not replaced.", to.shown).into());
+            }
+            act(&from, &to).map_err(|error| format!("Could not {action}: {error}."))?;
+            done(format!("Done: {action}."))
+        },
+    ))
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::{Definition, Job, Outcome, content, fitting, result, walk};
-use crate::coding::workspace::{Place, Workspace, Zone};
+use crate::coding::workspace::{ResolvedPath, Workspace, Zone};
 use crate::document;
 use crate::util::text::Language;
 
@@ -32,7 +32,7 @@ pub const SEMANTIC_SEARCH: Definition = Definition {
     },
 };
 
-fn search(query: &str, workspace: &Workspace, root: &Place, stop: &CancellationToken) -> Outcome {
+fn search(query: &str, workspace: &Workspace, root: &ResolvedPath, stop: &CancellationToken) -> Outcome {
     let ((sender, read), bytes_read, left_out) = (std::sync::mpsc::channel(), AtomicUsize::new(0), AtomicUsize::new(0));
     let visit = |path: &Path| {
         let has_room = bytes_read.load(Ordering::Relaxed) < MAX_TOTAL_BYTES;

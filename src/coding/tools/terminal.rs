@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Context, Definition, Job, Outcome, done, result};
 use crate::agent::{Output, ToolError, parse_arguments};
-use crate::coding::permissions::{Request, Risk, commands};
+use crate::coding::permissions::{PermissionRequest, Risk, commands};
 use crate::coding::process::{Exit, GRACE, MOMENT, Process, State, has_ended, readable};
 use crate::util::text;
 
@@ -82,7 +82,7 @@ fn prepare(context: &Arc<Context>, mut arguments: Value) -> Result<Job, ToolErro
             .remove(&id)
             .ok_or_else(|| format!("There is no session {id}. list shows those open."))
     };
-    let harmless = Request::new("use a background session".into(), Risk::None);
+    let harmless = PermissionRequest::new("use a background session".into(), Risk::None);
     Ok(match parse_arguments(arguments)? {
         Action::Exec { command, cwd, timeout_ms } => {
             let (request, script, folder) = judge(&context, &command, cwd)?;
@@ -96,7 +96,7 @@ fn prepare(context: &Arc<Context>, mut arguments: Value) -> Result<Job, ToolErro
             Job::new(request, move |stop| {
                 let (id, process) = context.processes.start_session(&command, &script, &existing(folder)?)?;
                 process.wait(MOMENT, stop, has_ended);
-                news(id, &process, None, "")
+                unread_output(id, &process, None, "")
             })
         }
         Action::List {} => Job::new(harmless, move |_| {
@@ -108,16 +108,21 @@ fn prepare(context: &Arc<Context>, mut arguments: Value) -> Result<Job, ToolErro
         }),
         Action::Read { session_id, cursor } => {
             let process = session(session_id)?;
-            Job::new(harmless, move |_| news(session_id, &process, cursor, ""))
+            Job::new(harmless, move |_| unread_output(session_id, &process, cursor, ""))
         }
         Action::Write { session_id, text } => {
             let process = session(session_id)?;
             let action = format!("type {text:?} into: {}", process.command);
-            Job::new(Request::new(action, Risk::High("a program may do anything with its input")), move |stop| {
-                process.write(&text).map_err(|error| format!("The session did not take all of the text: {error}."))?;
-                process.wait(MOMENT, stop, has_ended);
-                news(session_id, &process, None, "")
-            })
+            Job::new(
+                PermissionRequest::new(action, Risk::High("a program may do anything with its input")),
+                move |stop| {
+                    process
+                        .write(&text)
+                        .map_err(|error| format!("The session did not take all of the text: {error}."))?;
+                    process.wait(MOMENT, stop, has_ended);
+                    unread_output(session_id, &process, None, "")
+                },
+            )
         }
         Action::Wait { session_id, return_when, pattern, wait_ceiling_ms } => {
             let (process, most) =
@@ -132,7 +137,7 @@ fn prepare(context: &Arc<Context>, mut arguments: Value) -> Result<Job, ToolErro
                     let mut state = process.state();
                     state.awaited = state.output.total;
                 }
-                news(session_id, &process, None, if came { "" } else { " The wait ran out." })
+                unread_output(session_id, &process, None, if came { "" } else { " The wait ran out." })
             })
         }
         Action::Signal { session_id, signal } => {
@@ -147,7 +152,7 @@ fn prepare(context: &Arc<Context>, mut arguments: Value) -> Result<Job, ToolErro
             Job::new(harmless, move |stop| {
                 process.signal(signal);
                 process.wait(MOMENT, stop, has_ended);
-                news(session_id, &process, None, "")
+                unread_output(session_id, &process, None, "")
             })
         }
         Action::Close { session_id, close_policy } => {
@@ -161,11 +166,15 @@ fn prepare(context: &Arc<Context>, mut arguments: Value) -> Result<Job, ToolErro
     })
 }
 
-fn judge(context: &Context, command: &str, cwd: Option<String>) -> Result<(Request, String, PathBuf), ToolError> {
+fn judge(
+    context: &Context,
+    command: &str,
+    cwd: Option<String>,
+) -> Result<(PermissionRequest, String, PathBuf), ToolError> {
     let folder = context.workspace.locate(cwd.as_deref().unwrap_or("."))?;
     let judged = commands::judge(command, &folder.path, &context.workspace);
     let place = if folder.shown == "." { String::new() } else { format!(" in {:?}", folder.shown) };
-    let request = Request::new(format!("run{place}: {}", command.trim()), judged.risk.in_zone(folder.zone));
+    let request = PermissionRequest::new(format!("run{place}: {}", command.trim()), judged.risk.in_zone(folder.zone));
     Ok((request, judged.script, folder.path))
 }
 
@@ -215,7 +224,7 @@ fn awaited(until: Until, pattern: String) -> impl FnMut(&mut State) -> bool {
 }
 
 /// What a session has written since it was last read.
-fn news(id: u64, process: &Process, cursor: Option<usize>, remark: &str) -> Outcome {
+fn unread_output(id: u64, process: &Process, cursor: Option<usize>, remark: &str) -> Outcome {
     let mut state = process.state();
     let from = cursor.unwrap_or(state.cursor);
     let page = state.output.page(from);

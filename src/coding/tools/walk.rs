@@ -10,7 +10,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use ignore::{DirEntry, WalkBuilder, WalkState};
 use tokio_util::sync::CancellationToken;
 
-use crate::coding::workspace::{Place, Workspace};
+use crate::coding::workspace::{ResolvedPath, Workspace};
 
 const SKIPPED: &[&str] = &[".git", "node_modules", "dist", "build", "coverage", ".next", ".zig-cache", "zig-out"];
 const MAX_FILES: usize = 100_000;
@@ -23,7 +23,7 @@ pub fn is_skipped(folder: &OsStr) -> bool {
 /// Each thread gets a visitor of its own. Gives a warning if not all was seen, and otherwise nothing.
 pub fn files<V: FnMut(&Path) + Send>(
     workspace: &Workspace,
-    root: &Place,
+    root: &ResolvedPath,
     stop: &CancellationToken,
     new_visitor: impl Fn() -> V,
 ) -> Result<String, String> {

@@ -7,22 +7,22 @@ use regex::{Captures, Regex};
 use url::Url;
 
 use super::SITE_HOSTS;
+use crate::util::text;
 
 const MAX_FRAGMENT: usize = 80;
 
-static MARKUP: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    let parts = [
+static MARKUP: LazyLock<Regex> = LazyLock::new(|| {
+    text::pattern(concat!(
         r"(?<code>`[^`]+`)",
-        r"!\[(?<alt>(?:\\.|[^\]\\])*)\](?:\[[^\]]*\]|\([^)]*\))",
-        r"(?<url><https?://[^\s>]+>|https?://[^\s)\]]+)",
-        r"(?<kept>urn:\S+|\w*::\w+(?:::\w+)*|\w+:[\w-]+:[\w:][\w:-]*)",
-        r"(?<icon>:#?[a-z][a-z0-9_-]*:)",
-        r"\\(?<escaped>[[:punct:]])",
-        r"(?<entity>&#?\w{1,31};)",
-        r"(?<gap><br>)",
-        r"</?u>|\\$",
-    ];
-    Regex::new(&parts.join("|")).ok()
+        r"|!\[(?<alt>(?:\\.|[^\]\\])*)\](?:\[[^\]]*\]|\([^)]*\))",
+        r"|(?<url><https?://[^\s>]+>|https?://[^\s)\]]+)",
+        r"|(?<kept>urn:\S+|\w*::\w+(?:::\w+)*|\w+:[\w-]+:[\w:][\w:-]*)",
+        r"|(?<icon>:#?[a-z][a-z0-9_-]*:)",
+        r"|\\(?<escaped>[[:punct:]])",
+        r"|(?<entity>&#?\w{1,31};)",
+        r"|(?<gap><br>)",
+        r"|</?u>|\\$",
+    ))
 });
 
 pub fn is_image_definition(line: &str) -> bool {
@@ -33,8 +33,7 @@ pub fn is_image_definition(line: &str) -> bool {
 
 /// One line that is not code.
 pub fn tidy(line: &str) -> String {
-    let Some(markup) = MARKUP.as_ref() else { return line.to_owned() };
-    let tidied = markup.replace_all(line, |found: &Captures| {
+    let tidied = MARKUP.replace_all(line, |found: &Captures| {
         let part = |name| found.name(name).map(|part| part.as_str());
         if let Some(url) = part("url") {
             return shorten(&url.replace('\\', ""));

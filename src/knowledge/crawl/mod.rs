@@ -15,7 +15,7 @@ use tokio::time::Instant;
 
 use self::variants::Variants;
 use self::visit::{Reading, Visit};
-use self::writer::Writer;
+use self::writer::IndexUpdater;
 use super::base::{Base, Opened};
 use super::manifest::{Indexed, Manifest, Unread};
 use super::path;
@@ -60,7 +60,7 @@ enum Done {
 struct Crawl<'c> {
     base: &'c Base,
     catalog: &'c Catalog,
-    writer: Arc<Writer>,
+    writer: Arc<IndexUpdater>,
     manifest: Manifest,
     is_first: bool,
     queue: VecDeque<String>,
@@ -93,7 +93,7 @@ impl<'c> Crawl<'c> {
         Self {
             base,
             catalog,
-            writer: Arc::new(Writer::new(opened)),
+            writer: Arc::new(IndexUpdater::new(opened)),
             is_first: manifest.crawled_at.is_none(),
             template: Arc::new(manifest.template.clone()),
             manifest,
@@ -331,7 +331,7 @@ impl<'c> Crawl<'c> {
     async fn commit(&mut self, is_last: bool) -> Result<(), String> {
         let (writer, mut manifest) = (self.writer.clone(), self.manifest.clone());
         let commit = move || {
-            manifest.sum_up();
+            manifest.update_totals();
             writer.commit(&manifest, is_last).map(|()| Arc::new(manifest))
         };
         let manifest = blocking(commit).await?;

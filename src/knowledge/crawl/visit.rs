@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::writer::Writer;
+use super::writer::IndexUpdater;
 use crate::document::{Obstacle, visible_text};
 use crate::knowledge::base::{
     Base, {self},
@@ -101,7 +101,7 @@ pub async fn read(base: &Base, catalog: &Catalog, path: &str, known: Option<&Ind
 
 /// It blocks. `known` is what the index has of the page.
 pub fn index(
-    writer: &Writer,
+    writer: &IndexUpdater,
     template: Arc<Template>,
     path: &str,
     read: Reading,

@@ -9,13 +9,13 @@ use crate::knowledge::index::Entries;
 use crate::knowledge::manifest::Manifest;
 
 /// Every method blocks, and its error completes "… could not be read: ".
-pub struct Writer {
+pub struct IndexUpdater {
     pub opened: Arc<Opened>,
     /// Opened on the first change, as it takes threads and memory.
     inner: Mutex<Option<IndexWriter>>,
 }
 
-impl Writer {
+impl IndexUpdater {
     pub fn new(opened: Arc<Opened>) -> Self {
         Self { opened, inner: Mutex::default() }
     }

@@ -9,7 +9,7 @@ use url::Url;
 
 use super::aem_address::{AemSite, sanitise};
 use super::remote::{
-    Fault, Remote, {self},
+    FetchError, Remote, {self},
 };
 use super::{Catalog, Listed, Read, Source, Version, is_same_site, query_index, sitemap};
 use crate::document::aem::Page;
@@ -80,11 +80,11 @@ impl Source for Aem {
                 Ok(Some(download)) => return self.page(download, form.ends_with(".md"), catalog).await,
                 Ok(None) => {}
                 // A CDN may block the Markdown alone.
-                Err(cause @ Fault::Protected(StatusCode::FORBIDDEN)) => fault = Some(cause),
+                Err(cause @ FetchError::Protected(StatusCode::FORBIDDEN)) => fault = Some(cause),
                 Err(cause) => return cause.of_page(),
             }
         }
-        fault.map_or(Ok(Read::Missing), Fault::of_page)
+        fault.map_or(Ok(Read::Missing), FetchError::of_page)
     }
 
     /// `/a` and `/a/` are different pages here.
@@ -190,7 +190,7 @@ impl Aem {
             .get(Get { max_bytes: MAX_FRAGMENT_BYTES, follow: &|_| false, ..Get::new(url) }, None)
             .await
         {
-            Err(Fault::Protected(_)) => None,
+            Err(FetchError::Protected(_)) => None,
             download => download.map_err(|cause| format!("its fragment {path} could not be read: {cause}"))?,
         };
         let raw = download.filter(|download| download.status.is_success()).map(Raw::from);

@@ -16,10 +16,10 @@ use crate::util::isolate::Workers;
 
 const MAX_AT_ONCE: usize = 8;
 const MAX_TRIES: u32 = 3;
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
+const MAX_RETRY_WAIT: Duration = Duration::from_secs(60);
 
 #[derive(Debug, thiserror::Error)]
-pub enum Fault {
+pub enum FetchError {
     #[error("the site is protected ({0}), and needs its token in a named knowledge base")]
     Protected(StatusCode),
     #[error("the site answered {0}")]
@@ -28,15 +28,15 @@ pub enum Fault {
     Unreached(String),
 }
 
-impl Fault {
+impl FetchError {
     /// What it means for the page that was asked for.
     pub fn of_page(self) -> Result<Read, String> {
         if let Self::Protected(_) = self { Ok(Read::Closed(self.into())) } else { Err(self.into()) }
     }
 }
 
-impl From<Fault> for String {
-    fn from(fault: Fault) -> Self {
+impl From<FetchError> for String {
+    fn from(fault: FetchError) -> Self {
         fault.to_string()
     }
 }
@@ -77,7 +77,7 @@ impl Remote {
     }
 
     /// `None` if there is no such file. A redirect that was not followed, and a 304, are results.
-    pub async fn get(&self, mut get: Get<'_>, known: Option<&Version>) -> Result<Option<Download>, Fault> {
+    pub async fn get(&self, mut get: Get<'_>, known: Option<&Version>) -> Result<Option<Download>, FetchError> {
         let conditions = known
             .into_iter()
             .flat_map(|known| [(header::IF_NONE_MATCH, &known.tag), (header::IF_MODIFIED_SINCE, &known.modified)]);
@@ -89,21 +89,22 @@ impl Remote {
             self.wait_for_turn().await;
             tries += 1;
             let attempt = Get { url: get.url.clone(), headers: get.headers.clone(), trust: Some(&self.trust), ..get };
-            let download = self.net.download(attempt).await.map_err(|error| Fault::Unreached(error.to_string()))?;
+            let download =
+                self.net.download(attempt).await.map_err(|error| FetchError::Unreached(error.to_string()))?;
             let asked_wait = net::retry_after(&download.headers);
             let is_busy = download.status == StatusCode::TOO_MANY_REQUESTS
                 || download.status.is_server_error() && asked_wait.is_some();
             let wait = asked_wait.unwrap_or(Duration::from_secs(tries.into()));
             if is_busy {
                 let mut pace = self.pace.lock().unwrap_or_else(PoisonError::into_inner);
-                pace.0 = pace.0.max(Instant::now() + wait.min(LONGEST_WAIT));
+                pace.0 = pace.0.max(Instant::now() + wait.min(MAX_RETRY_WAIT));
             }
             return match download.status.as_u16() {
-                _ if is_busy && tries < MAX_TRIES && wait <= LONGEST_WAIT => continue,
+                _ if is_busy && tries < MAX_TRIES && wait <= MAX_RETRY_WAIT => continue,
                 200..=399 => Ok(Some(download)),
                 404 | 410 => Ok(None),
-                401 | 403 => Err(Fault::Protected(download.status)),
-                _ => Err(Fault::Answered(download.status)),
+                401 | 403 => Err(FetchError::Protected(download.status)),
+                _ => Err(FetchError::Answered(download.status)),
             };
         }
     }
@@ -123,7 +124,7 @@ impl Remote {
     }
 
     /// A file about the site, such as a sitemap. Some hosts answer for any path with an HTML page.
-    pub async fn get_file(&self, url: Url, max_bytes: usize) -> Result<Option<Download>, Fault> {
+    pub async fn get_file(&self, url: Url, max_bytes: usize) -> Result<Option<Download>, FetchError> {
         let mut get = Get { max_bytes, ..Get::new(url) };
         get.headers.insert(header::ACCEPT, HeaderValue::from_static("*/*"));
         let is_page = |download: &Download| {

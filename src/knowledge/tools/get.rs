@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{SEARCH_TOOL, output};
-use crate::agent::{Activity, Output, Spec, Tool, ToolError, parse_arguments};
+use crate::agent::{Activity, Output, Tool, ToolError, ToolSpec, parse_arguments};
 use crate::document::Window;
 use crate::knowledge::base::LivePage;
 use crate::knowledge::sources::Catalog;
@@ -17,12 +17,12 @@ use crate::util::text;
 
 const MAX_SUGGESTIONS: usize = 5;
 
-static SPEC: LazyLock<Spec> = LazyLock::new(|| {
+static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
     let schema = Window::schema(
         "path",
         json!({"type": "string", "minLength": 1, "maxLength": 2048, "description": "As a result gave it"}),
     );
-    Spec::reading(super::GET_TOOL, "Read more of a page that a search has found.", schema)
+    ToolSpec::reading(super::GET_TOOL, "Read more of a page that a search has found.", schema)
 });
 
 #[derive(Deserialize)]
@@ -38,7 +38,7 @@ pub struct GetTool {
 
 #[async_trait]
 impl Tool for GetTool {
-    fn spec(&self) -> &Spec {
+    fn spec(&self) -> &ToolSpec {
         &SPEC
     }
 

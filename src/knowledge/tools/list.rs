@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{SEARCH_TOOL, output, unreadable};
-use crate::agent::{Activity, MAX_RESULT_CHARS, Output, Spec, Tool, ToolError, parse_arguments};
+use crate::agent::{Activity, MAX_RESULT_CHARS, Output, Tool, ToolError, ToolSpec, parse_arguments};
 use crate::knowledge::base::within_root;
 use crate::knowledge::manifest::Manifest;
 use crate::knowledge::sources::Catalog;
@@ -18,13 +18,13 @@ const MAX_SECTIONS: usize = 30;
 /// What is left for the total and the sections.
 const SUMMARY_CHARS: usize = 4000;
 
-static SPEC: LazyLock<Spec> = LazyLock::new(|| {
+static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
     let properties = json!({
         "prefix": {"type": "string", "maxLength": 2048, "description": "Optional: only pages under this path"},
         "query": {"type": "string", "maxLength": 400, "description": "Optional: words of the path or title"},
         "limit": {"type": "integer", "minimum": 1, "maximum": 500, "description": "Optional: how many pages"},
     });
-    Spec::reading(
+    ToolSpec::reading(
         super::LIST_TOOL,
         "List the pages' paths and titles, without their text.",
         json!({"type": "object", "properties": properties}),
@@ -44,7 +44,7 @@ pub struct ListTool {
 
 #[async_trait]
 impl Tool for ListTool {
-    fn spec(&self) -> &Spec {
+    fn spec(&self) -> &ToolSpec {
         &SPEC
     }
 

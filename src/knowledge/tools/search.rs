@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{SEARCH_TOOL, output, unreadable};
-use crate::agent::{Activity, Output, Spec, Tool, ToolError, parse_arguments};
+use crate::agent::{Activity, Output, Tool, ToolError, ToolSpec, parse_arguments};
 use crate::knowledge::{Base, Hit};
 use crate::transcript::{Part, Source};
 
@@ -13,14 +13,18 @@ const ALWAYS_SHOWN: usize = 3;
 /// A later passage whose score is under this share of the best one's is not worth its tokens.
 const LEAST_SHARE: f32 = 0.6;
 
-static SPEC: LazyLock<Spec> = LazyLock::new(|| {
+static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
     let properties = json!({
         "query": {"type": "string", "minLength": 1, "maxLength": 2000, "description": "The question, with its exact names"},
         "prefix": {"type": "string", "maxLength": 2048, "description": "Optional: only pages under this path"},
         "limit": {"type": "integer", "minimum": 1, "maximum": 20, "description": "Optional: how many passages"},
     });
     let description = "Search the documentation that this conversation is about. Use it first, for any question. Gives the best passages.";
-    Spec::reading(SEARCH_TOOL, description, json!({"type": "object", "properties": properties, "required": ["query"]}))
+    ToolSpec::reading(
+        SEARCH_TOOL,
+        description,
+        json!({"type": "object", "properties": properties, "required": ["query"]}),
+    )
 });
 
 #[derive(Deserialize)]
@@ -37,7 +41,7 @@ pub struct SearchTool {
 
 #[async_trait]
 impl Tool for SearchTool {
-    fn spec(&self) -> &Spec {
+    fn spec(&self) -> &ToolSpec {
         &SPEC
     }
 

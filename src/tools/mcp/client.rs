@@ -12,7 +12,7 @@ use rmcp::{RoleClient, ServiceExt};
 use super::ServerSettings;
 use super::tool::RemoteTool;
 use crate::agent::Tool;
-use crate::net::Service;
+use crate::net::HttpClient;
 use crate::util::text;
 
 const LISTING_TIME: Duration = Duration::from_secs(8);
@@ -31,13 +31,13 @@ pub struct Session {
 
 impl Session {
     /// `http` follows no redirect, and has been checked for this URL.
-    pub async fn open(settings: ServerSettings, http: &Service) -> Result<Arc<Self>, String> {
+    pub async fn open(settings: ServerSettings, http: &HttpClient) -> Result<Arc<Self>, String> {
         let config = StreamableHttpClientTransportConfig::with_uri(settings.url.as_str())
             .custom_headers(settings.headers.clone())
             .max_sse_event_size(MAX_MESSAGE_BYTES)
             .max_json_response_size(MAX_MESSAGE_BYTES);
         let transport = StreamableHttpClientTransport::with_client(
-            http.client().map_err(|error| error.to_string())?.clone(),
+            http.inner().map_err(|error| error.to_string())?.clone(),
             config,
         );
         let open = async {

@@ -6,6 +6,6 @@ mod settings;
 mod tool;
 
 pub use client::Session;
-pub use service::Service;
+pub use service::McpServer;
 pub use settings::{Filter, ServerSettings};
 pub use tool::tool_name;

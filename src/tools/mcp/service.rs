@@ -16,11 +16,11 @@ use crate::agent::{
 use crate::util::text;
 
 #[derive(Clone)]
-pub struct Service {
+pub struct McpServer {
     pub tools: Vec<Arc<dyn Tool>>,
 }
 
-impl ServerHandler for Service {
+impl ServerHandler for McpServer {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("fx-proxy", env!("CARGO_PKG_VERSION")))

@@ -73,7 +73,7 @@ pub struct Filter {
     /// What the server must say of the tool.
     pub read_only: Option<bool>,
     /// A tool that its server marks as destructive is chosen only by name.
-    pub shuns_destructive: bool,
+    pub excludes_destructive: bool,
 }
 
 impl Filter {
@@ -87,7 +87,7 @@ impl Filter {
             tool.annotations.as_ref().is_some_and(|hints| hints.destructive_hint == Some(true)) && !is_read_only;
         self.names
             .as_ref()
-            .map_or(!(is_destructive && self.shuns_destructive), |names| names.iter().any(|name| *name == tool.name))
+            .map_or(!(is_destructive && self.excludes_destructive), |names| names.iter().any(|name| *name == tool.name))
             && self.read_only.is_none_or(|wanted| wanted == is_read_only)
     }
 }
@@ -101,7 +101,7 @@ mod tests {
         let tool = |hints| serde_json::json!({"name": "wipe", "inputSchema": {}, "annotations": hints});
         let [destructive, unmarked] = [serde_json::json!({"destructiveHint": true}), serde_json::json!({})]
             .map(|hints| serde_json::from_value(tool(hints)).unwrap());
-        let unnamed = Filter { shuns_destructive: true, ..Filter::default() };
+        let unnamed = Filter { excludes_destructive: true, ..Filter::default() };
         assert!(unnamed.has(&unmarked) && !unnamed.has(&destructive));
         assert!(Filter { names: Some(vec!["wipe".into()]), ..unnamed }.has(&destructive));
     }

@@ -7,21 +7,21 @@ use rmcp::model::{CallToolRequestParams, ContentBlock};
 use serde_json::Value;
 
 use super::{ServerSettings, Session};
-use crate::agent::{Activity, Output, RemoteCall, Spec, Tool, ToolError};
+use crate::agent::{Activity, Output, RemoteCall, Tool, ToolError, ToolSpec};
 use crate::transcript::Part;
-use crate::upstream::Declaration;
+use crate::upstream::ToolDeclaration;
 use crate::util::ids;
 
 pub struct RemoteTool {
     session: Arc<Session>,
     /// As the server knows it.
     name: String,
-    spec: Spec,
+    spec: ToolSpec,
 }
 
 /// The name that the model is given.
 pub fn tool_name(label: &str, name: &str) -> String {
-    Declaration::flat_name(Some(&format!("mcp__{label}")), name)
+    ToolDeclaration::flat_name(Some(&format!("mcp__{label}")), name)
 }
 
 /// What ties an approval to the server that it was given for.
@@ -37,19 +37,19 @@ impl RemoteTool {
         parameters
             .as_object_mut()
             .map(|schema| schema.entry("properties").or_insert(Value::Object(Default::default())));
-        let declaration = Declaration {
+        let declaration = ToolDeclaration {
             name: tool_name(&server.label, &tool.name),
             description: tool.description.as_deref().unwrap_or_default().to_owned(),
             parameters,
         };
-        let spec = Spec::foreign(declaration, server.ask.has(tool) || !server.trusted.has(tool));
+        let spec = ToolSpec::foreign(declaration, server.ask.has(tool) || !server.trusted.has(tool));
         Self { session, name: tool.name.to_string(), spec }
     }
 }
 
 #[async_trait]
 impl Tool for RemoteTool {
-    fn spec(&self) -> &Spec {
+    fn spec(&self) -> &ToolSpec {
         &self.spec
     }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::pages::{Page, Pages, Reach};
-use crate::agent::{Activity, MAX_RESULT_CHARS, Output, Spec, Tool, ToolError, parse_arguments};
+use crate::agent::{Activity, MAX_RESULT_CHARS, Output, Tool, ToolError, ToolSpec, parse_arguments};
 use crate::document::{Document, Window};
 use crate::net::parse_web_url;
 use crate::transcript::{Part, Source};
@@ -16,9 +16,9 @@ use crate::transcript::{Part, Source};
 const FRAME_CHARS: usize = 450;
 const PAGES_KEPT: usize = 4;
 
-static SPEC: LazyLock<Spec> = LazyLock::new(|| {
+static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
     let schema = Window::schema("url", json!({"type": "string", "minLength": 1, "maxLength": 2048}));
-    Spec::reading(super::FETCH_TOOL, "Read a web page or PDF as Markdown.", schema)
+    ToolSpec::reading(super::FETCH_TOOL, "Read a web page or PDF as Markdown.", schema)
 });
 
 #[derive(Deserialize)]
@@ -55,7 +55,7 @@ impl FetchTool {
 
 #[async_trait]
 impl Tool for FetchTool {
-    fn spec(&self) -> &Spec {
+    fn spec(&self) -> &ToolSpec {
         &SPEC
     }
 

@@ -52,7 +52,7 @@ pub struct Web {
 impl Web {
     /// The tools for one run.
     pub fn tools(&self, options: Options, payer: Payer) -> Vec<Arc<dyn Tool>> {
-        let reach = Reach { filter: options.filter.clone(), allowed_addresses: payer.may_use_operators };
+        let reach = Reach { filter: options.filter.clone(), allowed_addresses: payer.is_trusted };
         let fetch =
             (!options.search_only).then(|| Arc::new(FetchTool::new(self.pages.clone(), reach)) as Arc<dyn Tool>);
         let search = self

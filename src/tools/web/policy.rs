@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use super::{FETCH_TOOL, SEARCH_TOOL};
-use crate::agent::{Gate, Spec};
+use crate::agent::{Gate, ToolSpec};
 use crate::transcript::citations::SeenUrls;
 use crate::transcript::{
     Content, Entry, Part, {self},
@@ -28,7 +28,7 @@ pub struct OnlySeenUrls {
 
 #[async_trait]
 impl Gate for OnlySeenUrls {
-    async fn permit(&self, tool: &Spec, arguments: &Value, transcript: &[Entry]) -> Result<(), String> {
+    async fn permit(&self, tool: &ToolSpec, arguments: &Value, transcript: &[Entry]) -> Result<(), String> {
         // The call was written before the results of its own step came.
         let step =
             transcript.iter().rposition(|entry| matches!(entry, Entry::Assistant(_))).unwrap_or(transcript.len());

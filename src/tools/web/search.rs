@@ -9,9 +9,9 @@ use url::Url;
 use super::hits::{
     Hit, {self},
 };
-use super::providers::{Billing, Endpoint, Fault, Pace, Provider, Query};
+use super::providers::{Billing, Endpoint, Pace, Provider, ProviderError, Query};
 use crate::agent::ToolError;
-use crate::net::{Net, Service};
+use crate::net::{HttpClient, Net};
 use crate::upstream::chat::Dialect;
 use crate::util::metrics::Metrics;
 
@@ -33,13 +33,13 @@ pub struct ProviderSettings {
     pub key: Option<SecretString>,
 }
 
-/// Whom a search is made for.
+/// The caller that a search is made for, which decides whose key pays for it.
 #[derive(Clone)]
 pub struct Payer {
     /// Paid results are cached for this owner alone.
     pub owner: String,
     pub upstream_key: Option<SecretString>,
-    pub may_use_operators: bool,
+    pub is_trusted: bool,
 }
 
 pub struct Results {
@@ -50,7 +50,7 @@ pub struct Results {
 
 struct Configured {
     settings: ProviderSettings,
-    service: Service,
+    http: HttpClient,
     pace: tokio::sync::Mutex<Pace>,
 }
 
@@ -65,7 +65,7 @@ pub struct Search {
 impl Search {
     pub fn new(settings: Settings, net: &Net, metrics: Arc<Metrics>) -> Self {
         let configure = |settings: ProviderSettings| Configured {
-            service: net.service(&settings.base_url),
+            http: net.client_for(&settings.base_url),
             settings,
             pace: Default::default(),
         };
@@ -106,7 +106,7 @@ impl Search {
             let provider = configured.settings.provider.name;
             match self.ask(at, configured, query, payer).await {
                 Ok((hits, cached)) => return Ok(Results { hits, provider, cached }),
-                Err(Fault { cause, remedy }) => failures.push(format!("{provider} {cause}. {remedy}")),
+                Err(ProviderError { cause, remedy }) => failures.push(format!("{provider} {cause}. {remedy}")),
             }
         }
         let provider = self.providers.last().map(|configured| configured.settings.provider.name);
@@ -120,13 +120,13 @@ impl Search {
         configured: &Configured,
         query: &Query,
         payer: &Payer,
-    ) -> Result<(Arc<[Hit]>, bool), Fault> {
+    ) -> Result<(Arc<[Hit]>, bool), ProviderError> {
         let ProviderSettings { provider, base_url, key } = &configured.settings;
         let key = match (provider.billing, key, &payer.upstream_key) {
             (Billing::Free, ..) => "",
-            (_, Some(key), _) if payer.may_use_operators => key.expose_secret(),
+            (_, Some(key), _) if payer.is_trusted => key.expose_secret(),
             (_, Some(_), _) => {
-                return Err(Fault::new(
+                return Err(ProviderError::new(
                     "is paid for by the operator",
                     "Callers need a proxy key (PROXY_API_KEY) to use it.",
                 ));
@@ -136,10 +136,10 @@ impl Search {
             {
                 key.expose_secret()
             }
-            (_, None, _) => return Err(Fault::new("needs a gateway key", "Send one as the bearer token.")),
+            (_, None, _) => return Err(ProviderError::new("needs a gateway key", "Send one as the bearer token.")),
         };
         let endpoint = Endpoint {
-            service: &configured.service,
+            http: &configured.http,
             base_url,
             key,
             gateway_model: &self.gateway_model,
@@ -148,7 +148,7 @@ impl Search {
         };
         let load = async {
             let too_slow = || {
-                Fault::new(
+                ProviderError::new(
                     format!("did not answer within {} s", TIMEOUT.as_secs()),
                     "List a second provider in SEARCH_PROVIDER to take over.",
                 )

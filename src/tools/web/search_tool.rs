@@ -6,18 +6,18 @@ use serde_json::{Value, json};
 
 use super::providers::Freshness;
 use super::{ContextSize, DomainFilter, Options, Payer, Query, SEARCH_TOOL, Search};
-use crate::agent::{Activity, Output, Spec, Tool, ToolError, parse_arguments};
+use crate::agent::{Activity, Output, Tool, ToolError, ToolSpec, parse_arguments};
 use crate::transcript::{Extent, Part, Source};
 use crate::util::text;
 
-static SPEC: LazyLock<Spec> = LazyLock::new(|| {
+static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
     let properties = json!({
         "query": {"type": "string", "minLength": 1, "maxLength": 400},
         "count": {"type": "integer", "minimum": 1, "maximum": 20, "description": "Results, 1 to 20, default 6"},
         "site": {"type": "string", "maxLength": 300, "description": "Only this domain"},
         "freshness": {"type": "string", "enum": ["day", "week", "month", "year"]},
     });
-    Spec::reading(
+    ToolSpec::reading(
         SEARCH_TOOL,
         "Search the web. Gives titles, URLs and snippets.",
         json!({"type": "object", "properties": properties, "required": ["query"]}),
@@ -40,7 +40,7 @@ pub struct SearchTool {
 
 #[async_trait]
 impl Tool for SearchTool {
-    fn spec(&self) -> &Spec {
+    fn spec(&self) -> &ToolSpec {
         &SPEC
     }
 

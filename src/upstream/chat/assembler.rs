@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::chunk::{CallPiece, Chunk, Piece, as_text};
-use super::fault::Fault;
+use super::fault::AttemptError;
 use crate::transcript::{Replay, ToolCall, Usage};
-use crate::upstream::{Delta, Finish, Reply, Sink};
+use crate::upstream::{Delta, DeltaSink, Finish, ModelReply};
 use crate::util::{ids, sse, text};
 
 const MAX_CALLS: usize = 128;
@@ -17,7 +17,7 @@ pub struct Assembler {
     calls: Vec<(Option<i64>, ToolCall)>,
     replay: Replay,
     finish: Option<Finish>,
-    fault: Option<Fault>,
+    fault: Option<AttemptError>,
     saw_done: bool,
     /// The latest figures. Some upstreams send a running total on every chunk.
     pub usage: Option<Usage>,
@@ -28,12 +28,12 @@ impl Assembler {
         self.saw_done || self.fault.is_some()
     }
 
-    pub fn push(&mut self, event: sse::Event, sink: &mut Sink) {
+    pub fn push(&mut self, event: sse::Event, sink: &mut DeltaSink) {
         if self.is_over() {
             return;
         }
         if event.is_error {
-            self.fault = Some(Fault::in_stream(event.data));
+            self.fault = Some(AttemptError::in_stream(event.data));
         } else if event.data == b"[DONE]" {
             self.saw_done = true;
         } else {
@@ -47,7 +47,7 @@ impl Assembler {
                     Err(error) => {
                         let sample = text::one_line(data, 120);
                         self.fault =
-                            Some(Fault::broken(format!("sent a chunk that cannot be read ({error}): {sample}")));
+                            Some(AttemptError::broken(format!("sent a chunk that cannot be read ({error}): {sample}")));
                     }
                 }
             }
@@ -55,7 +55,7 @@ impl Assembler {
         }
     }
 
-    fn chunk(&mut self, chunk: Chunk, sink: &mut Sink) {
+    fn chunk(&mut self, chunk: Chunk, sink: &mut DeltaSink) {
         if let Some(usage) = chunk.usage {
             self.usage = Some((*usage).into());
         }
@@ -68,17 +68,17 @@ impl Assembler {
                 Some("length" | "max_tokens" | "model_length") => self.finish = Some(Finish::Length),
                 Some("content_filter") => self.finish = Some(Finish::Filtered),
                 Some(reason @ ("error" | "abort" | "insufficient_system_resource")) => {
-                    self.fault = Some(Fault::broken(format!("ended its reply with '{reason}'")));
+                    self.fault = Some(AttemptError::broken(format!("ended its reply with '{reason}'")));
                 }
                 Some(_) => self.finish = self.finish.or(Some(Finish::Complete)),
             }
         }
         if let Some(error) = chunk.error {
-            self.fault = Some(Fault::in_stream(error.get().as_bytes()));
+            self.fault = Some(AttemptError::in_stream(error.get().as_bytes()));
         }
     }
 
-    fn piece(&mut self, piece: Piece, sink: &mut Sink) {
+    fn piece(&mut self, piece: Piece, sink: &mut DeltaSink) {
         let kept = piece.reasoning_content.and_then(as_text);
         if let Some(kept) = &kept {
             self.replay.reasoning_content.get_or_insert_default().push_str(kept);
@@ -139,7 +139,7 @@ impl Assembler {
         let at = match continued.filter(|at| !(name.is_some() && opens_object && is_whole(at))) {
             Some(at) => at,
             None if self.calls.len() == MAX_CALLS => {
-                self.fault = Some(Fault::broken(format!("made more than {MAX_CALLS} tool calls in one reply")));
+                self.fault = Some(AttemptError::broken(format!("made more than {MAX_CALLS} tool calls in one reply")));
                 return;
             }
             None => {
@@ -163,11 +163,12 @@ impl Assembler {
         }
     }
 
-    pub fn finish(self) -> Result<Reply, Fault> {
+    pub fn finish(self) -> Result<ModelReply, AttemptError> {
         if let Some(fault) = self.fault {
             return Err(fault);
         }
-        let finish = self.finish.ok_or_else(|| Fault::broken("ended its stream before the reply was finished"))?;
+        let finish =
+            self.finish.ok_or_else(|| AttemptError::broken("ended its stream before the reply was finished"))?;
         let mut taken = HashSet::new();
         let calls = self.calls.into_iter().map(|(_, call)| call).filter(|call| !call.name.is_empty());
         let calls = calls.map(|mut call| {
@@ -179,7 +180,7 @@ impl Assembler {
             }
             call
         });
-        Ok(Reply { calls: calls.collect(), replay: self.replay, finish })
+        Ok(ModelReply { calls: calls.collect(), replay: self.replay, finish })
     }
 }
 
@@ -195,7 +196,7 @@ fn detail_text(detail: &Value) -> Option<&str> {
     detail[text_field(detail)?].as_str()
 }
 
-fn content_parts(parts: &Value, sink: &mut Sink) {
+fn content_parts(parts: &Value, sink: &mut DeltaSink) {
     for part in parts.as_array().into_iter().flatten() {
         let thoughts = part["thinking"].as_array().into_iter().flatten().map(|thought| &thought["text"]);
         for thought in thoughts.chain([&part["thinking"]]).filter_map(Value::as_str) {
@@ -213,7 +214,7 @@ mod tests {
 
     use super::*;
 
-    fn assemble(deltas: &[Value]) -> (Reply, String) {
+    fn assemble(deltas: &[Value]) -> (ModelReply, String) {
         let (mut assembler, mut shown) = (Assembler::default(), String::new());
         let chunks = deltas.iter().map(|delta| json!({"choices": [{"delta": delta}]}));
         for chunk in chunks.chain([json!({"choices": [{"finish_reason": "stop"}]})]) {

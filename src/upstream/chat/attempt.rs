@@ -6,10 +6,10 @@ use http::{Method, StatusCode, header};
 use tokio::time::{Instant, timeout};
 
 use super::decoder::Decoder;
-use super::fault::Fault;
+use super::fault::AttemptError;
 use super::{ChatModel, markup};
 use crate::net;
-use crate::upstream::{Delta, Reply, Request, Sink};
+use crate::upstream::{Delta, DeltaSink, ModelInput, ModelReply};
 use crate::util::failure::Failure;
 use crate::util::text;
 
@@ -19,9 +19,9 @@ impl ChatModel {
     pub(super) async fn attempt(
         &self,
         body: Vec<u8>,
-        request: &Request<'_>,
-        sink: &mut Sink<'_>,
-    ) -> Result<Reply, Fault> {
+        request: &ModelInput<'_>,
+        sink: &mut DeltaSink<'_>,
+    ) -> Result<ModelReply, AttemptError> {
         let fault = match Box::pin(self.send(body)).await {
             Ok(response) => {
                 sink(Delta::Accepted);
@@ -36,10 +36,11 @@ impl ChatModel {
         recover_calls(fault, request).inspect(|_| sink(Delta::Accepted))
     }
 
-    async fn send(&self, body: Vec<u8>) -> Result<net::Response, Fault> {
+    async fn send(&self, body: Vec<u8>) -> Result<net::Response, AttemptError> {
         let upstream = &self.upstream;
-        let request =
-            upstream.http(Method::POST, upstream.completions_url.clone(), self.key.as_ref()).map_err(Fault::lasting)?;
+        let request = upstream
+            .http(Method::POST, upstream.completions_url.clone(), self.key.as_ref())
+            .map_err(AttemptError::permanent)?;
         let request = request
             .header(header::CONTENT_TYPE, "application/json")
             // A compressed stream arrives in lumps.
@@ -49,7 +50,7 @@ impl ChatModel {
         let mut response = timeout(idle, net::send(request))
             .await
             .map_err(|_| silence(idle))?
-            .map_err(|error| Fault::passing(upstream.unreachable(&error)))?;
+            .map_err(|error| AttemptError::retryable(upstream.unreachable(&error)))?;
         let status = response.status;
         if status.is_success() {
             response.headers = Default::default();
@@ -59,19 +60,19 @@ impl ChatModel {
             let message = format!(
                 "The upstream answered {status}. A key follows no redirect: set FX_GATEWAY_BASE_URL to the final address."
             );
-            return Err(Fault::lasting(Failure::bad_gateway(message)));
+            return Err(AttemptError::permanent(Failure::bad_gateway(message)));
         }
         let body = timeout(Duration::from_secs(5), response.body(MAX_ERROR_BYTES)).await;
         let body = body.ok().and_then(Result::ok).unwrap_or_default();
-        Err(Fault::refusal(status, &response.headers, &body.bytes))
+        Err(AttemptError::refusal(status, &response.headers, &body.bytes))
     }
 
     async fn read(
         &self,
         mut response: net::Response,
         decoder: &mut Decoder<'_>,
-        sink: &mut Sink<'_>,
-    ) -> Result<(), Fault> {
+        sink: &mut DeltaSink<'_>,
+    ) -> Result<(), AttemptError> {
         let idle = self.upstream.settings.idle_timeout;
         let mut last_event = Instant::now();
         let mut watchdog = std::pin::pin!(tokio::time::sleep(idle));
@@ -87,8 +88,9 @@ impl ChatModel {
                     continue;
                 }
             };
-            let chunk = chunk
-                .map_err(|error| Fault::broken(format!("dropped the connection ({})", text::root_cause(&error))))?;
+            let chunk = chunk.map_err(|error| {
+                AttemptError::broken(format!("dropped the connection ({})", text::root_cause(&error)))
+            })?;
             let Some(chunk) = chunk else { break };
             if decoder.push(&chunk, sink)? {
                 last_event = Instant::now();
@@ -100,15 +102,15 @@ impl ChatModel {
 }
 
 /// We may be able to read calls that the upstream's own parser could not. Asking again often gives the same reply.
-fn recover_calls(fault: Fault, request: &Request) -> Result<Reply, Fault> {
+fn recover_calls(fault: AttemptError, request: &ModelInput) -> Result<ModelReply, AttemptError> {
     let text = fault.refused_text.as_deref().filter(|_| request.may_call_tools());
     match text.map(|text| markup::calls_in_refused_text(text, request.tools)) {
-        Some(calls) if !calls.is_empty() => Ok(Reply { calls, ..Reply::default() }),
+        Some(calls) if !calls.is_empty() => Ok(ModelReply { calls, ..ModelReply::default() }),
         _ => Err(fault),
     }
 }
 
-fn silence(idle: Duration) -> Fault {
+fn silence(idle: Duration) -> AttemptError {
     let message = format!("The upstream sent nothing for {} s (FX_UPSTREAM_IDLE_SECONDS).", idle.as_secs());
-    Fault::lasting(Failure::new(StatusCode::GATEWAY_TIMEOUT, message))
+    AttemptError::permanent(Failure::new(StatusCode::GATEWAY_TIMEOUT, message))
 }

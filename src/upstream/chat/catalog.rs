@@ -8,7 +8,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 use url::Url;
 
-use super::fault::Fault;
+use super::fault::AttemptError;
 use super::{Upstream, dialect, ollama};
 use crate::net;
 use crate::util::failure::Failure;
@@ -107,7 +107,7 @@ impl Upstream {
         let answer = tokio::time::timeout(TIMEOUT, ask).await.unwrap_or_else(|late| Err(late.into()));
         let (body, response) = answer.map_err(|error| self.unreachable(&error))?;
         if !response.status.is_success() {
-            return Err(Fault::refusal(response.status, &response.headers, &body.bytes).failure);
+            return Err(AttemptError::refusal(response.status, &response.headers, &body.bytes).failure);
         }
         serde_json::from_slice(&body.bytes)
             .map_err(|_| Failure::bad_gateway("The upstream's model list is not JSON. Check FX_GATEWAY_BASE_URL."))

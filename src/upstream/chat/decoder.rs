@@ -1,18 +1,18 @@
 //! The bytes of a reply to its deltas and its calls. No I/O.
 
 use super::assembler::Assembler;
-use super::fault::Fault;
+use super::fault::AttemptError;
 use super::markup::{
     Splitter, {self},
 };
-use crate::upstream::{Declaration, Delta, Reply, Sink};
+use crate::upstream::{Delta, DeltaSink, ModelReply, ToolDeclaration};
 use crate::util::failure::Failure;
 use crate::util::sse;
 
 const MAX_STREAM_BYTES: usize = 128 << 20;
 
 pub struct Decoder<'a> {
-    tools: &'a [&'a Declaration],
+    tools: &'a [&'a ToolDeclaration],
     form: Form,
     received: usize,
     assembler: Assembler,
@@ -28,7 +28,7 @@ enum Form {
 }
 
 impl<'a> Decoder<'a> {
-    pub fn new(tools: &'a [&'a Declaration]) -> Self {
+    pub fn new(tools: &'a [&'a ToolDeclaration]) -> Self {
         Self {
             tools,
             form: Form::Unknown,
@@ -43,7 +43,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// Whether the bytes ended an event. Comments are none: a router sends them while its model hangs.
-    pub fn push(&mut self, mut bytes: &[u8], sink: &mut Sink) -> Result<bool, Fault> {
+    pub fn push(&mut self, mut bytes: &[u8], sink: &mut DeltaSink) -> Result<bool, AttemptError> {
         self.received += bytes.len();
         if self.received > MAX_STREAM_BYTES {
             return Err(too_large(format!("its reply is larger than {} MiB", MAX_STREAM_BYTES >> 20)));
@@ -72,7 +72,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// `reading` is how the transfer ended.
-    pub fn finish(self, reading: Result<(), Fault>, sink: &mut Sink) -> Result<Reply, Fault> {
+    pub fn finish(self, reading: Result<(), AttemptError>, sink: &mut DeltaSink) -> Result<ModelReply, AttemptError> {
         let Self { tools, form, mut assembler, mut splitter, .. } = self;
         let mut last = |event: sse::Event| read(event, &mut assembler, &mut splitter, sink);
         match form {
@@ -89,11 +89,11 @@ impl<'a> Decoder<'a> {
         let mut reply = reply?;
         reply.calls.iter_mut().for_each(|call| call.name = markup::tool_name(&call.name, tools));
         // A server that parses calls may leave their text in as well.
-        Ok(if reply.calls.is_empty() { Reply { calls: written, ..reply } } else { reply })
+        Ok(if reply.calls.is_empty() { ModelReply { calls: written, ..reply } } else { reply })
     }
 }
 
-fn read(event: sse::Event, assembler: &mut Assembler, splitter: &mut Splitter, sink: &mut Sink) {
+fn read(event: sse::Event, assembler: &mut Assembler, splitter: &mut Splitter, sink: &mut DeltaSink) {
     assembler.push(event, &mut |delta| match delta {
         Delta::Text(text) => splitter.push(text, sink),
         Delta::Reasoning(thought) => splitter.think(thought, sink),
@@ -101,6 +101,6 @@ fn read(event: sse::Event, assembler: &mut Assembler, splitter: &mut Splitter, s
     });
 }
 
-fn too_large(what: impl std::fmt::Display) -> Fault {
-    Fault::lasting(Failure::bad_gateway(format!("The upstream was cut off: {what}.")))
+fn too_large(what: impl std::fmt::Display) -> AttemptError {
+    AttemptError::permanent(Failure::bad_gateway(format!("The upstream was cut off: {what}.")))
 }

@@ -36,25 +36,25 @@ const NO_TOOLS_PHRASES: &[&str] = &[
 ];
 
 #[derive(Debug)]
-pub struct Fault {
+pub struct AttemptError {
     pub failure: Failure,
-    pub may_pass: bool,
+    pub is_retryable: bool,
     /// What the model wrote, if the upstream's parser refused it.
     pub refused_text: Option<Box<str>>,
 }
 
-impl Fault {
+impl AttemptError {
     /// `what` completes the sentence "The upstream …".
     pub fn broken(what: impl std::fmt::Display) -> Self {
-        Self::passing(Failure::bad_gateway(format!("The upstream {what}.")))
+        Self::retryable(Failure::bad_gateway(format!("The upstream {what}.")))
     }
 
-    pub fn passing(failure: Failure) -> Self {
-        Self { failure, may_pass: true, refused_text: None }
+    pub fn retryable(failure: Failure) -> Self {
+        Self { failure, is_retryable: true, refused_text: None }
     }
 
-    pub fn lasting(failure: Failure) -> Self {
-        Self { may_pass: false, ..Self::passing(failure) }
+    pub fn permanent(failure: Failure) -> Self {
+        Self { is_retryable: false, ..Self::retryable(failure) }
     }
 
     pub fn refusal(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Self {
@@ -86,18 +86,18 @@ impl Fault {
         let overflows =
             status != StatusCode::TOO_MANY_REQUESTS && OVERFLOW_PHRASES.iter().any(|phrase| said.contains(phrase));
         if overflows {
-            return Self::lasting(Failure { status: StatusCode::BAD_REQUEST, ..failure.code(CONTEXT_FULL) });
+            return Self::permanent(Failure { status: StatusCode::BAD_REQUEST, ..failure.code(CONTEXT_FULL) });
         }
         if NO_TOOLS_PHRASES.iter().any(|phrase| said.replace('`', "").contains(phrase)) {
-            return Self::lasting(failure.code(NO_TOOLS));
+            return Self::permanent(failure.code(NO_TOOLS));
         }
         // llama.cpp quotes the reply in its message, and Groq in a field.
         let quoted = error["message"].as_str().filter(|_| said.starts_with("failed to parse input at pos"));
         let refused_text = error["failed_generation"].as_str().or(quoted).map(Box::from);
-        let passing = matches!(status.as_u16(), 408 | 429 | 500..) && !failure.has_code("insufficient_quota");
+        let is_transient = matches!(status.as_u16(), 408 | 429 | 500..) && !failure.has_code("insufficient_quota");
         // Groq refuses a reply in which the model wrote a bad call; the next may be good.
-        let may_pass = passing || failure.has_code("tool_use_failed");
-        Self { failure, may_pass, refused_text }
+        let is_retryable = is_transient || failure.has_code("tool_use_failed");
+        Self { failure, is_retryable, refused_text }
     }
 }
 
@@ -137,9 +137,10 @@ mod tests {
             (500, r#"{"error":"tools param requires --jinja flag"}"#, "tools param requires --jinja flag", false),
             (503, "try later", "try later", true),
         ];
-        for (status, body, message, may_pass) in cases {
-            let fault = Fault::refusal(StatusCode::from_u16(status).unwrap(), &HeaderMap::new(), body.as_bytes());
-            assert_eq!((fault.failure.message.as_str(), fault.may_pass), (message, may_pass));
+        for (status, body, message, is_retryable) in cases {
+            let fault =
+                AttemptError::refusal(StatusCode::from_u16(status).unwrap(), &HeaderMap::new(), body.as_bytes());
+            assert_eq!((fault.failure.message.as_str(), fault.is_retryable), (message, is_retryable));
         }
     }
 }

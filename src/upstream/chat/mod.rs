@@ -25,15 +25,15 @@ pub use self::catalog::SMALL_WINDOW;
 pub use self::decoder::Decoder;
 use self::dialect::Concessions;
 pub use self::dialect::Dialect;
-use self::fault::Fault;
-use super::{Choice, Delta, Model, Reply, Request, Sink};
-use crate::net::Service;
+use self::fault::AttemptError;
+use super::{Choice, Delta, DeltaSink, Model, ModelInput, ModelReply};
+use crate::net::HttpClient;
 use crate::util::failure::Failure;
 
 const MAX_RETRIES: u32 = 3;
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 /// A longer `Retry-After` is passed on to the caller.
-const LONGEST_WAIT: Duration = Duration::from_secs(30);
+const MAX_RETRY_WAIT: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -47,7 +47,7 @@ pub struct Settings {
 /// The server that has the models.
 pub struct Upstream {
     settings: Settings,
-    service: Service,
+    http: HttpClient,
     completions_url: Url,
     /// A local server's kind, once its own answers have shown it.
     detected: OnceLock<Dialect>,
@@ -56,11 +56,11 @@ pub struct Upstream {
 }
 
 impl Upstream {
-    pub fn new(settings: Settings, service: Service) -> Self {
+    pub fn new(settings: Settings, http: HttpClient) -> Self {
         Self {
             completions_url: crate::net::append_path(&settings.base_url, "chat/completions"),
             settings,
-            service,
+            http,
             detected: OnceLock::new(),
             catalog: catalog::Cache::default(),
             concessions: moka::future::Cache::builder()
@@ -106,7 +106,7 @@ impl Upstream {
         key: Option<&SecretString>,
     ) -> Result<reqwest::RequestBuilder, Failure> {
         self.check_key(key)?;
-        let request = self.service.request(method, url).map_err(|error| Failure::internal(error.to_string()))?;
+        let request = self.http.request(method, url).map_err(|error| Failure::internal(error.to_string()))?;
         Ok(match key {
             Some(key) => request.bearer_auth(key.expose_secret()),
             None => request,
@@ -130,7 +130,7 @@ pub struct ChatModel {
 
 #[async_trait]
 impl Model for ChatModel {
-    async fn reply(&self, request: &Request<'_>, sink: &mut Sink<'_>) -> Result<Reply, Failure> {
+    async fn reply(&self, request: &ModelInput<'_>, sink: &mut DeltaSink<'_>) -> Result<ModelReply, Failure> {
         let offers_tools = !request.tools.is_empty() && !matches!(request.tool_choice, Choice::None | Choice::Hidden);
         if !request.options.extensions.is_empty() || offers_tools && !self.upstream.needs_key() {
             // Asking shows what kind a local server is.
@@ -149,7 +149,7 @@ impl Model for ChatModel {
         let mut concessions = self.upstream.concessions.get(&self.name).await.unwrap_or_default();
         let (mut retries, mut conceded, mut text_shown, mut reasoning_shown) = (0, false, false, false);
         loop {
-            let writer = request::Writer { model: &self.name, dialect, concessions };
+            let writer = request::Encoder { model: &self.name, dialect, concessions };
             // It is written again if need be, rather than held for as long as the reply takes.
             let body = || writer.body(request).map_err(|error| Failure::internal(error.to_string()));
             let sent = body()?;
@@ -185,8 +185,9 @@ impl Model for ChatModel {
                 tokio::time::sleep(wait).await;
             } else {
                 // A wait that was too long for us is the client's to make.
-                let is_settled = !fault.may_pass || fault.failure.retry_after.is_none_or(|wait| wait <= LONGEST_WAIT);
-                return Err(self.without_key(Failure { is_settled, ..fault.failure }));
+                let do_not_retry =
+                    !fault.is_retryable || fault.failure.retry_after.is_none_or(|wait| wait <= MAX_RETRY_WAIT);
+                return Err(self.without_key(Failure { do_not_retry, ..fault.failure }));
             }
         }
     }
@@ -212,9 +213,9 @@ fn blames_a_field(failure: &Failure) -> bool {
         && !failure.has_code(crate::util::failure::CONTEXT_FULL)
 }
 
-fn wait_before_retry(fault: &Fault, retries: u32) -> Option<Duration> {
+fn wait_before_retry(fault: &AttemptError, retries: u32) -> Option<Duration> {
     let backoff = FIRST_BACKOFF * 2u32.pow(retries);
     let wait = fault.failure.retry_after.unwrap_or(backoff);
     let jitter = backoff.mul_f64(rand::random_range(0.0..0.5));
-    (fault.may_pass && retries < MAX_RETRIES && wait <= LONGEST_WAIT).then(|| wait + jitter)
+    (fault.is_retryable && retries < MAX_RETRIES && wait <= MAX_RETRY_WAIT).then(|| wait + jitter)
 }

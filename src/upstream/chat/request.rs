@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::dialect::{Concessions, Dialect};
 use crate::transcript::{Assistant, Content, Entry};
-use crate::upstream::{Choice, JsonFormat, Request};
+use crate::upstream::{Choice, JsonFormat, ModelInput};
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -71,14 +71,14 @@ struct Called<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub struct Writer<'a> {
+pub struct Encoder<'a> {
     pub model: &'a str,
     pub dialect: Dialect,
     pub concessions: Concessions,
 }
 
-impl Writer<'_> {
-    pub fn body(&self, request: &Request) -> serde_json::Result<Vec<u8>> {
+impl Encoder<'_> {
+    pub fn body(&self, request: &ModelInput) -> serde_json::Result<Vec<u8>> {
         let obeys_none = self.dialect.obeys_choice_none && !self.concessions.no_tool_choice;
         let offered = request.tools.iter().filter(|tool| match request.tool_choice {
             Choice::None => obeys_none,
@@ -95,7 +95,7 @@ impl Writer<'_> {
         serde_json::to_vec(&Body { model: self.model, stream: true, messages: self.messages(request), tools, options })
     }
 
-    fn options(&self, request: &Request, has_tools: bool) -> serde_json::Map<String, Value> {
+    fn options(&self, request: &ModelInput, has_tools: bool) -> serde_json::Map<String, Value> {
         let (dialect, given_up, asked) = (self.dialect, self.concessions, request.options);
         let token_field = match dialect.completion_tokens != given_up.other_token_field {
             true => "max_completion_tokens",
@@ -166,7 +166,7 @@ impl Writer<'_> {
         options
     }
 
-    fn messages<'a>(&self, request: &Request<'a>) -> Vec<Message<'a>> {
+    fn messages<'a>(&self, request: &ModelInput<'a>) -> Vec<Message<'a>> {
         let plain = |role, text: Cow<'a, str>| Message { role, content: Some(Text::Plain(text)), ..Message::default() };
         let mut messages = Vec::with_capacity(request.entries.len() + 1);
         if !request.system.is_empty() {
@@ -254,13 +254,13 @@ fn part(content: &Content) -> Value {
 mod tests {
     use super::*;
     use crate::transcript::ToolCall;
-    use crate::upstream::{Declaration, Options};
+    use crate::upstream::{Sampling, ToolDeclaration};
 
     fn body(dialect: &str, tool_choice: Choice) -> Value {
-        let tool = Declaration { name: "f".into(), description: "d".into(), parameters: json!({}) };
+        let tool = ToolDeclaration { name: "f".into(), description: "d".into(), parameters: json!({}) };
         let calls =
             vec![ToolCall { id: "a".into(), name: "f".into(), arguments: "{\"cut".into(), extra_content: None }];
-        let request = Request {
+        let request = ModelInput {
             system: "s",
             entries: &[Entry::Assistant(Assistant { calls, ..Assistant::default() })],
             closing_note: None,
@@ -268,9 +268,9 @@ mod tests {
             tool_choice,
             format: Some(&JsonFormat { schema: Some(json!({})), ..JsonFormat::default() }),
             max_tokens: Some(9),
-            options: &Options { effort: Some("low".into()), ..Options::default() },
+            options: &Sampling { effort: Some("low".into()), ..Sampling::default() },
         };
-        let writer = Writer { model: "m", dialect: dialect.parse().unwrap(), concessions: Concessions::default() };
+        let writer = Encoder { model: "m", dialect: dialect.parse().unwrap(), concessions: Concessions::default() };
         serde_json::from_slice(&writer.body(&request).unwrap()).unwrap()
     }
 

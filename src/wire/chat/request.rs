@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::knowledge::Binding;
 use crate::runs::{RunRequest, ToolChoice, ToolName};
 use crate::transcript::{Assistant, Entry, Replay, ToolCall};
-use crate::upstream::Declaration;
+use crate::upstream::ToolDeclaration;
 use crate::util::failure::Failure;
 use crate::wire::responses::shared::{
     function_parameters, json_format, max_output_tokens, only_text, options, pieces, refuse_unless_default, strategy,
@@ -55,7 +55,7 @@ impl Request {
             max_output_tokens: max_output_tokens(&body)?,
             max_tool_calls: body.count("max_tool_calls", 0..=u32::MAX)?,
             may_truncate: body.word("truncation", &["auto", "disabled"])? == Some("auto"),
-            is_patient: stream,
+            allows_overtime: stream,
             ..RunRequest::default()
         };
         let tool_names = tools(&body, &mut run)?;
@@ -79,14 +79,14 @@ fn tools(body: &Field, run: &mut RunRequest) -> Result<HashMap<String, String>, 
     for tool in body.list("tools", 2000)? {
         let (function, own_name) = function(&tool)?;
         let (name, description) =
-            (Declaration::flat_name(None, own_name), function.text("description")?.unwrap_or_default().to_owned());
+            (ToolDeclaration::flat_name(None, own_name), function.text("description")?.unwrap_or_default().to_owned());
         if names.insert(name.clone(), own_name.to_owned()).is_none() {
-            run.client_tools.push(Declaration { name, description, parameters: function_parameters(&function)? });
+            run.client_tools.push(ToolDeclaration { name, description, parameters: function_parameters(&function)? });
         }
     }
     run.declares_tools = !names.is_empty() || run.web.is_some();
     run.tool_choice = match body.get("tool_choice").filter(|choice| choice.value.is_object()) {
-        Some(choice) => ToolChoice::Named(ToolName::Client(Declaration::flat_name(None, function(&choice)?.1))),
+        Some(choice) => ToolChoice::Named(ToolName::Client(ToolDeclaration::flat_name(None, function(&choice)?.1))),
         None => ToolChoice::from_word(body.word("tool_choice", ToolChoice::WORDS)?),
     };
     Ok(names)
@@ -132,7 +132,7 @@ fn call(call: &Field) -> Result<ToolCall, Failure> {
     let (function, name) = function(call)?;
     Ok(ToolCall {
         id: call.name("id")?.ok_or_else(|| call.missing("id"))?.to_owned(),
-        name: Declaration::flat_name(None, name),
+        name: ToolDeclaration::flat_name(None, name),
         arguments: function.text("arguments")?.unwrap_or("{}").to_owned(),
         extra_content: call.get("extra_content").map(|extra| extra.value.clone()),
     })

@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use super::Writer;
+use super::MarkdownWriter;
 use crate::document::html::tree::Element;
 use crate::document::html::{icons, math};
 use crate::util::text;
@@ -10,7 +10,7 @@ use crate::util::text;
 const MAX_LINK_BYTES: usize = 600;
 const MAX_CAPTION_CHARS: usize = 600;
 
-impl Writer<'_> {
+impl MarkdownWriter<'_> {
     pub(super) fn link(&mut self, element: &Element) {
         if element.is_permalink() {
             return;

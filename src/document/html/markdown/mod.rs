@@ -16,7 +16,7 @@ const ENTRY_LEVEL: usize = 7;
 const MAX_ID_BYTES: usize = 300;
 
 #[derive(Default)]
-pub struct Writer<'a> {
+pub struct MarkdownWriter<'a> {
     base: Option<&'a Url>,
     out: String,
     sections: Vec<Section>,
@@ -40,12 +40,12 @@ pub struct Writer<'a> {
 }
 
 pub fn write(root: &Element, base: Option<&Url>) -> Document {
-    let mut writer = Writer { base, ..Writer::default() };
+    let mut writer = MarkdownWriter { base, ..MarkdownWriter::default() };
     writer.element(root, None);
     Document { markdown: writer.out, sections: writer.sections, anchors: writer.anchors, ..Document::default() }
 }
 
-impl Writer<'_> {
+impl MarkdownWriter<'_> {
     fn children(&mut self, parent: &Element, language: Option<&str>) {
         let in_sentence = parent.has_own_text();
         for child in &parent.children {

@@ -1,12 +1,12 @@
 //! Tables: as a grid if they hold data, and otherwise as blocks.
 
-use super::{ENTRY_LEVEL, Writer, id_of};
+use super::{ENTRY_LEVEL, MarkdownWriter, id_of};
 use crate::document::html::icons::Icons;
 use crate::document::html::tree::Element;
 use crate::document::{Section, table};
 use crate::util::text;
 
-impl Writer<'_> {
+impl MarkdownWriter<'_> {
     pub(super) fn table(&mut self, element: &Element, language: Option<&str>) {
         let Some(rows) = data_rows(element) else {
             return self.block(2, |writer| writer.table_as_blocks(element, language));
@@ -14,7 +14,12 @@ impl Writer<'_> {
         element.elements().filter(|child| child.is("caption")).for_each(|caption| self.element(caption, None));
         let (mut icons, start) = (Icons::default(), self.out.len());
         let mut cell = |cell: &Element| {
-            let mut writer = Writer { base: self.base, one_line: true, unstyled: cell.is("th"), ..Writer::default() };
+            let mut writer = MarkdownWriter {
+                base: self.base,
+                one_line: true,
+                unstyled: cell.is("th"),
+                ..MarkdownWriter::default()
+            };
             writer.children(cell, None);
             self.anchors.extend(writer.anchors.into_iter().map(|(id, _)| (id, start)));
             let text = Some(writer.out).filter(|text| !text.is_empty()).or_else(|| icons.describe(cell));

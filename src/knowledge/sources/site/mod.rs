@@ -15,7 +15,7 @@ use url::Url;
 use self::bounds::{Bounds, root_of};
 use self::lists::Lists;
 use super::remote::{
-    Fault, Remote, {self},
+    FetchError, Remote, {self},
 };
 use super::{Catalog, Listed, Page, Read, Source, Version, is_same_site};
 use crate::document::{Document, Format, Obstacle, Raw, parse_refresh};
@@ -54,14 +54,14 @@ impl Site {
     }
 
     /// A host with no page at its root may still have an llms.txt or a sitemap, so that is no error.
-    async fn landing(&self) -> Result<Landing, Fault> {
+    async fn landing(&self) -> Result<Landing, FetchError> {
         let (mut landing, mut next) = (Landing::default(), Some(self.start.clone()));
         for _ in 0..=MAX_REFRESHES {
             let Some(url) = next.take().filter(|url| Some(url) != landing.url.as_ref()) else { break };
             let download = match self.remote.get(page_request(url), None).await {
                 Ok(Some(download)) => download,
                 Ok(None) => return Ok(Landing::default()),
-                Err(cause @ Fault::Protected(StatusCode::FORBIDDEN)) => {
+                Err(cause @ FetchError::Protected(StatusCode::FORBIDDEN)) => {
                     return Ok(Landing { fault: Some(cause.into()), ..Landing::default() });
                 }
                 Err(cause) => return Err(cause),
@@ -93,7 +93,7 @@ impl Site {
         match self.remote.get_file(url, 500 << 10).await {
             Ok(file) => Ok(file.and_then(|file| Robot::new("fx-proxy", &file.bytes).ok())),
             // Storage hosts answer 403 for a file that is not there.
-            Err(Fault::Protected(_)) => Ok(None),
+            Err(FetchError::Protected(_)) => Ok(None),
             Err(cause) => Err(format!("its robots.txt could not be read: {cause}")),
         }
     }

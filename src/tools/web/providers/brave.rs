@@ -27,5 +27,5 @@ async fn search(endpoint: &Endpoint<'_>, query: &Query) -> Found {
     let request = endpoint.request(Method::GET, "res/v1/web/search")?.query(&fields);
     let request = request.header("x-subscription-token", endpoint.key).header(header::ACCEPT, "application/json");
     // With no results, `web` is absent.
-    Ok(FIELDS.hits(&endpoint.send_patiently(request).await?.json()?["web"]["results"]))
+    Ok(FIELDS.hits(&endpoint.send_with_retry(request).await?.json()?["web"]["results"]))
 }

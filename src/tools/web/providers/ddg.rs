@@ -7,7 +7,7 @@ use scraper::{ElementRef, Html, Selector};
 use tokio::time::Instant;
 use url::Url;
 
-use super::{Billing, Endpoint, Fault, Found, Provider, Query};
+use super::{Billing, Endpoint, Found, Provider, ProviderError, Query};
 use crate::tools::web::hits::Hit;
 
 pub const PROVIDER: Provider = Provider {
@@ -28,7 +28,7 @@ const REGIONS: &str = "ar-es at-de au-en be-nl bg-bg br-pt ca-en ch-de cl-es cn-
 async fn search(endpoint: &Endpoint<'_>, query: &Query) -> Found {
     let mut pace = endpoint.pace.lock().await;
     if pace.paused_until.is_some_and(|until| Instant::now() < until) {
-        return Err(Fault::new(CHALLENGED, REMEDY));
+        return Err(ProviderError::new(CHALLENGED, REMEDY));
     }
     tokio::time::sleep_until(pace.next_turn.unwrap_or_else(Instant::now)).await;
     pace.next_turn = Some(Instant::now() + INTERVAL);
@@ -43,7 +43,7 @@ async fn search(endpoint: &Endpoint<'_>, query: &Query) -> Found {
     ];
     let reply = endpoint.send(endpoint.request(Method::POST, "html/")?.form(&form)).await?;
     let found = match reply.status.as_u16() {
-        202 | 403 | 429 => Err(Fault::new(CHALLENGED, REMEDY)),
+        202 | 403 | 429 => Err(ProviderError::new(CHALLENGED, REMEDY)),
         200 => read_page(&String::from_utf8_lossy(&reply.body)),
         _ => Err(reply.refusal()),
     };
@@ -67,12 +67,12 @@ fn read_page(html: &str) -> Found {
     let page = Html::parse_document(crate::util::text::clip(html, 400_000));
     let has = |css| !select(page.root_element(), css).is_empty();
     if has("form#challenge-form, .anomaly-modal__modal") {
-        return Err(Fault::new(CHALLENGED, REMEDY));
+        return Err(ProviderError::new(CHALLENGED, REMEDY));
     }
     let hits: Vec<_> =
         select(page.root_element(), "#links .result.web-result:not(.result--ad)").into_iter().filter_map(hit).collect();
     if hits.is_empty() && !has(".result--no-result, .no-results") {
-        return Err(Fault::new("gave a page in which no results can be found", REMEDY));
+        return Err(ProviderError::new("gave a page in which no results can be found", REMEDY));
     }
     Ok(hits)
 }

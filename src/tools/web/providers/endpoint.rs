@@ -10,18 +10,18 @@ use tokio::time::Instant;
 use url::Url;
 
 use crate::net::{
-    Service, {self},
+    HttpClient, {self},
 };
 use crate::tools::web::hits::Hit;
 use crate::util::text;
 
 const MAX_REPLY_BYTES: usize = 4 << 20;
 /// A rate limit that passes this soon is waited out; otherwise the next provider takes over.
-const LONGEST_WAIT: Duration = Duration::from_secs(2);
+const MAX_RETRY_WAIT: Duration = Duration::from_secs(2);
 
 /// One provider as it is configured, for one search.
 pub struct Endpoint<'a> {
-    pub service: &'a Service,
+    pub http: &'a HttpClient,
     pub base_url: &'a Url,
     pub key: &'a str,
     /// The model that the gateway's search tools are called through.
@@ -39,19 +39,19 @@ pub struct Pace {
 }
 
 #[derive(Clone, Debug)]
-pub struct Fault {
+pub struct ProviderError {
     pub cause: String,
     /// What the operator can do.
     pub remedy: &'static str,
 }
 
-pub struct Reply {
+pub struct ProviderResponse {
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub body: Vec<u8>,
 }
 
-impl Fault {
+impl ProviderError {
     pub fn new(cause: impl Into<String>, remedy: &'static str) -> Self {
         Self { cause: cause.into(), remedy }
     }
@@ -72,22 +72,24 @@ impl Fault {
 }
 
 impl Endpoint<'_> {
-    pub fn request(&self, method: Method, path: &str) -> Result<RequestBuilder, Fault> {
-        self.service.request(method, net::append_path(self.base_url, path)).map_err(|error| Fault::unreachable(&error))
+    pub fn request(&self, method: Method, path: &str) -> Result<RequestBuilder, ProviderError> {
+        self.http
+            .request(method, net::append_path(self.base_url, path))
+            .map_err(|error| ProviderError::unreachable(&error))
     }
 
-    pub async fn open(&self, request: RequestBuilder) -> Result<net::Response, Fault> {
-        net::send(request).await.map_err(|error| Fault::unreachable(&error))
+    pub async fn open(&self, request: RequestBuilder) -> Result<net::Response, ProviderError> {
+        net::send(request).await.map_err(|error| ProviderError::unreachable(&error))
     }
 
-    pub async fn send(&self, request: RequestBuilder) -> Result<Reply, Fault> {
-        let reply = Reply::read(self.open(request).await?).await?;
+    pub async fn send(&self, request: RequestBuilder) -> Result<ProviderResponse, ProviderError> {
+        let reply = ProviderResponse::read(self.open(request).await?).await?;
         self.forbids_storing.store(net::forbids_storing(&reply.headers), Ordering::Relaxed);
         Ok(reply)
     }
 
     /// Asks once more after a short rate limit.
-    pub async fn send_patiently(&self, request: RequestBuilder) -> Result<Reply, Fault> {
+    pub async fn send_with_retry(&self, request: RequestBuilder) -> Result<ProviderResponse, ProviderError> {
         let again = request.try_clone();
         let reply = self.send(request).await?;
         let burst_reset = || {
@@ -105,7 +107,7 @@ impl Endpoint<'_> {
         let is_passing = reply.status == StatusCode::TOO_MANY_REQUESTS && !reply.says("QUOTA_LIMITED");
         match net::retry_after(&reply.headers)
             .or_else(burst_reset)
-            .filter(|wait| is_passing && *wait <= LONGEST_WAIT)
+            .filter(|wait| is_passing && *wait <= MAX_RETRY_WAIT)
             .zip(again)
         {
             Some((wait, again)) => {
@@ -117,7 +119,7 @@ impl Endpoint<'_> {
     }
 
     /// A JSON request. Its null and empty fields are left out.
-    pub fn post(&self, path: &str, mut body: Value) -> Result<RequestBuilder, Fault> {
+    pub fn post(&self, path: &str, mut body: Value) -> Result<RequestBuilder, ProviderError> {
         drop_unset(&mut body);
         Ok(self.request(Method::POST, path)?.json(&body))
     }
@@ -136,9 +138,9 @@ fn drop_unset(value: &mut Value) {
     }
 }
 
-impl Reply {
-    pub async fn read(mut response: net::Response) -> Result<Self, Fault> {
-        let body = response.body(MAX_REPLY_BYTES).await.map_err(|error| Fault::unreachable(&error))?;
+impl ProviderResponse {
+    pub async fn read(mut response: net::Response) -> Result<Self, ProviderError> {
+        let body = response.body(MAX_REPLY_BYTES).await.map_err(|error| ProviderError::unreachable(&error))?;
         Ok(Self { status: response.status, headers: response.headers, body: body.bytes })
     }
 
@@ -146,14 +148,14 @@ impl Reply {
         memchr::memmem::find(&self.body, words.as_bytes()).is_some()
     }
 
-    pub fn json(&self) -> Result<Value, Fault> {
+    pub fn json(&self) -> Result<Value, ProviderError> {
         if !self.status.is_success() {
             return Err(self.refusal());
         }
-        serde_json::from_slice(&self.body).ok().filter(Value::is_object).ok_or_else(Fault::unreadable)
+        serde_json::from_slice(&self.body).ok().filter(Value::is_object).ok_or_else(ProviderError::unreadable)
     }
 
-    pub fn refusal(&self) -> Fault {
+    pub fn refusal(&self) -> ProviderError {
         let body: Value = serde_json::from_slice(&self.body).unwrap_or_default();
         let places = ["/error/detail", "/error/message", "/detail/error", "/error", "/message", "/detail"];
         let said = places
@@ -167,7 +169,7 @@ impl Reply {
             300..400 | 404 => "Check its URL (SEARCH_BASE_URL).",
             _ => "List a second provider in SEARCH_PROVIDER to take over.",
         };
-        Fault::new(format!("answered {}{}", self.status.as_u16(), said.unwrap_or_default()), remedy)
+        ProviderError::new(format!("answered {}{}", self.status.as_u16(), said.unwrap_or_default()), remedy)
     }
 }
 
@@ -194,7 +196,7 @@ impl Fields {
     }
 
     /// For a provider whose empty answer still has the list.
-    pub fn required_hits(&self, list: &Value) -> Result<Vec<Hit>, Fault> {
-        if list.is_array() { Ok(self.hits(list)) } else { Err(Fault::unreadable()) }
+    pub fn required_hits(&self, list: &Value) -> Result<Vec<Hit>, ProviderError> {
+        if list.is_array() { Ok(self.hits(list)) } else { Err(ProviderError::unreadable()) }
     }
 }

@@ -22,6 +22,6 @@ async fn search(endpoint: &Endpoint<'_>, query: &Query) -> Found {
         "startPublishedDate": query.freshness.map(|freshness| format!("{}T00:00:00.000Z", freshness.since())),
         "userLocation": query.country,
     });
-    let reply = endpoint.send_patiently(endpoint.post("search", body)?.header("x-api-key", endpoint.key)).await?;
+    let reply = endpoint.send_with_retry(endpoint.post("search", body)?.header("x-api-key", endpoint.key)).await?;
     FIELDS.required_hits(&reply.json()?["results"])
 }

@@ -5,8 +5,8 @@
 
 use serde_json::{Value, json};
 
-use super::endpoint::{Fields, Reply};
-use super::{Billing, Endpoint, Fault, Found, Provider, Query};
+use super::endpoint::{Fields, ProviderResponse};
+use super::{Billing, Endpoint, Found, Provider, ProviderError, Query};
 use crate::util::{sse, text};
 
 const ORIGIN: Option<&str> = Some("https://ai-gateway.vercel.sh");
@@ -86,7 +86,7 @@ async fn tako(endpoint: &Endpoint<'_>, query: &Query) -> Found {
 }
 
 /// The provider's own reply.
-async fn call(endpoint: &Endpoint<'_>, tool: &str, query: &Query, arguments: Value) -> Result<Value, Fault> {
+async fn call(endpoint: &Endpoint<'_>, tool: &str, query: &Query, arguments: Value) -> Result<Value, ProviderError> {
     let body = json!({
         "prompt": [
             {"role": "system", "content": INSTRUCTION},
@@ -106,26 +106,26 @@ async fn call(endpoint: &Endpoint<'_>, tool: &str, query: &Query, arguments: Val
         .header("ai-language-model-streaming", "true");
     let mut response = endpoint.open(request).await?;
     if !response.status.is_success() {
-        return Err(Reply::read(response).await?.refusal());
+        return Err(ProviderResponse::read(response).await?.refusal());
     }
 
     let (mut parser, mut result) = (sse::Parser::default(), None);
     while result.is_none()
-        && let Some(chunk) = response.chunk().await.map_err(|error| Fault::unreachable(&error))?
+        && let Some(chunk) = response.chunk().await.map_err(|error| ProviderError::unreachable(&error))?
     {
         parser
             .push(&chunk, |event| result = result.take().or_else(|| outcome(event)))
-            .map_err(|_| Fault::unreadable())?;
+            .map_err(|_| ProviderError::unreadable())?;
     }
     parser.finish(|event| result = result.take().or_else(|| outcome(event)));
-    result.unwrap_or_else(|| Err(Fault::new("ended without running the search", REMEDY)))
+    result.unwrap_or_else(|| Err(ProviderError::new("ended without running the search", REMEDY)))
 }
 
-fn outcome(event: sse::Event) -> Option<Result<Value, Fault>> {
+fn outcome(event: sse::Event) -> Option<Result<Value, ProviderError>> {
     let mut event: Value = serde_json::from_slice(event.data).ok()?;
     let failed = |error: &Value| {
         let said = error["message"].as_str().map_or_else(|| error.to_string(), str::to_owned);
-        Err(Fault::new(format!("failed: {}", text::one_line(&said, 200)), REMEDY))
+        Err(ProviderError::new(format!("failed: {}", text::one_line(&said, 200)), REMEDY))
     };
     match event["type"].as_str()? {
         "error" | "tool-error" => Some(failed(&event["error"])),

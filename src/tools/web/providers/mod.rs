@@ -10,7 +10,7 @@ mod searxng;
 mod serper;
 mod tavily;
 
-pub use endpoint::{Endpoint, Fault, Pace};
+pub use endpoint::{Endpoint, Pace, ProviderError};
 use futures_util::future::BoxFuture;
 pub use query::{Freshness, Query};
 
@@ -28,7 +28,7 @@ const ALL: &[Provider] = &[
     gateway::TAKO,
 ];
 
-pub type Found = Result<Vec<Hit>, Fault>;
+pub type Found = Result<Vec<Hit>, ProviderError>;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Provider {

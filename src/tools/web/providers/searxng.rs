@@ -1,7 +1,7 @@
 use http::{Method, StatusCode};
 
 use super::endpoint::Fields;
-use super::{Billing, Endpoint, Fault, Found, Provider, Query};
+use super::{Billing, Endpoint, Found, Provider, ProviderError, Query};
 use crate::util::text;
 
 pub const PROVIDER: Provider = Provider {
@@ -24,12 +24,12 @@ async fn search(endpoint: &Endpoint<'_>, query: &Query) -> Found {
     ];
     let reply = endpoint.send(endpoint.request(Method::GET, "search")?.query(&fields)).await?;
     let body = match reply.status {
-        StatusCode::FORBIDDEN => Err(Fault::new(
+        StatusCode::FORBIDDEN => Err(ProviderError::new(
             "answered 403, as it does while JSON is off",
             "Add json to search.formats in SearXNG's settings.yml.",
         )),
         StatusCode::TOO_MANY_REQUESTS => {
-            Err(Fault::new("answered 429", "Set server.limiter to false in SearXNG's settings.yml."))
+            Err(ProviderError::new("answered 429", "Set server.limiter to false in SearXNG's settings.yml."))
         }
         _ => reply.json(),
     }?;
@@ -37,7 +37,7 @@ async fn search(endpoint: &Endpoint<'_>, query: &Query) -> Found {
     match body["unresponsive_engines"].as_array().filter(|failed| hits.is_empty() && !failed.is_empty()) {
         Some(_) => {
             let engines = text::one_line(&body["unresponsive_engines"].to_string(), 200);
-            Err(Fault::new(
+            Err(ProviderError::new(
                 format!("had no engine that answered: {engines}"),
                 "Check the engines in SearXNG's settings.yml.",
             ))

@@ -1,7 +1,7 @@
 use serde_json::json;
 
-use super::endpoint::{Fields, Reply};
-use super::{Billing, Endpoint, Fault, Found, Provider, Query};
+use super::endpoint::{Fields, ProviderResponse};
+use super::{Billing, Endpoint, Found, Provider, ProviderError, Query};
 
 pub const PROVIDER: Provider = Provider {
     name: "serper",
@@ -29,12 +29,12 @@ async fn search(endpoint: &Endpoint<'_>, query: &Query) -> Found {
     FIELDS.required_hits(&reply.json()?["organic"])
 }
 
-async fn ask(endpoint: &Endpoint<'_>, query: &Query, text: &str) -> Result<Reply, Fault> {
+async fn ask(endpoint: &Endpoint<'_>, query: &Query, text: &str) -> Result<ProviderResponse, ProviderError> {
     let body = json!({
         "q": text,
         "num": query.count.min(MAX_COUNT),
         "tbs": query.freshness.map(|freshness| format!("qdr:{}", freshness.letter())),
         "gl": query.country_in_lower_case(),
     });
-    endpoint.send_patiently(endpoint.post("search", body)?.header("x-api-key", endpoint.key)).await
+    endpoint.send_with_retry(endpoint.post("search", body)?.header("x-api-key", endpoint.key)).await
 }

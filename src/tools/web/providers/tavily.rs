@@ -34,6 +34,6 @@ async fn search(endpoint: &Endpoint<'_>, query: &Query) -> Found {
         "time_range": query.freshness.map(|freshness| freshness.word()),
         "country": country,
     });
-    let reply = endpoint.send_patiently(endpoint.post("search", body)?.bearer_auth(endpoint.key)).await?;
+    let reply = endpoint.send_with_retry(endpoint.post("search", body)?.bearer_auth(endpoint.key)).await?;
     FIELDS.required_hits(&reply.json()?["results"])
 }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::literal;
 use crate::transcript::ToolCall;
-use crate::upstream::Declaration;
+use crate::upstream::ToolDeclaration;
 use crate::util::{ids, text};
 
 /// What starts a call, with its name as the one group. A new syntax is one row.
@@ -43,7 +43,7 @@ const NAME_SUFFIXES: &[&str] = &["", "commentary", "analysis", "json"];
 /// How much of a reply decides whether it starts like a call.
 const START_BYTES: usize = 200;
 
-type Tools<'t> = &'t [&'t Declaration];
+type Tools<'t> = &'t [&'t ToolDeclaration];
 
 /// The calls in a tag. `tagged` starts with the tag, and `body` is what follows that.
 ///
@@ -105,7 +105,7 @@ pub fn tool_name(written: &str, tools: Tools) -> String {
     if exists(written, tools) {
         return written.to_owned();
     }
-    let is_meant = |word: &str, tool: &Declaration| {
+    let is_meant = |word: &str, tool: &ToolDeclaration| {
         word.split_at_checked(tool.name.len())
             .is_some_and(|(name, rest)| name.eq_ignore_ascii_case(&tool.name) && NAME_SUFFIXES.contains(&rest))
     };
@@ -113,7 +113,7 @@ pub fn tool_name(written: &str, tools: Tools) -> String {
     let word = words.find(|word| !word.is_empty() && !NAME_PREFIXES.contains(word)).unwrap_or("unnamed");
     // Even a wrong name goes back upstream with the history, so it must be one that is accepted there.
     let meant = tools.iter().find(|tool| is_meant(word, tool));
-    meant.map_or_else(|| Declaration::flat_name(None, word), |tool| tool.name.clone())
+    meant.map_or_else(|| ToolDeclaration::flat_name(None, word), |tool| tool.name.clone())
 }
 
 pub fn means_tool(written: &str, tools: Tools) -> bool {

@@ -8,7 +8,7 @@ use crate::agent::{Activity, RemoteCall};
 use crate::net::parse_web_url;
 use crate::runs::{File, FileSource};
 use crate::transcript::{Assistant, Content, Entry, ToolCall};
-use crate::upstream::Declaration;
+use crate::upstream::ToolDeclaration;
 use crate::util::failure::Failure;
 use crate::wire::responses::Field;
 
@@ -35,7 +35,7 @@ pub enum Input {
     /// One of our own tool calls, replayed without its result.
     Hosted(Activity),
     /// An MCP call, whose item holds its result.
-    Recalled(Activity),
+    McpCall(Activity),
     ApprovalRequest,
     ApprovalAnswer {
         request_id: String,
@@ -97,7 +97,7 @@ impl InputItem {
             }
             "reasoning" => text_at("/encrypted_content").map_or(Input::Nothing, Input::Sealed),
             "item_reference" => id.map(|_| Input::Reference).ok_or_else(|| item.missing("id"))?,
-            "mcp_call" => Input::Recalled(Activity::Remote(RemoteCall {
+            "mcp_call" => Input::McpCall(Activity::Remote(RemoteCall {
                 server: item.required_text("server_label")?.to_owned(),
                 name: item.required_text("name")?.to_owned(),
                 arguments: item.required_text("arguments")?.to_owned(),
@@ -168,7 +168,8 @@ pub fn only_text(message: &Field, pieces: Vec<Piece>) -> Result<String, Failure>
 
 fn call(item: &Field, arguments: String) -> Result<Input, Failure> {
     let id = item.name("call_id")?.ok_or_else(|| item.missing("call_id"))?.to_owned();
-    let name = Declaration::flat_name(item.name("namespace")?, item.name("name")?.ok_or_else(|| item.missing("name"))?);
+    let name =
+        ToolDeclaration::flat_name(item.name("namespace")?, item.name("name")?.ok_or_else(|| item.missing("name"))?);
     Ok(Input::Call(ToolCall { id, name, arguments, extra_content: None }))
 }
 

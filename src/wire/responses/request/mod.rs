@@ -81,7 +81,7 @@ impl Request {
             max_output_tokens: sampling::max_output_tokens(&body)?,
             max_tool_calls: body.count("max_tool_calls", 0..=u32::MAX)?,
             may_truncate: body.word("truncation", &["auto", "disabled"])? == Some("auto"),
-            is_patient: stream || background,
+            allows_overtime: stream || background,
             debug: include.contains(&"fx.debug"),
             ..RunRequest::default()
         };

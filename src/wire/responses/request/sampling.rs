@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::upstream::Options;
+use crate::upstream::Sampling;
 use crate::util::failure::Failure;
 use crate::wire::responses::Field;
 
@@ -40,13 +40,13 @@ const UNSUPPORTED: &[&str] = &[
     "guided_grammar",
 ];
 
-pub fn options(body: &Field) -> Result<Options, Failure> {
+pub fn options(body: &Field) -> Result<Sampling, Failure> {
     let stop = match body.get("stop").filter(|stop| stop.value.is_string()) {
         Some(one) => vec![one],
         None => body.list("stop", 16)?,
     };
     let seed = body.get("seed").map(|seed| seed.value.as_i64().ok_or_else(|| seed.refuse("must be a whole number")));
-    Ok(Options {
+    Ok(Sampling {
         temperature: body.number("temperature", 0.0..=2.0)?,
         top_p: body.number("top_p", 0.0..=1.0)?,
         presence_penalty: body.number("presence_penalty", -2.0..=2.0)?,

@@ -9,7 +9,7 @@ use crate::runs::{RunRequest, ToolChoice, ToolName};
 use crate::tools::web::{
     ContextSize, DomainFilter, {self},
 };
-use crate::upstream::Declaration;
+use crate::upstream::ToolDeclaration;
 use crate::util::failure::Failure;
 use crate::util::text;
 use crate::wire::responses::Field;
@@ -129,14 +129,14 @@ impl Tools {
         } else {
             function_parameters(tool)?
         };
-        let name = Declaration::flat_name(own.namespace.as_deref(), &own.name);
+        let name = ToolDeclaration::flat_name(own.namespace.as_deref(), &own.name);
         if self.client.insert(name.clone(), own).is_some() {
             run.client_tools.retain(|earlier| earlier.name != name);
         }
         if self.client.len() > MAX_TOOLS {
             return Err(tool.refuse(format_args!("is past the limit of {MAX_TOOLS} tools")));
         }
-        run.client_tools.push(Declaration { name, description, parameters });
+        run.client_tools.push(ToolDeclaration { name, description, parameters });
         Ok(())
     }
 
@@ -172,7 +172,7 @@ impl Tools {
             _ => return Err(reference.unsupported(&format!("the tool type '{kind}'"))),
         }
         let (name, namespace) = (reference.required_text("name")?, reference.name("namespace")?);
-        let flat = Declaration::flat_name(namespace, name);
+        let flat = ToolDeclaration::flat_name(namespace, name);
         let is_meant = |(given, tool): &(&String, &ClientTool)| match kind {
             "namespace" => tool.namespace.as_deref() == Some(name),
             _ if self.client.contains_key(&flat) => **given == flat,

@@ -5,7 +5,7 @@ use super::tags::{
     FIRST_CHARS, Found, Holds, Tag, {self},
 };
 use crate::transcript::ToolCall;
-use crate::upstream::{Declaration, Delta, Sink};
+use crate::upstream::{Delta, DeltaSink, ToolDeclaration};
 use crate::util::text::Code;
 
 /// The most that is kept of the first line's indent.
@@ -27,7 +27,7 @@ enum Place {
 
 #[derive(Default)]
 pub struct Splitter<'a> {
-    tools: &'a [&'a Declaration],
+    tools: &'a [&'a ToolDeclaration],
     place: Place,
     held: String,
     /// How much of `held` is known not to hold the closing tag.
@@ -47,7 +47,7 @@ pub struct Splitter<'a> {
 }
 
 /// The calls in a reply that the upstream's own parser refused. It may have been cut, so only whole ones count.
-pub fn calls_in_refused_text(text: &str, tools: &[&Declaration]) -> Vec<ToolCall> {
+pub fn calls_in_refused_text(text: &str, tools: &[&ToolDeclaration]) -> Vec<ToolCall> {
     let mut splitter = Splitter::new(tools);
     splitter.push(text, &mut |_| {});
     let is_cut = matches!(splitter.place, Place::Calls(_)) && !text.trim_end().ends_with(['}', ']']);
@@ -59,11 +59,11 @@ pub fn calls_in_refused_text(text: &str, tools: &[&Declaration]) -> Vec<ToolCall
 
 impl<'a> Splitter<'a> {
     /// With no tools, calls are text: the caller may be parsing them.
-    pub fn new(tools: &'a [&'a Declaration]) -> Self {
+    pub fn new(tools: &'a [&'a ToolDeclaration]) -> Self {
         Self { tools, ..Self::default() }
     }
 
-    pub fn push(&mut self, text: &str, sink: &mut Sink) {
+    pub fn push(&mut self, text: &str, sink: &mut DeltaSink) {
         if self.place == Place::Text && self.held.is_empty() && !text.contains(FIRST_CHARS) {
             return self.show(text, sink);
         }
@@ -75,7 +75,7 @@ impl<'a> Splitter<'a> {
     }
 
     /// Takes thinking, also that which the upstream sent in a field of its own.
-    pub fn think(&mut self, thought: &str, sink: &mut Sink) {
+    pub fn think(&mut self, thought: &str, sink: &mut DeltaSink) {
         if self.last_shown.is_none() && !self.tools.is_empty() {
             self.thoughts.push_str(thought);
         }
@@ -83,7 +83,7 @@ impl<'a> Splitter<'a> {
     }
 
     /// Lets go of what was held, and gives the calls that were found.
-    pub fn finish(mut self, sink: &mut Sink) -> Vec<ToolCall> {
+    pub fn finish(mut self, sink: &mut DeltaSink) -> Vec<ToolCall> {
         self.drain(true, sink);
         if self.calls.is_empty() && self.last_shown.is_none() { self.calls_ending_thoughts() } else { self.calls }
     }
@@ -100,7 +100,7 @@ impl<'a> Splitter<'a> {
         }
     }
 
-    fn drain(&mut self, at_end: bool, sink: &mut Sink) {
+    fn drain(&mut self, at_end: bool, sink: &mut DeltaSink) {
         let (mut held, mut used) = (std::mem::take(&mut self.held), 0);
         while used < held.len()
             && let Some(more) = self.advance(&held[used..], at_end, sink)
@@ -112,7 +112,7 @@ impl<'a> Splitter<'a> {
     }
 
     /// Uses up the start of `rest` and says how much, or waits for more.
-    fn advance(&mut self, rest: &str, at_end: bool, sink: &mut Sink) -> Option<usize> {
+    fn advance(&mut self, rest: &str, at_end: bool, sink: &mut DeltaSink) -> Option<usize> {
         match self.place {
             Place::Start => self.at_start(rest, at_end),
             Place::Text => self.in_text(rest, at_end, sink),
@@ -154,7 +154,7 @@ impl<'a> Splitter<'a> {
         Some(used)
     }
 
-    fn in_thinking(&mut self, tag: &Tag, rest: &str, at_end: bool, sink: &mut Sink) -> Option<usize> {
+    fn in_thinking(&mut self, tag: &Tag, rest: &str, at_end: bool, sink: &mut DeltaSink) -> Option<usize> {
         if rest.starts_with(tag.close) {
             self.place = Place::Start;
             return Some(tag.close.len());
@@ -165,7 +165,7 @@ impl<'a> Splitter<'a> {
         (end > 0).then(|| self.think(&rest[..end], sink)).map(|()| end)
     }
 
-    fn in_text(&mut self, rest: &str, at_end: bool, sink: &mut Sink) -> Option<usize> {
+    fn in_text(&mut self, rest: &str, at_end: bool, sink: &mut DeltaSink) -> Option<usize> {
         let found = tags::find(rest, at_end);
         let is_prose = !self.code.is_open();
         // A family's special tokens have bars. Its plain tags can be what the answer is about.
@@ -232,7 +232,7 @@ impl<'a> Splitter<'a> {
             .then(|| !self.is_amid_sentence() || after.starts_with(['\n', '\r']))
     }
 
-    fn in_calls(&mut self, tag: &Tag, rest: &str, at_end: bool, sink: &mut Sink) -> Option<usize> {
+    fn in_calls(&mut self, tag: &Tag, rest: &str, at_end: bool, sink: &mut DeltaSink) -> Option<usize> {
         let from = self.searched.saturating_sub(tag.close.len()).max(tag.open.len());
         self.searched = rest.len();
         let close = memchr::memmem::find(&rest.as_bytes()[from..], tag.close.as_bytes());
@@ -252,7 +252,7 @@ impl<'a> Splitter<'a> {
         Some(length)
     }
 
-    fn show(&mut self, text: &str, sink: &mut Sink) {
+    fn show(&mut self, text: &str, sink: &mut DeltaSink) {
         self.code.read(text);
         self.last_shown = text.trim_end_matches(' ').chars().next_back().or(self.last_shown);
         self.follows_space = text.ends_with(' ');

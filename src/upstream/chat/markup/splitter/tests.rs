@@ -10,9 +10,9 @@ struct Split {
     calls: Vec<String>,
 }
 
-fn tool() -> Declaration {
+fn tool() -> ToolDeclaration {
     let parameters = json!({"properties": {"q": {"type": "string"}}});
-    Declaration { name: "find".into(), description: String::new(), parameters }
+    ToolDeclaration { name: "find".into(), description: String::new(), parameters }
 }
 
 fn written(calls: &[ToolCall]) -> Vec<String> {

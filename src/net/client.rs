@@ -1,4 +1,4 @@
-//! The client for one way out.
+//! The HTTP client, and how it reaches a host.
 
 use std::io;
 use std::sync::{Arc, OnceLock};
@@ -24,7 +24,7 @@ pub(super) enum Route {
 
 /// An HTTP client that follows no redirect, so that a key goes only where it was sent.
 #[derive(Clone)]
-pub struct Service {
+pub struct HttpClient {
     route: Route,
     /// Built on first use, since that loads the system's certificates.
     client: Arc<OnceLock<Result<reqwest::Client, SetupError>>>,
@@ -34,16 +34,16 @@ pub struct Service {
 #[error("the HTTP client could not be set up: {0}")]
 pub struct SetupError(String);
 
-impl Service {
+impl HttpClient {
     pub(super) fn new(route: Route) -> Self {
         Self { route, client: Arc::default() }
     }
 
     pub fn request(&self, method: http::Method, url: Url) -> Result<reqwest::RequestBuilder, SetupError> {
-        Ok(self.client()?.request(method, url))
+        Ok(self.inner()?.request(method, url))
     }
 
-    pub fn client(&self) -> Result<&reqwest::Client, SetupError> {
+    pub fn inner(&self) -> Result<&reqwest::Client, SetupError> {
         // A machine without certificates can still reach plain HTTP services.
         let build = || self.build(|builder| builder).or_else(|_| self.build(|builder| builder.tls_certs_only([])));
         self.client.get_or_init(build).as_ref().map_err(Clone::clone)

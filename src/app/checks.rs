@@ -13,19 +13,19 @@ use crate::tools::web::{
 };
 use crate::transcript::Entry;
 use crate::upstream::chat::{ChatModel, SMALL_WINDOW};
-use crate::upstream::{Declaration, Model, Options, Request};
+use crate::upstream::{Model, ModelInput, Sampling, ToolDeclaration};
 use crate::util::console::say;
 use crate::util::failure::Failure;
 
-pub type Finding = Result<String, String>;
+pub type CheckResult = Result<String, String>;
 
 #[derive(Default)]
-pub struct Checkup {
+pub struct Checks {
     faults: usize,
 }
 
-impl Checkup {
-    pub fn report(&mut self, part: &str, finding: Finding) -> std::io::Result<()> {
+impl Checks {
+    pub fn report(&mut self, part: &str, finding: CheckResult) -> std::io::Result<()> {
         self.faults += usize::from(finding.is_err());
         say(&finding.map_or_else(|fault| format!("FAIL  {part}: {fault}\n"), |fact| format!("ok    {part}: {fact}\n")))
     }
@@ -48,19 +48,19 @@ impl Checkup {
 
 /// One short reply, with a tool on offer: some servers refuse tools unless they were started for them.
 pub async fn accepts_tools(model: &ChatModel) -> Result<(), Failure> {
-    let tool = Declaration {
+    let tool = ToolDeclaration {
         name: "ping".into(),
         description: "Not needed.".into(),
         parameters: json!({"type": "object", "properties": {}}),
     };
-    let (entries, options) = ([Entry::user("Hi")], Options::default());
-    model.reply(&Request { tools: &[&tool], ..Request::probe(&entries, &options) }, &mut |_| {}).await.map(drop)
+    let (entries, options) = ([Entry::user("Hi")], Sampling::default());
+    model.reply(&ModelInput { tools: &[&tool], ..ModelInput::probe(&entries, &options) }, &mut |_| {}).await.map(drop)
 }
 
 /// One short reply, with no tools.
 pub async fn model(model: &ChatModel) -> Result<String, Failure> {
-    let (entries, options) = ([Entry::user("Hi")], Options::default());
-    model.reply(&Request::probe(&entries, &options), &mut |_| {}).await?;
+    let (entries, options) = ([Entry::user("Hi")], Sampling::default());
+    model.reply(&ModelInput::probe(&entries, &options), &mut |_| {}).await?;
     let window = match model.context_window().await {
         Some(tokens @ ..SMALL_WINDOW) => {
             format!("a window of {tokens} tokens, which is small: raise it (for Ollama, with OLLAMA_CONTEXT_LENGTH)")
