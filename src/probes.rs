@@ -11,8 +11,7 @@ use crate::document::{
 use crate::knowledge::Binding;
 use crate::transcript::Source;
 use crate::transcript::citations::{Citable, Citer, Piece};
-use crate::upstream::chat::Decoder;
-use crate::upstream::{Delta, ToolDeclaration};
+use crate::upstream::{ChatCompletions, Delta, Protocol, ToolDeclaration};
 use crate::wire::responses::{
     Fold, Request, Writer, {self},
 };
@@ -34,7 +33,7 @@ pub fn decode<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> Decoded {
         Delta::Reasoning(text) => decoded.reasoning.push_str(text),
         _ => {}
     };
-    let mut decoder = Decoder::new(&tools);
+    let mut decoder = ChatCompletions.decoder(&tools);
     let reading = pieces.into_iter().try_for_each(|piece| decoder.push(piece, &mut sink).map(drop));
     let reply = decoder.finish(reading, &mut sink).ok();
     let calls = reply.map(|reply| reply.calls.into_iter().map(|call| (call.name, call.arguments)).collect());

@@ -12,8 +12,7 @@ use crate::tools::web::{
     Payer, Query, Search, {self},
 };
 use crate::transcript::Entry;
-use crate::upstream::chat::{ChatModel, SMALL_WINDOW};
-use crate::upstream::{Model, ModelInput, Sampling, ToolDeclaration};
+use crate::upstream::{Model, ModelInput, SMALL_WINDOW, Sampling, ToolDeclaration, UpstreamModel};
 use crate::util::console::say;
 use crate::util::failure::Failure;
 
@@ -47,7 +46,7 @@ impl Checks {
 }
 
 /// One short reply, with a tool on offer: some servers refuse tools unless they were started for them.
-pub async fn accepts_tools(model: &ChatModel) -> Result<(), Failure> {
+pub async fn accepts_tools(model: &UpstreamModel) -> Result<(), Failure> {
     let tool = ToolDeclaration {
         name: "ping".into(),
         description: "Not needed.".into(),
@@ -58,7 +57,7 @@ pub async fn accepts_tools(model: &ChatModel) -> Result<(), Failure> {
 }
 
 /// One short reply, with no tools.
-pub async fn model(model: &ChatModel) -> Result<String, Failure> {
+pub async fn model(model: &UpstreamModel) -> Result<String, Failure> {
     let (entries, options) = ([Entry::user("Hi")], Sampling::default());
     model.reply(&ModelInput::probe(&entries, &options), &mut |_| {}).await?;
     let window = match model.context_window().await {

@@ -18,7 +18,7 @@ use crate::store::{
     Location, Store, {self},
 };
 use crate::tools::web::{Pages, Search, Web};
-use crate::upstream::chat::Upstream;
+use crate::upstream::Upstream;
 use crate::util::isolate::Workers;
 use crate::util::metrics::Metrics;
 use crate::util::{ids, text};
@@ -44,7 +44,7 @@ fn store_error(location: &Location, error: &store::Error) -> ConfigError {
 pub async fn runs(config: &Config, store: Option<Store>) -> Runs {
     let (net, workers, metrics) =
         (Net::new(config.net.clone()), Workers::new(config.helper.clone()), Arc::new(Metrics::default()));
-    let upstream = Upstream::new(config.upstream.clone(), net.client_for(&config.upstream.base_url));
+    let upstream = Upstream::new(config.upstream.clone(), &net);
     let services = Services {
         upstream_is_private: !upstream.needs_key() && net::is_private(upstream.base_url()).await,
         upstream: Arc::new(upstream),

@@ -12,7 +12,7 @@ use crate::knowledge::Binding;
 use crate::runs::{
     Runs, {self},
 };
-use crate::upstream::chat::ChatModel;
+use crate::upstream::UpstreamModel;
 use crate::util::failure::NO_TOOLS;
 use crate::util::strategy::Strategy;
 use crate::{app, server};
@@ -47,17 +47,17 @@ pub async fn run(overrides: &Overrides) -> CommandResult {
     checks.end()
 }
 
-async fn upstream(runs: &Runs, caller: &Caller) -> Result<(ChatModel, String), String> {
+async fn upstream(runs: &Runs, caller: &Caller) -> Result<(UpstreamModel, String), String> {
     let remedy = |failure| checks::remedy(failure, "AI_GATEWAY_API_KEY", "DEFAULT_MODEL");
     runs.check_upstream(caller).map_err(|failure| failure.message)?;
     let name = runs.default_model(caller).await.map_err(remedy)?;
-    let model = ChatModel { upstream: runs.services.upstream.clone(), name, key: caller.upstream_key.clone() };
+    let model = UpstreamModel { upstream: runs.services.upstream.clone(), name, key: caller.upstream_key.clone() };
     let fact = checks::model(&model).await.map_err(remedy)?;
     Ok((model, fact))
 }
 
 /// It is a fault only if the strategy that is set cannot work at all.
-async fn strategy(runs: &Runs, caller: &Caller, model: &ChatModel) -> CheckResult {
+async fn strategy(runs: &Runs, caller: &Caller, model: &UpstreamModel) -> CheckResult {
     let chosen = runs.settings.strategy;
     let advice = |why: &str| match chosen {
         Strategy::Direct => format!("direct suits this model, and is set: {why}"),

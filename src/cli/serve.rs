@@ -7,7 +7,7 @@ use crate::app::command::CommandResult;
 use crate::config::Config;
 use crate::net;
 use crate::server::Server;
-use crate::upstream::chat::Dialect;
+use crate::upstream::Dialect;
 use crate::util::console::note;
 
 pub async fn run(config: Config) -> CommandResult {

@@ -20,8 +20,7 @@ use crate::tools::web::{
     Pages, Payer, Search, Web, {self},
 };
 use crate::transcript::Entry;
-use crate::upstream::Model;
-use crate::upstream::chat::{ChatModel, Upstream};
+use crate::upstream::{Model, Upstream, UpstreamModel};
 use crate::util::failure::Failure;
 use crate::util::isolate::Workers;
 
@@ -67,7 +66,7 @@ impl CodingAgent {
             search: Arc::new(Search::new(settings.search.clone(), &net, Arc::default())),
             pages: Arc::new(Pages::new(net.clone(), Workers::new(settings.helper.clone()))),
         };
-        let upstream = Arc::new(Upstream::new(settings.upstream.clone(), net.client_for(&settings.upstream.base_url)));
+        let upstream = Arc::new(Upstream::new(settings.upstream.clone(), &net));
         Ok(Self { tools: tools::all(&context).collect(), settings, session, context, upstream, web, questions })
     }
 
@@ -77,11 +76,11 @@ impl CodingAgent {
     }
 
     pub async fn models(&self) -> Result<Vec<String>, Failure> {
-        let listed = self.upstream.models(self.payer().upstream_key.as_ref()).await?;
+        let listed = self.upstream.catalog.models(self.payer().upstream_key.as_ref()).await?;
         Ok(listed.iter().map(|model| model.id.clone()).collect())
     }
 
-    pub async fn model(&mut self) -> Result<ChatModel, Failure> {
+    pub async fn model(&mut self) -> Result<UpstreamModel, Failure> {
         if self.settings.key.is_none() && self.upstream.needs_key() {
             let message = "There is no API key. Run `fx-agent setup`, set FX_API_KEY, or set FX_GATEWAY_BASE_URL to a local model.";
             return Err(Failure::new(http::StatusCode::UNAUTHORIZED, message));
@@ -92,6 +91,7 @@ impl CodingAgent {
             None => {
                 let listed = self
                     .upstream
+                    .catalog
                     .default_model(self.payer().upstream_key.as_ref())
                     .await
                     .map_err(|failure| Failure { message: unnamed(&failure.message), ..failure });
@@ -99,7 +99,7 @@ impl CodingAgent {
             }
         };
         self.settings.model = Some(name.clone());
-        Ok(ChatModel { upstream: self.upstream.clone(), name, key: self.payer().upstream_key })
+        Ok(UpstreamModel { upstream: self.upstream.clone(), name, key: self.payer().upstream_key })
     }
 
     pub async fn turn(&mut self, prompt: &str, screen: &mut Screen) -> Turn {

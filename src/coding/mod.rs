@@ -29,9 +29,8 @@ use self::reports::{check_files, sessions, status};
 use self::screen::Screen;
 use self::session::Session;
 use self::workspace::{Workspace, resolve};
-use crate::net;
 use crate::tools::web;
-use crate::upstream::chat;
+use crate::{net, upstream};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -54,7 +53,7 @@ pub struct Settings {
     /// The variables that a sandbox is given.
     pub own_variables: Vec<String>,
     pub has_colour: bool,
-    pub upstream: chat::Settings,
+    pub upstream: upstream::Settings,
     pub net: net::Settings,
     pub search: web::Settings,
     pub helper: PathBuf,

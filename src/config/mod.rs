@@ -20,9 +20,8 @@ use crate::runs::{
     FetchPolicy, HostedTools, {self},
 };
 use crate::tools::web;
-use crate::upstream::chat;
 use crate::util::strategy::Strategy;
-use crate::{access, net, store};
+use crate::{access, net, store, upstream};
 
 pub(crate) const GATEWAY: &str = "https://ai-gateway.vercel.sh/v1";
 const GATEWAY_MODEL: &str = "alibaba/qwen3.7-flash";
@@ -39,7 +38,7 @@ pub struct Config {
     pub(crate) helper: PathBuf,
     pub(crate) state_key: Option<SecretString>,
     pub(crate) access: access::Settings,
-    pub(crate) upstream: chat::Settings,
+    pub(crate) upstream: upstream::Settings,
     pub(crate) runs: runs::Settings,
     pub(crate) net: net::Settings,
     pub(crate) search: web::Settings,
@@ -171,12 +170,12 @@ fn listen(top: &Section) -> Result<SocketAddr, ConfigError> {
     found.ok_or_else(|| top.error("FX_LISTEN", "expected an address and a port, such as 127.0.0.1:8787"))
 }
 
-pub(crate) fn upstream(top: &Section) -> Result<chat::Settings, ConfigError> {
+pub(crate) fn upstream(top: &Section) -> Result<upstream::Settings, ConfigError> {
     let name = "FX_GATEWAY_BASE_URL";
     let mut base_url = top.url(name)?.map_or_else(|| Url::parse(GATEWAY), Ok).map_err(|why| top.error(name, why))?;
     let path = base_url.path().trim_end_matches('/').trim_end_matches("/chat/completions").to_owned();
     base_url.set_path(if base_url.path() == "/" { "/v1" } else { &path });
-    Ok(chat::Settings {
+    Ok(upstream::Settings {
         base_url,
         dialect: top.parse("FX_UPSTREAM_DIALECT")?,
         context_tokens: top.number("FX_CONTEXT_TOKENS", 256..=100_000_000)?,

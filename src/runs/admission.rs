@@ -14,9 +14,8 @@ use crate::agent::{Approved, Format, Limits, Plan};
 use crate::store::Store;
 use crate::tools::web::OnlySeenUrls;
 use crate::transcript::Entry;
-use crate::upstream::chat::ChatModel;
 use crate::upstream::{
-    Model, {self},
+    Model, UpstreamModel, {self},
 };
 use crate::util::failure::Failure;
 use crate::util::strategy::Strategy;
@@ -117,7 +116,7 @@ impl Runs {
                 "The request names no model and the upstream lists none that it runs itself. Name one, or set DEFAULT_MODEL.",
             )
         };
-        let listed = Box::pin(self.services.upstream.default_model(caller.upstream_key.as_ref())).await;
+        let listed = Box::pin(self.services.upstream.catalog.default_model(caller.upstream_key.as_ref())).await;
         let listed =
             listed.map_err(|failure| if failure.status == StatusCode::NOT_FOUND { none() } else { failure })?;
         listed.ok_or_else(none)
@@ -140,7 +139,7 @@ impl Runs {
     }
 
     fn model(&self, caller: &Caller, name: &str) -> Arc<dyn Model> {
-        let model = ChatModel {
+        let model = UpstreamModel {
             upstream: self.services.upstream.clone(),
             name: name.to_owned(),
             key: caller.upstream_key.clone(),

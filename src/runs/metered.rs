@@ -7,12 +7,11 @@ use http::StatusCode;
 
 use crate::agent::estimate_tokens;
 use crate::store::Store;
-use crate::upstream::chat::ChatModel;
-use crate::upstream::{Delta, DeltaSink, Model, ModelInput, ModelReply};
+use crate::upstream::{Delta, DeltaSink, Model, ModelInput, ModelReply, UpstreamModel};
 use crate::util::failure::{CONTEXT_FULL, Failure, NO_TOOLS};
 
 pub struct Metered {
-    pub model: ChatModel,
+    pub model: UpstreamModel,
     pub store: Store,
     pub key_name: String,
     pub quota: u64,

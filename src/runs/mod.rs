@@ -30,8 +30,7 @@ use crate::tools::mcp::ServerSettings;
 use crate::tools::web::{
     Web, {self},
 };
-use crate::upstream::chat::Upstream;
-use crate::upstream::{JsonFormat, Sampling, ToolDeclaration};
+use crate::upstream::{JsonFormat, Sampling, ToolDeclaration, Upstream};
 use crate::util::isolate::Workers;
 use crate::util::metrics::Metrics;
 use crate::util::strategy::Strategy;

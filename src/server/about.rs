@@ -71,7 +71,7 @@ pub async fn metrics(
 pub async fn models(Shared(state): Shared<Arc<State>>, PrivateCaller(caller): PrivateCaller) -> Json<Value> {
     let runs = &state.runs;
     let listed = match runs.check_upstream(&caller) {
-        Ok(()) => runs.services.upstream.models(caller.upstream_key.as_ref()).await.unwrap_or_default(),
+        Ok(()) => runs.services.upstream.catalog.models(caller.upstream_key.as_ref()).await.unwrap_or_default(),
         Err(_) => Default::default(),
     };
     let entry = |id: &str, created: u64, owner: Option<&str>| json!({"id": id, "object": "model", "created": created, "owned_by": owner.unwrap_or("upstream")});

@@ -1,140 +1,27 @@
-//! What the loop needs of a model, and the Chat Completions client that provides it.
+//! The server that has the models.
+//!
+//! The loop sees only the `Model` trait. `driver` implements it for any `Protocol`, and owns retries, timeouts and
+//! the hiding of keys. Each protocol is a folder, such as `chat`, with an encoder and a decoder that do no I/O.
 
-pub mod chat;
+mod attempt;
+mod catalog;
+mod chat;
+mod connection;
+mod dialect;
+mod driver;
+mod error;
+mod llama_cpp;
+mod markup;
+mod model;
+mod ollama;
+mod protocol;
 
-use async_trait::async_trait;
-use serde_json::Value;
-
-use crate::transcript::{Entry, Replay, ToolCall, Usage};
-use crate::util::failure::Failure;
-
-#[async_trait]
-pub trait Model: Send + Sync {
-    /// Asks for one reply. Text goes to `sink` as it arrives, borrowed from the network buffer.
-    async fn reply(&self, request: &ModelInput<'_>, sink: &mut DeltaSink<'_>) -> Result<ModelReply, Failure>;
-
-    /// The size of the context window in tokens, if it can be found out.
-    async fn context_window(&self) -> Option<u64> {
-        None
-    }
-}
-
-pub type DeltaSink<'a> = dyn FnMut(Delta) + Send + 'a;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Delta<'a> {
-    /// The upstream took the request, and with it the caller's key.
-    Accepted,
-    Text(&'a str),
-    Reasoning(&'a str),
-    /// All the text so far turned out to be thinking, of which only the end was marked.
-    TextWasThinking,
-    /// More of a tool call has come. It is given with the reply, once it is whole.
-    Calling,
-    /// What one attempt cost, whether or not it succeeded.
-    Usage(Usage),
-}
-
-#[derive(Clone, Copy)]
-pub struct ModelInput<'a> {
-    pub system: &'a str,
-    pub entries: &'a [Entry],
-    /// Added to the end of the last tool result, for this request only.
-    pub closing_note: Option<&'a str>,
-    pub tools: &'a [&'a ToolDeclaration],
-    pub tool_choice: Choice<'a>,
-    pub format: Option<&'a JsonFormat>,
-    pub max_tokens: Option<u64>,
-    pub options: &'a Sampling,
-}
-
-impl<'a> ModelInput<'a> {
-    /// The cheapest request there is: it shows whether the key and the model work.
-    pub fn probe(entries: &'a [Entry], options: &'a Sampling) -> Self {
-        Self {
-            system: "",
-            entries,
-            closing_note: None,
-            tools: &[],
-            tool_choice: Choice::Auto,
-            format: None,
-            max_tokens: Some(1),
-            options,
-        }
-    }
-
-    pub fn may_call_tools(&self) -> bool {
-        !self.tools.is_empty() && !matches!(self.tool_choice, Choice::None | Choice::Hidden)
-    }
-}
-
-/// A tool as the model sees it.
-#[derive(Clone, Debug, PartialEq)]
-pub struct ToolDeclaration {
-    pub name: String,
-    pub description: String,
-    pub parameters: Value,
-}
-
-impl ToolDeclaration {
-    /// A name that every upstream accepts, and that is the same on every turn.
-    pub fn flat_name(namespace: Option<&str>, name: &str) -> String {
-        let joined = namespace.map_or_else(|| name.to_owned(), |namespace| format!("{namespace}__{name}"));
-        let plain = joined.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '-', "_");
-        if plain == joined && plain.len() <= 64 {
-            return plain;
-        }
-        format!("{}_{}", &plain[plain.len().saturating_sub(55)..], &crate::util::ids::digest(&joined)[..8])
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Choice<'a> {
-    Auto,
-    None,
-    /// The model is not even told of the tools. A call that it writes anyway is still no text.
-    Hidden,
-    Required,
-    Named(&'a str),
-}
-
-/// The caller wants JSON: any object, or one that fits a schema.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct JsonFormat {
-    pub name: String,
-    pub description: Option<String>,
-    pub schema: Option<Value>,
-    pub strict: bool,
-}
-
-/// Settings that the caller asked for. The others are not sent, as many models refuse them.
-#[derive(Clone, Debug, Default)]
-pub struct Sampling {
-    pub temperature: Option<f64>,
-    pub top_p: Option<f64>,
-    pub presence_penalty: Option<f64>,
-    pub frequency_penalty: Option<f64>,
-    pub effort: Option<String>,
-    pub stop: Vec<String>,
-    pub seed: Option<i64>,
-    pub parallel_tool_calls: Option<bool>,
-    pub provider_options: Option<Value>,
-    pub provider: Option<Value>,
-    /// Fields that are not OpenAI's, such as `top_k`. They go to the upstream as they are.
-    pub extensions: serde_json::Map<String, Value>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct ModelReply {
-    pub calls: Vec<ToolCall>,
-    pub replay: Replay,
-    pub finish: Finish,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Finish {
-    #[default]
-    Complete,
-    Length,
-    Filtered,
-}
+pub use self::connection::Settings;
+pub use self::dialect::Dialect;
+pub use self::driver::{Upstream, UpstreamModel};
+pub use self::model::{
+    Choice, Delta, DeltaSink, Finish, JsonFormat, Model, ModelInput, ModelReply, Sampling, ToolDeclaration,
+};
+pub use self::ollama::SMALL_WINDOW;
+#[cfg(any(test, feature = "probes"))]
+pub use self::{chat::ChatCompletions, protocol::Protocol};

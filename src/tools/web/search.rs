@@ -12,7 +12,7 @@ use super::hits::{
 use super::providers::{Billing, Endpoint, Pace, Provider, ProviderError, Query};
 use crate::agent::ToolError;
 use crate::net::{HttpClient, Net};
-use crate::upstream::chat::Dialect;
+use crate::upstream::Dialect;
 use crate::util::metrics::Metrics;
 
 const TIMEOUT: Duration = Duration::from_secs(20);

@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::chunk::{CallPiece, Chunk, Piece, as_text};
-use super::fault::AttemptError;
 use crate::transcript::{Replay, ToolCall, Usage};
-use crate::upstream::{Delta, DeltaSink, Finish, ModelReply};
+use crate::upstream::error::AttemptError;
+use crate::upstream::model::{Delta, DeltaSink, Finish, ModelReply};
 use crate::util::{ids, sse, text};
 
 const MAX_CALLS: usize = 128;

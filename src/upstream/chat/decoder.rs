@@ -1,17 +1,18 @@
 //! The bytes of a reply to its deltas and its calls. No I/O.
 
 use super::assembler::Assembler;
-use super::fault::AttemptError;
-use super::markup::{
+use crate::upstream::error::AttemptError;
+use crate::upstream::markup::{
     Splitter, {self},
 };
-use crate::upstream::{Delta, DeltaSink, ModelReply, ToolDeclaration};
+use crate::upstream::model::{Delta, DeltaSink, ModelReply, ToolDeclaration};
+use crate::upstream::protocol::Decoder;
 use crate::util::failure::Failure;
 use crate::util::sse;
 
 const MAX_STREAM_BYTES: usize = 128 << 20;
 
-pub struct Decoder<'a> {
+pub struct ChatDecoder<'a> {
     tools: &'a [&'a ToolDeclaration],
     form: Form,
     received: usize,
@@ -27,7 +28,7 @@ enum Form {
     Document(Vec<u8>),
 }
 
-impl<'a> Decoder<'a> {
+impl<'a> ChatDecoder<'a> {
     pub fn new(tools: &'a [&'a ToolDeclaration]) -> Self {
         Self {
             tools,
@@ -37,13 +38,14 @@ impl<'a> Decoder<'a> {
             splitter: Splitter::new(tools),
         }
     }
+}
 
-    pub fn is_over(&self) -> bool {
+impl Decoder for ChatDecoder<'_> {
+    fn is_over(&self) -> bool {
         self.assembler.is_over()
     }
 
-    /// Whether the bytes ended an event. Comments are none: a router sends them while its model hangs.
-    pub fn push(&mut self, mut bytes: &[u8], sink: &mut DeltaSink) -> Result<bool, AttemptError> {
+    fn push(&mut self, mut bytes: &[u8], sink: &mut DeltaSink) -> Result<bool, AttemptError> {
         self.received += bytes.len();
         if self.received > MAX_STREAM_BYTES {
             return Err(too_large(format!("its reply is larger than {} MiB", MAX_STREAM_BYTES >> 20)));
@@ -71,17 +73,20 @@ impl<'a> Decoder<'a> {
         Ok(progressed)
     }
 
-    /// `reading` is how the transfer ended.
-    pub fn finish(self, reading: Result<(), AttemptError>, sink: &mut DeltaSink) -> Result<ModelReply, AttemptError> {
-        let Self { tools, form, mut assembler, mut splitter, .. } = self;
+    fn finish(
+        self: Box<Self>,
+        transfer: Result<(), AttemptError>,
+        sink: &mut DeltaSink,
+    ) -> Result<ModelReply, AttemptError> {
+        let Self { tools, form, mut assembler, mut splitter, .. } = *self;
         let mut last = |event: sse::Event| read(event, &mut assembler, &mut splitter, sink);
         match form {
-            Form::Events(parser) if reading.is_ok() => parser.finish(last),
-            Form::Document(data) if reading.is_ok() => last(sse::Event { data: &data, is_error: false }),
+            Form::Events(parser) if transfer.is_ok() => parser.finish(last),
+            Form::Document(data) if transfer.is_ok() => last(sse::Event { data: &data, is_error: false }),
             _ => {}
         }
         let usage = assembler.usage;
-        let reply = reading.and_then(|()| assembler.finish());
+        let reply = transfer.and_then(|()| assembler.finish());
         let written = splitter.finish(sink);
         if let Some(usage) = usage {
             sink(Delta::Usage(usage));

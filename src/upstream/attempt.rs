@@ -3,56 +3,63 @@
 use std::time::Duration;
 
 use http::{Method, StatusCode, header};
+use secrecy::SecretString;
 use tokio::time::{Instant, timeout};
 
-use super::decoder::Decoder;
-use super::fault::AttemptError;
-use super::{ChatModel, markup};
+use super::connection::Connection;
+use super::error::AttemptError;
+use super::markup;
+use super::model::{Delta, DeltaSink, ModelInput, ModelReply};
+use super::protocol::{Decoder, Protocol};
 use crate::net;
-use crate::upstream::{Delta, DeltaSink, ModelInput, ModelReply};
 use crate::util::failure::Failure;
 use crate::util::text;
 
 const MAX_ERROR_BYTES: usize = 64 << 10;
+const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(5);
 
-impl ChatModel {
-    pub(super) async fn attempt(
+pub struct Attempt<'a> {
+    pub connection: &'a Connection,
+    pub protocol: &'a dyn Protocol,
+    pub key: Option<&'a SecretString>,
+}
+
+impl Attempt<'_> {
+    /// `body` is `input` as the protocol encoded it.
+    pub async fn run(
         &self,
         body: Vec<u8>,
-        request: &ModelInput<'_>,
+        input: &ModelInput<'_>,
         sink: &mut DeltaSink<'_>,
     ) -> Result<ModelReply, AttemptError> {
-        let fault = match Box::pin(self.send(body)).await {
-            Ok(response) => {
-                sink(Delta::Accepted);
-                // JSON that was asked for can look like a call. It is checked, so no markup passes as an answer.
-                let is_json = request.format.is_some() && !request.may_call_tools();
-                let mut decoder = Decoder::new(if is_json { &[] } else { request.tools });
-                let reading = self.read(response, &mut decoder, sink).await;
-                return decoder.finish(reading, sink).or_else(|fault| recover_calls(fault, request));
-            }
-            Err(fault) => fault,
+        let response = match Box::pin(self.send(body)).await {
+            Ok(response) => response,
+            Err(error) => return recover_calls(error, input).inspect(|_| sink(Delta::Accepted)),
         };
-        recover_calls(fault, request).inspect(|_| sink(Delta::Accepted))
+        sink(Delta::Accepted);
+        // JSON that the caller asked for can look like a tool call, so the decoder is told of no tools.
+        let is_json = input.format.is_some() && !input.may_call_tools();
+        let mut decoder = self.protocol.decoder(if is_json { &[] } else { input.tools });
+        let transfer = self.read(response, &mut *decoder, sink).await;
+        decoder.finish(transfer, sink).or_else(|error| recover_calls(error, input))
     }
 
     async fn send(&self, body: Vec<u8>) -> Result<net::Response, AttemptError> {
-        let upstream = &self.upstream;
-        let request = upstream
-            .http(Method::POST, upstream.completions_url.clone(), self.key.as_ref())
-            .map_err(AttemptError::permanent)?;
+        let request =
+            self.connection.request(Method::POST, self.protocol.path(), self.key).map_err(AttemptError::permanent)?;
         let request = request
             .header(header::CONTENT_TYPE, "application/json")
             // A compressed stream arrives in lumps.
             .header(header::ACCEPT_ENCODING, "identity")
             .body(body);
-        let idle = upstream.settings.idle_timeout;
+        let idle = self.connection.settings.idle_timeout;
         let mut response = timeout(idle, net::send(request))
             .await
-            .map_err(|_| silence(idle))?
-            .map_err(|error| AttemptError::retryable(upstream.unreachable(&error)))?;
+            .map_err(|_| idle_timeout(idle))?
+            .map_err(|error| AttemptError::retryable(self.connection.unreachable(&error)))?;
         let status = response.status;
         if status.is_success() {
+            // They would keep the connection's first read buffer alive for as long as the stream lasts.
             response.headers = Default::default();
             return Ok(response);
         }
@@ -62,7 +69,7 @@ impl ChatModel {
             );
             return Err(AttemptError::permanent(Failure::bad_gateway(message)));
         }
-        let body = timeout(Duration::from_secs(5), response.body(MAX_ERROR_BYTES)).await;
+        let body = timeout(ERROR_BODY_TIMEOUT, response.body(MAX_ERROR_BYTES)).await;
         let body = body.ok().and_then(Result::ok).unwrap_or_default();
         Err(AttemptError::refusal(status, &response.headers, &body.bytes))
     }
@@ -70,11 +77,12 @@ impl ChatModel {
     async fn read(
         &self,
         mut response: net::Response,
-        decoder: &mut Decoder<'_>,
+        decoder: &mut dyn Decoder,
         sink: &mut DeltaSink<'_>,
     ) -> Result<(), AttemptError> {
-        let idle = self.upstream.settings.idle_timeout;
+        let idle = self.connection.settings.idle_timeout;
         let mut last_event = Instant::now();
+        // It is reset only when it fires, which is cheaper than on every chunk.
         let mut watchdog = std::pin::pin!(tokio::time::sleep(idle));
         while !decoder.is_over() {
             let chunk = tokio::select! {
@@ -82,16 +90,15 @@ impl ChatModel {
                 chunk = response.chunk() => chunk,
                 () = &mut watchdog => {
                     if last_event.elapsed() >= idle {
-                        return Err(silence(idle));
+                        return Err(idle_timeout(idle));
                     }
                     watchdog.as_mut().reset(last_event + idle);
                     continue;
                 }
             };
-            let chunk = chunk.map_err(|error| {
-                AttemptError::broken(format!("dropped the connection ({})", text::root_cause(&error)))
-            })?;
-            let Some(chunk) = chunk else { break };
+            let dropped =
+                |error| AttemptError::broken(format!("dropped the connection ({})", text::root_cause(&error)));
+            let Some(chunk) = chunk.map_err(dropped)? else { break };
             if decoder.push(&chunk, sink)? {
                 last_event = Instant::now();
             }
@@ -102,15 +109,15 @@ impl ChatModel {
 }
 
 /// We may be able to read calls that the upstream's own parser could not. Asking again often gives the same reply.
-fn recover_calls(fault: AttemptError, request: &ModelInput) -> Result<ModelReply, AttemptError> {
-    let text = fault.refused_text.as_deref().filter(|_| request.may_call_tools());
-    match text.map(|text| markup::calls_in_refused_text(text, request.tools)) {
+fn recover_calls(error: AttemptError, input: &ModelInput) -> Result<ModelReply, AttemptError> {
+    let text = error.refused_text.as_deref().filter(|_| input.may_call_tools());
+    match text.map(|text| markup::calls_in_refused_text(text, input.tools)) {
         Some(calls) if !calls.is_empty() => Ok(ModelReply { calls, ..ModelReply::default() }),
-        _ => Err(fault),
+        _ => Err(error),
     }
 }
 
-fn silence(idle: Duration) -> AttemptError {
+fn idle_timeout(idle: Duration) -> AttemptError {
     let message = format!("The upstream sent nothing for {} s (FX_UPSTREAM_IDLE_SECONDS).", idle.as_secs());
     AttemptError::permanent(Failure::new(StatusCode::GATEWAY_TIMEOUT, message))
 }

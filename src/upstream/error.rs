@@ -38,6 +38,7 @@ const NO_TOOLS_PHRASES: &[&str] = &[
 #[derive(Debug)]
 pub struct AttemptError {
     pub failure: Failure,
+    /// The same request may succeed if it is sent again.
     pub is_retryable: bool,
     /// What the model wrote, if the upstream's parser refused it.
     pub refused_text: Option<Box<str>>,

@@ -6,9 +6,9 @@ use serde::Serialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use super::dialect::{Concessions, Dialect};
 use crate::transcript::{Assistant, Content, Entry};
-use crate::upstream::{Choice, JsonFormat, ModelInput};
+use crate::upstream::model::{Choice, JsonFormat, ModelInput};
+use crate::upstream::protocol::Target;
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -70,34 +70,40 @@ struct Called<'a> {
     arguments: &'a str,
 }
 
-#[derive(Clone, Copy)]
+/// Stands for both names of the limit on output tokens. A model that refuses one is sent the other.
+pub const TOKEN_LIMIT: &str = "max_tokens";
+
 pub struct Encoder<'a> {
-    pub model: &'a str,
-    pub dialect: Dialect,
-    pub concessions: Concessions,
+    pub target: &'a Target<'a>,
 }
 
 impl Encoder<'_> {
-    pub fn body(&self, request: &ModelInput) -> serde_json::Result<Vec<u8>> {
-        let obeys_none = self.dialect.obeys_choice_none && !self.concessions.no_tool_choice;
-        let offered = request.tools.iter().filter(|tool| match request.tool_choice {
+    pub fn body(&self, input: &ModelInput) -> serde_json::Result<Vec<u8>> {
+        let obeys_none = self.target.dialect.obeys_choice_none && self.target.accepts("tool_choice");
+        let offered = input.tools.iter().filter(|tool| match input.tool_choice {
             Choice::None => obeys_none,
             Choice::Hidden => false,
             // Local servers ignore a named choice, so that tool is the only one on offer.
-            Choice::Named(name) => tool.name == name || obeys_none && self.dialect.required.is_some(),
+            Choice::Named(name) => tool.name == name || obeys_none && self.target.dialect.required.is_some(),
             Choice::Auto | Choice::Required => true,
         });
         let tools: Vec<_> = offered
             .map(|tool| Declared { name: &tool.name, description: &tool.description, parameters: &tool.parameters })
             .map(|function| Function { function })
             .collect();
-        let options = self.options(request, !tools.is_empty());
-        serde_json::to_vec(&Body { model: self.model, stream: true, messages: self.messages(request), tools, options })
+        let options = self.options(input, !tools.is_empty());
+        serde_json::to_vec(&Body {
+            model: self.target.model,
+            stream: true,
+            messages: self.messages(input),
+            tools,
+            options,
+        })
     }
 
-    fn options(&self, request: &ModelInput, has_tools: bool) -> serde_json::Map<String, Value> {
-        let (dialect, given_up, asked) = (self.dialect, self.concessions, request.options);
-        let token_field = match dialect.completion_tokens != given_up.other_token_field {
+    fn options(&self, input: &ModelInput, has_tools: bool) -> serde_json::Map<String, Value> {
+        let (target, dialect, asked) = (self.target, self.target.dialect, input.options);
+        let token_field = match dialect.completion_tokens == target.accepts(TOKEN_LIMIT) {
             true => "max_completion_tokens",
             false => "max_tokens",
         };
@@ -105,13 +111,13 @@ impl Encoder<'_> {
             true => ("reasoning", asked.effort.as_ref().map(|effort| json!({"effort": effort}))),
             false => ("reasoning_effort", asked.effort.as_deref().map(Value::from)),
         };
-        let counts_usage = dialect.takes_stream_options && !given_up.no_stream_options;
+        let counts_usage = dialect.takes_stream_options && target.accepts("stream_options");
         // Most servers stop calling tools once a format is set.
         let takes_format =
-            !given_up.no_response_format && (dialect.takes_format_with_tools || !request.may_call_tools());
+            target.accepts("response_format") && (dialect.takes_format_with_tools || !input.may_call_tools());
         let fields = [
             ("stream_options", counts_usage.then(|| json!({"include_usage": true}))),
-            (token_field, request.max_tokens.map(Value::from)),
+            (token_field, input.max_tokens.map(Value::from)),
             ("temperature", asked.temperature.map(Value::from)),
             ("top_p", asked.top_p.map(Value::from)),
             ("presence_penalty", asked.presence_penalty.map(Value::from)),
@@ -119,12 +125,15 @@ impl Encoder<'_> {
             effort,
             ("stop", (!asked.stop.is_empty()).then(|| asked.stop.clone().into())),
             ("seed", asked.seed.map(Value::from)),
-            ("tool_choice", self.tool_choice(request.tool_choice).filter(|_| has_tools && !given_up.no_tool_choice)),
+            ("tool_choice", self.tool_choice(input.tool_choice).filter(|_| has_tools && target.accepts("tool_choice"))),
             (
                 "parallel_tool_calls",
-                asked.parallel_tool_calls.filter(|_| has_tools && !given_up.no_parallel_flag).map(Value::from),
+                asked
+                    .parallel_tool_calls
+                    .filter(|_| has_tools && target.accepts("parallel_tool_calls"))
+                    .map(Value::from),
             ),
-            ("response_format", request.format.filter(|_| takes_format).map(|format| self.response_format(format))),
+            ("response_format", input.format.filter(|_| takes_format).map(|format| self.response_format(format))),
             ("providerOptions", self.provider_options(asked.provider_options.clone())),
             ("provider", asked.provider.clone()),
         ];
@@ -139,16 +148,16 @@ impl Encoder<'_> {
         match choice {
             Choice::Auto | Choice::Hidden => None,
             Choice::None => Some("none".into()),
-            Choice::Required => self.dialect.required.map(Value::from),
+            Choice::Required => self.target.dialect.required.map(Value::from),
             Choice::Named(name) => {
-                self.dialect.required.map(|_| json!({"type": "function", "function": {"name": name}}))
+                self.target.dialect.required.map(|_| json!({"type": "function", "function": {"name": name}}))
             }
         }
     }
 
     fn response_format(&self, format: &JsonFormat) -> Value {
         match &format.schema {
-            Some(schema) if self.dialect.takes_json_schema => json!({
+            Some(schema) if self.target.dialect.takes_json_schema => json!({
                 "type": "json_schema",
                 "json_schema": {"name": format.name, "schema": schema, "strict": format.strict},
             }),
@@ -157,7 +166,7 @@ impl Encoder<'_> {
     }
 
     fn provider_options(&self, mut options: Option<Value>) -> Option<Value> {
-        if self.dialect.asks_for_caching
+        if self.target.dialect.asks_for_caching
             && let Some(all) = options.get_or_insert_with(|| json!({})).as_object_mut()
             && let Some(gateway) = all.entry("gateway").or_insert_with(|| json!({})).as_object_mut()
         {
@@ -166,15 +175,15 @@ impl Encoder<'_> {
         options
     }
 
-    fn messages<'a>(&self, request: &ModelInput<'a>) -> Vec<Message<'a>> {
+    fn messages<'a>(&self, input: &ModelInput<'a>) -> Vec<Message<'a>> {
         let plain = |role, text: Cow<'a, str>| Message { role, content: Some(Text::Plain(text)), ..Message::default() };
-        let mut messages = Vec::with_capacity(request.entries.len() + 1);
-        if !request.system.is_empty() {
-            messages.push(plain("system", request.system.into()));
+        let mut messages = Vec::with_capacity(input.entries.len() + 1);
+        if !input.system.is_empty() {
+            messages.push(plain("system", input.system.into()));
         }
         let mut returned_images = Vec::new();
-        for (at, entry) in request.entries.iter().enumerate() {
-            let next = request.entries.get(at + 1);
+        for (at, entry) in input.entries.iter().enumerate() {
+            let next = input.entries.get(at + 1);
             match entry {
                 // They are part of the system message.
                 Entry::Instruction(_) => {}
@@ -182,7 +191,7 @@ impl Encoder<'_> {
                 Entry::Assistant(reply) => messages.push(self.assistant(reply)),
                 Entry::ToolResult(result) => {
                     let mut text = result.render();
-                    if let (Some(note), None) = (request.closing_note, next) {
+                    if let (Some(note), None) = (input.closing_note, next) {
                         text.extend(["\n\n", note]);
                     }
                     messages.push(Message { tool_call_id: Some(&result.call_id), ..plain("tool", text.into()) });
@@ -201,7 +210,7 @@ impl Encoder<'_> {
     fn assistant<'a>(&self, reply: &'a Assistant) -> Message<'a> {
         let calls = reply.calls.iter().enumerate().map(|(n, call)| {
             let stand_in = || json!({"google": {"thought_signature": "skip_thought_signature_validator"}});
-            let lost = (n == 0 && self.dialect.needs_thought_signature).then(|| Cow::Owned(stand_in()));
+            let lost = (n == 0 && self.target.dialect.needs_thought_signature).then(|| Cow::Owned(stand_in()));
             // Upstreams refuse a history whose arguments are not a JSON object.
             let is_object = call.arguments.trim_start().starts_with('{')
                 && serde_json::from_str::<IgnoredAny>(&call.arguments).is_ok();
@@ -211,7 +220,7 @@ impl Encoder<'_> {
                 extra_content: call.extra_content.as_ref().map(Cow::Borrowed).or(lost),
             }
         });
-        let lost = (self.dialect.needs_reasoning_content && !reply.calls.is_empty()).then_some("");
+        let lost = (self.target.dialect.needs_reasoning_content && !reply.calls.is_empty()).then_some("");
         Message {
             role: "assistant",
             content: (!reply.text.is_empty() || reply.calls.is_empty())
@@ -223,7 +232,7 @@ impl Encoder<'_> {
                 .reasoning_content
                 .as_deref()
                 .or(lost)
-                .filter(|_| !self.concessions.no_reasoning_replay),
+                .filter(|_| self.target.accepts("reasoning_content")),
             reasoning_details: &reply.replay.reasoning_details,
         }
     }
@@ -254,13 +263,13 @@ fn part(content: &Content) -> Value {
 mod tests {
     use super::*;
     use crate::transcript::ToolCall;
-    use crate::upstream::{Sampling, ToolDeclaration};
+    use crate::upstream::model::{Sampling, ToolDeclaration};
 
     fn body(dialect: &str, tool_choice: Choice) -> Value {
         let tool = ToolDeclaration { name: "f".into(), description: "d".into(), parameters: json!({}) };
         let calls =
             vec![ToolCall { id: "a".into(), name: "f".into(), arguments: "{\"cut".into(), extra_content: None }];
-        let request = ModelInput {
+        let input = ModelInput {
             system: "s",
             entries: &[Entry::Assistant(Assistant { calls, ..Assistant::default() })],
             closing_note: None,
@@ -270,8 +279,8 @@ mod tests {
             max_tokens: Some(9),
             options: &Sampling { effort: Some("low".into()), ..Sampling::default() },
         };
-        let writer = Encoder { model: "m", dialect: dialect.parse().unwrap(), concessions: Concessions::default() };
-        serde_json::from_slice(&writer.body(&request).unwrap()).unwrap()
+        let target = Target { model: "m", dialect: dialect.parse().unwrap(), refused_fields: &[] };
+        serde_json::from_slice(&Encoder { target: &target }.body(&input).unwrap()).unwrap()
     }
 
     #[test]

@@ -5,7 +5,7 @@ use super::tags::{
     FIRST_CHARS, Found, Holds, Tag, {self},
 };
 use crate::transcript::ToolCall;
-use crate::upstream::{Delta, DeltaSink, ToolDeclaration};
+use crate::upstream::model::{Delta, DeltaSink, ToolDeclaration};
 use crate::util::text::Code;
 
 /// The most that is kept of the first line's indent.

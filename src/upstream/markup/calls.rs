@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::literal;
 use crate::transcript::ToolCall;
-use crate::upstream::ToolDeclaration;
+use crate::upstream::model::ToolDeclaration;
 use crate::util::{ids, text};
 
 /// What starts a call, with its name as the one group. A new syntax is one row.
