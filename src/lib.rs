@@ -9,13 +9,12 @@ mod coding;
 mod config;
 mod document;
 pub mod embed;
-mod exchange;
 mod knowledge;
 mod net;
 #[cfg(any(test, feature = "probes"))]
 #[doc(hidden)]
 pub mod probes;
-mod runs;
+mod run;
 mod server;
 mod store;
 mod tools;

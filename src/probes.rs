@@ -13,8 +13,9 @@ use crate::transcript::Source;
 use crate::transcript::citations::{Citable, Citer, Piece};
 use crate::upstream::{ChatCompletions, Delta, Protocol, ToolDeclaration};
 use crate::wire::responses::{
-    Fold, Request, Writer, {self},
+    ResponseWriter, {self},
 };
+use crate::wire::{self, ResponseHead, WireWriter, chat, sse};
 
 /// What a reply comes to. Calls lack their ids, which may be random.
 #[derive(Debug, Default, PartialEq)]
@@ -70,12 +71,13 @@ pub fn cite<'a>(pieces: impl IntoIterator<Item = &'a str>) -> (String, usize) {
 
 /// The events that a request gets for an answer of these pieces.
 pub fn respond<'a>(body: &[u8], pieces: impl IntoIterator<Item = &'a str>) -> Option<(Vec<u8>, Vec<u8>)> {
-    let request = Request::parse(&responses::parse_json(body).ok()?, Binding::Default).ok()?;
-    let mut writer = Writer::new("resp_0", "m", request.shape, false, false);
+    let request = responses::parse(&wire::parse_json(body).ok()?, Binding::Default).ok()?;
+    let head = ResponseHead { id: "resp_0", model: "m", is_stored: false, is_background: false };
+    let mut writer = ResponseWriter::new(head, request.writer_options);
     pieces.into_iter().for_each(|text| writer.push(Event::Text(text.into())));
     let replied = Replied { reply: Default::default(), phase: Phase::Answer, evidence: Vec::new() };
     writer.push(Event::Replied(Box::new(replied)));
-    Some((writer.json(), std::mem::take(writer.frames())))
+    Some((writer.json(), sse::encode(&writer.take_events())))
 }
 
 pub fn read_html(html: &str) -> String {
@@ -83,8 +85,8 @@ pub fn read_html(html: &str) -> String {
 }
 
 pub fn check_request(body: &[u8]) {
-    if let Ok(body) = responses::parse_json(body) {
-        let _ = crate::wire::chat::Request::parse(&body, Binding::Default);
+    if let Ok(body) = wire::parse_json(body) {
+        let _ = chat::parse(&body, Binding::Default);
     }
     if let Some((response, _)) = respond(body, ["."]) {
         assert!(serde_json::from_slice::<serde::de::IgnoredAny>(&response).is_ok());

@@ -42,7 +42,7 @@ pub struct Caller {
     pub is_external: bool,
     /// It may use what the operator provides: private bases and upstreams, paid search and MCP servers.
     is_trusted: bool,
-    pub address: Option<IpAddr>,
+    address: Option<IpAddr>,
 }
 
 /// What is known of a request before its body.
@@ -201,6 +201,11 @@ impl Caller {
             is_trusted: true,
             address: None,
         }
+    }
+
+    /// Counts one request against its key's rate limits. A transport calls this for each request that does work.
+    pub fn count_request(&self) -> Result<(), Failure> {
+        self.key.as_ref().map_or(Ok(()), |key| key.count_request(self.address))
     }
 
     pub fn is_trusted(&self) -> bool {

@@ -82,7 +82,7 @@ pub struct ToolReport {
     pub error: Option<String>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Summary {
     pub outcome: Outcome,
     /// The strategy that gave the answer, which is never `Auto`.
@@ -101,7 +101,7 @@ pub struct Truncation {
     pub shortened_calls: BTreeSet<String>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Outcome {
     Answered(StopReason),
     /// The client is to come back with a result or an answer for each.
@@ -125,6 +125,11 @@ pub enum StopReason {
 }
 
 impl Outcome {
+    pub fn failure(&self) -> Option<&Failure> {
+        if let Self::Failed(failure) = self { Some(failure) } else { None }
+    }
+
+    /// The value of `fx.stop_reason`.
     pub fn name(&self) -> &'static str {
         match self {
             Self::Answered(StopReason::EndTurn) => "end_turn",

@@ -1,60 +1,107 @@
-//! A run's events to what its conversation keeps of them.
+//! Turns a run's events into the entries that its conversation keeps. The server, fx-agent and `embed` all use it.
 
 use std::collections::VecDeque;
 
 use super::{Activity, Event, Outcome, Phase};
-use crate::transcript::{Assistant, Entry};
+use crate::transcript::{Assistant, Entry, Replay, ToolCall};
+use crate::util::text;
 
 #[derive(Default)]
 pub struct Recorder {
-    /// As its reader saw it, with links in place of markers.
-    pub answer: String,
-    shown: String,
+    /// The model reply whose tool calls are being run.
     step: Option<u64>,
-    running: VecDeque<Activity>,
+    /// That reply's signed reasoning, which is recorded with its first call.
+    replay: Replay,
+    is_replay_recorded: bool,
+    /// `None` for the server, whose Response holds the text and says how the run ended.
+    shown: Option<Shown>,
+}
+
+/// What the user has seen of the turn, with links in place of source markers.
+#[derive(Default)]
+struct Shown {
+    answer: String,
+    current_reply: String,
+    running_calls: VecDeque<Activity>,
 }
 
 impl Recorder {
-    /// Pieces for `transcript::assemble`.
-    pub fn entries(&mut self, event: &Event) -> Vec<Entry> {
+    /// A recorder that also keeps the answer, and ends a stopped turn with a note that says so.
+    pub fn with_stop_notes() -> Self {
+        Self { shown: Some(Shown::default()), ..Self::default() }
+    }
+
+    /// The answer as the user saw it. Only a recorder `with_stop_notes` keeps it.
+    pub fn answer(&self) -> &str {
+        self.shown.as_ref().map_or("", |shown| &shown.answer)
+    }
+
+    /// The entries that an event adds. They are pieces, which `transcript::assemble` joins into whole replies.
+    pub fn record(&mut self, event: &Event) -> Vec<Entry> {
+        if let Some(note) = self.shown.as_mut().and_then(|shown| shown.follow(event)) {
+            return vec![note];
+        }
         match event {
-            Event::Text(text) => self.shown.push_str(text),
-            Event::ToolStarted(activity) => self.running.push_back((**activity).clone()),
             Event::Replied(replied) => {
-                let (reply, shown) = (&replied.reply, std::mem::take(&mut self.shown));
-                self.step = reply.step;
-                if matches!(replied.phase, Phase::Answer | Phase::Unfinished) {
-                    self.answer = shown;
+                let mut reply = replied.reply.clone();
+                if replied.phase != Phase::Answer {
+                    (self.step, self.replay) = (reply.step, std::mem::take(&mut reply.replay));
+                    self.is_replay_recorded = false;
                 }
-                if !reply.text.is_empty() || !reply.replay.is_empty() {
-                    return vec![Entry::Assistant(reply.clone())];
-                }
+                Vec::from_iter((!reply.text.is_empty()).then_some(Entry::Assistant(reply)))
             }
             Event::ToolFinished(report) => {
-                self.running.pop_front();
-                let call = Assistant { step: self.step, calls: vec![report.call.clone()], ..Assistant::default() };
-                return vec![Entry::Assistant(call), Entry::ToolResult(report.result.clone())];
+                // An approved call was recorded by the run that asked for the approval.
+                let call = (!report.was_approved).then(|| self.call(report.call.clone()));
+                call.into_iter().chain([Entry::ToolResult(report.result.clone())]).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// An entry for each call that the client is to run or approve.
+    pub fn record_deferred(&mut self, calls: impl IntoIterator<Item = ToolCall>) -> Vec<Entry> {
+        // Some clients drop our own calls when they replay a response, so their first call has the reasoning too.
+        self.is_replay_recorded = false;
+        calls.into_iter().map(|call| self.call(call)).collect()
+    }
+
+    fn call(&mut self, call: ToolCall) -> Entry {
+        let is_first = !std::mem::replace(&mut self.is_replay_recorded, true);
+        let replay = if is_first { self.replay.clone() } else { Replay::default() };
+        Entry::Assistant(Assistant { step: self.step, calls: vec![call], replay, ..Assistant::default() })
+    }
+}
+
+impl Shown {
+    /// Returns the note for a turn that was stopped, so that the next turn does not take it for finished.
+    fn follow(&mut self, event: &Event) -> Option<Entry> {
+        match event {
+            Event::Text(text) => self.current_reply.push_str(text),
+            Event::ToolStarted(activity) => self.running_calls.push_back((**activity).clone()),
+            Event::ToolFinished(_) => drop(self.running_calls.pop_front()),
+            Event::Replied(replied) => {
+                let text = std::mem::take(&mut self.current_reply);
+                if matches!(replied.phase, Phase::Answer | Phase::Unfinished) {
+                    self.answer = text;
+                }
             }
             Event::Finished(summary) if matches!(summary.outcome, Outcome::Cancelled | Outcome::Failed(_)) => {
-                return vec![self.broken_off()];
+                return Some(self.stop_note());
             }
             _ => {}
         }
-        Vec::new()
+        None
     }
 
-    /// The next turn must not take this one for finished.
-    pub fn broken_off(&self) -> Entry {
-        let call = match self.running.front() {
+    fn stop_note(&self) -> Entry {
+        let call = match self.running_calls.front() {
             Some(Activity::Local { tool, subject }) => {
-                format!(
-                    " My call `{tool} {}` may have had part of its effect.",
-                    crate::util::text::one_line(subject, 200)
-                )
+                format!(" My call `{tool} {}` may have had part of its effect.", text::one_line(subject, 200))
             }
             _ => String::new(),
         };
-        let text = format!("{}\n\n(This turn was stopped before its end.{call})", self.shown).trim_start().to_owned();
-        Entry::Assistant(Assistant { text, ..Assistant::default() })
+        let text = format!("{}\n\n(This turn was stopped before its end.{call})", self.current_reply);
+        Entry::Assistant(Assistant { text: text.trim_start().to_owned(), ..Assistant::default() })
     }
 }

@@ -19,15 +19,15 @@ pub struct Events {
     emitter: Emitter,
 }
 
-impl Events {
-    /// Nothing happens until the stream is read.
-    pub fn new(plan: Plan) -> Self {
-        let emitter = Emitter::default();
-        let run = std::panic::AssertUnwindSafe(AgentLoop::new(plan, emitter.clone()).run()).catch_unwind();
-        let crashed = |_| Outcome::Failed(Failure::internal("The run crashed. This is a bug in fx-proxy."));
-        Self { run: Some(Box::pin(run.map(move |outcome| outcome.unwrap_or_else(crashed)))), emitter }
-    }
+/// Starts a run. Nothing happens until its events are read.
+pub fn run(plan: Plan) -> Events {
+    let emitter = Emitter::default();
+    let run = std::panic::AssertUnwindSafe(AgentLoop::new(plan, emitter.clone()).run()).catch_unwind();
+    let crashed = |_| Outcome::Failed(Failure::internal("The run crashed. This is a bug in fx-proxy."));
+    Events { run: Some(Box::pin(run.map(move |outcome| outcome.unwrap_or_else(crashed)))), emitter }
+}
 
+impl Events {
     /// Ends the run now with this outcome, unless it has one already.
     pub fn stop(&mut self, outcome: Outcome) {
         if self.run.take().is_some() {

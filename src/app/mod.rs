@@ -8,20 +8,80 @@ use std::sync::Arc;
 use secrecy::ExposeSecret;
 
 use crate::config::{Config, ConfigError};
-use crate::exchange::{Exchanges, Sealer};
 use crate::knowledge::Library;
-use crate::net::{
-    Net, {self},
-};
-use crate::runs::{Runs, Services};
-use crate::store::{
-    Location, Store, {self},
-};
-use crate::tools::web::{Pages, Search, Web};
+use crate::net::{self, Net};
+use crate::run::{Attachments, Capacity, Models, Services, Storage, ToolRegistry};
+use crate::store::{self, Location, Store};
+use crate::tools::web::Web;
 use crate::upstream::Upstream;
 use crate::util::isolate::Workers;
 use crate::util::metrics::Metrics;
 use crate::util::{ids, text};
+
+/// The services of a server. It opens the database, and refuses settings that would be unsafe to serve.
+pub async fn server_services(config: &Config) -> Result<Services, ConfigError> {
+    let store = open_store(config).await?;
+    let mut secret = config.state_key.as_ref().map(|key| key.expose_secret().to_owned());
+    if let Some((store, location)) = store.as_ref().zip(config.store.location.as_ref()) {
+        let unusable = |error| store_error(location, &error);
+        apply_retention(config, store).await.map_err(unusable)?;
+        if secret.is_none() {
+            secret = Some(store.shared_secret("state").await.map_err(unusable)?);
+        }
+    }
+    let services = build(config, store, secret).await;
+    check_exposure(config, &services)?;
+    Ok(services)
+}
+
+/// The services of a command such as `ask`, which stores nothing.
+pub async fn command_services(config: &Config) -> Services {
+    build(config, None, None).await
+}
+
+/// Without a `secret`, what this process seals cannot be opened by any other.
+async fn build(config: &Config, store: Option<Store>, secret: Option<String>) -> Services {
+    let settings = config.runs.clone();
+    let (net, workers) = (Net::new(config.net.clone()), Workers::new(config.helper.clone()));
+    let metrics = Arc::new(Metrics::default());
+
+    let upstream = Upstream::new(config.upstream.clone(), &net);
+    let is_private = !upstream.needs_key() && net::is_private(upstream.base_url()).await;
+    let models = Arc::new(Models::new(upstream, is_private, settings.default_model.clone(), store.clone()));
+
+    let web = Web::new(config.search.clone(), &net, workers.clone(), metrics.clone());
+    let library = Library::new(config.knowledge.clone(), net.clone(), workers.clone()).await;
+    let secret = secret.unwrap_or_else(|| ids::random(&ids::random("state")));
+    Services {
+        capacity: Arc::new(Capacity::new(settings.max_concurrent)),
+        tools: Arc::new(ToolRegistry::new(web, library, net.clone(), &settings)),
+        storage: Arc::new(Storage::new(store, &secret, config.store.retention)),
+        attachments: Arc::new(Attachments { net, workers: workers.clone(), models: models.clone() }),
+        settings,
+        models,
+        workers,
+        metrics,
+    }
+}
+
+/// Refuses to open what the operator provides to the whole network. A valid upstream token is no protection, since
+/// anyone can get one.
+pub fn check_exposure(config: &Config, services: &Services) -> Result<(), ConfigError> {
+    let operators = [
+        ("a private upstream", services.models.is_private),
+        ("a paid search key", services.tools.web.search.has_paid_keys()),
+        ("an MCP server", !config.runs.mcp_servers.is_empty()),
+        ("a private knowledge base", services.tools.library.has_private_bases()),
+    ];
+    let is_guarded = config.listen.ip().is_loopback() || !config.access.keys.is_empty() || config.access.allow_open;
+    match operators.iter().find(|(_, is_set)| *is_set && !is_guarded) {
+        Some((what, _)) => Err(ConfigError(format!(
+            "listening on {} would open {what} to anyone. Set PROXY_API_KEY, or FX_ALLOW_OPEN=1 if only you can reach this address",
+            config.listen
+        ))),
+        None => Ok(()),
+    }
+}
 
 pub async fn open_store(config: &Config) -> Result<Option<Store>, ConfigError> {
     let Some(location) = &config.store.location else { return Ok(None) };
@@ -39,43 +99,6 @@ fn store_error(location: &Location, error: &store::Error) -> ConfigError {
             "FX_DATABASE_URL: PostgreSQL cannot be used: {cause}. Check that it is running, and the URL's host, user and database"
         ),
     })
-}
-
-pub async fn runs(config: &Config, store: Option<Store>) -> Runs {
-    let (net, workers, metrics) =
-        (Net::new(config.net.clone()), Workers::new(config.helper.clone()), Arc::new(Metrics::default()));
-    let upstream = Upstream::new(config.upstream.clone(), &net);
-    let services = Services {
-        upstream_is_private: !upstream.needs_key() && net::is_private(upstream.base_url()).await,
-        upstream: Arc::new(upstream),
-        web: Web {
-            search: Arc::new(Search::new(config.search.clone(), &net, metrics.clone())),
-            pages: Arc::new(Pages::new(net.clone(), workers.clone())),
-        },
-        library: Library::new(config.knowledge.clone(), net.clone(), workers.clone()).await,
-        net,
-        workers,
-        store,
-        metrics,
-    };
-    Runs::new(services, config.runs.clone())
-}
-
-pub async fn exchanges(config: &Config, runs: Arc<Runs>) -> Result<Exchanges, ConfigError> {
-    let mut shared_secret = None;
-    if let Some((store, location)) = runs.services.store.as_ref().zip(config.store.location.as_ref()) {
-        apply_retention(config, store).await.map_err(|error| store_error(location, &error))?;
-        if config.state_key.is_none() {
-            shared_secret = Some(store.shared_secret("state").await.map_err(|error| store_error(location, &error))?);
-        }
-    }
-    let secret = config
-        .state_key
-        .as_ref()
-        .map(|key| key.expose_secret().to_owned())
-        .or(shared_secret)
-        .unwrap_or_else(|| ids::random(&ids::random("state")));
-    Ok(Exchanges::new(runs, Sealer::new(&secret), config.store.retention))
 }
 
 /// The keys come first, as a key's own retention wins over the server's.

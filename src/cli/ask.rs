@@ -1,23 +1,21 @@
 //! `fx-proxy ask`: one run, without a server.
 
 use std::io::IsTerminal;
+use std::sync::{Arc, OnceLock};
 
-use futures_util::StreamExt;
 use serde_json::json;
 
 use super::{Overrides, kb};
 use crate::access::Caller;
-use crate::agent::{
-    Activity, Event, StopReason, {self},
-};
-use crate::app;
+use crate::agent::{Activity, Event, Outcome, StopReason};
 use crate::app::command::CommandResult;
 use crate::knowledge::Binding;
-use crate::transcript::Entry;
 use crate::transcript::citations::{Evidence, Verdict};
 use crate::util::console::{note, say};
 use crate::util::{ids, text};
-use crate::wire::responses::{Fold, Request, Writer};
+use crate::wire::responses::{self, ResponseOptions, ResponseWriter};
+use crate::wire::{Request, ResponseHead, WireWriter};
+use crate::{app, run};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -35,48 +33,92 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments, overrides: &Overrides) -> CommandResult {
     let (config, binding) = arguments.base.load(overrides)?;
-    let question = arguments.question.join(" ");
-    let mut request = Request::parse(&json!({"input": question, "model": arguments.model}), binding.clone())?;
-    request.run.allows_overtime = true;
-    let runs = app::runs(&config, None).await;
-    let ticket = runs.admit(&Caller::operator(&config.access), request.run).await?;
+    let body = json!({"input": arguments.question.join(" "), "model": arguments.model});
+    let Request { mut run, input, writer_options } = responses::parse(&body, binding.clone())?;
+    run.allows_overtime = true;
+
+    let (services, caller) = (app::command_services(&config).await, Caller::operator(&config.access));
+    // A missing key or model should show now, and not after a long crawl.
+    services.models.choose(&caller, run.model.clone()).await?;
     // An AEM site can be listed and read without an index.
     if !matches!(binding, Binding::Aem(_)) {
-        kb::prepare(&runs, &config, &binding).await?;
+        kb::prepare(&services.tools.library, &config, &binding).await?;
     }
-    let id = ids::random("resp");
-    let mut writer = Writer::new(&id, &ticket.model_name, request.shape, false, false);
-    let mut run = runs.start(ticket, vec![Entry::user(question)], Vec::new(), &id).await?;
 
-    // Commentary cannot be taken back, so only a person gets the text as it comes.
-    let is_live = !arguments.json && std::io::stdout().is_terminal();
-    let mut verdicts = Vec::new();
-    while let Some(event) = run.next().await {
+    let error = Arc::new(OnceLock::new());
+    let printing = Printing { prints_json: arguments.json, error: error.clone() };
+    let request = Request::<ConsoleWriter> { run, input, writer_options: (writer_options, printing) };
+    run::answer(&services, &caller, request, &ids::random("req")).await?;
+    error.get().map_or(Ok(()), |error| Err(error.as_str().into()))
+}
+
+struct Printing {
+    prints_json: bool,
+    /// Set if the answer is incomplete or could not be printed, so that the command fails.
+    error: Arc<OnceLock<String>>,
+}
+
+/// Builds a Response as the server would, and prints the run as it goes. Standard output gets the answer alone.
+struct ConsoleWriter {
+    response: ResponseWriter,
+    printing: Printing,
+    /// Commentary cannot be taken back, so only a person at a terminal gets the text as it comes.
+    is_live: bool,
+    verdicts: Vec<String>,
+}
+
+impl WireWriter for ConsoleWriter {
+    type Options = (ResponseOptions, Printing);
+    type Event = <ResponseWriter as WireWriter>::Event;
+
+    fn new(head: ResponseHead, (options, printing): Self::Options) -> Self {
+        let is_live = !printing.prints_json && std::io::stdout().is_terminal();
+        Self { response: ResponseWriter::new(head, options), printing, is_live, verdicts: Vec::new() }
+    }
+
+    fn push(&mut self, event: Event) {
+        if let Err(error) = self.print(event) {
+            let _ = self.printing.error.set(error.to_string());
+        }
+    }
+
+    fn json(&self) -> Vec<u8> {
+        self.response.json()
+    }
+}
+
+impl ConsoleWriter {
+    fn print(&mut self, event: Event) -> CommandResult {
         match &event {
-            Event::Text(text) if is_live => say(text)?,
-            Event::Replied(replied) if is_live && !replied.reply.text.is_empty() => say("\n")?,
+            Event::Text(text) if self.is_live => say(text)?,
+            Event::Replied(replied) => {
+                self.verdicts = replied.evidence.iter().map(verdict).collect();
+                if self.is_live && !replied.reply.text.is_empty() {
+                    say("\n")?;
+                }
+            }
             Event::ToolStarted(activity) => note(&text::one_line(&describe(activity), 200)),
             Event::ToolFinished(report) => report.error.iter().for_each(|error| note(&format!("  {error}"))),
             _ => {}
         }
-        if let Event::Replied(replied) = &event {
-            verdicts = replied.evidence.iter().map(verdict).collect();
-        }
-        writer.push(event);
+        self.response.push(event);
+        self.response.outcome().map_or(Ok(()), |outcome| self.print_answer(outcome))
     }
-    if arguments.json {
-        say(&(String::from_utf8(writer.json())? + "\n"))?;
-    } else if !is_live && !writer.output_text().is_empty() {
-        say(&(writer.output_text() + "\n"))?;
-    }
-    // Standard output is the answer alone.
-    verdicts.iter().filter(|_| !arguments.json).for_each(|verdict| note(verdict.trim_end()));
-    match writer.outcome() {
-        Some(agent::Outcome::Failed(failure)) => Err(failure.clone().into()),
-        Some(outcome @ agent::Outcome::Answered(StopReason::MaxOutputTokens | StopReason::Refused)) => {
-            Err(format!("the answer is incomplete ({})", outcome.name()).into())
+
+    fn print_answer(&self, outcome: &Outcome) -> CommandResult {
+        if self.printing.prints_json {
+            say(&(String::from_utf8(self.json())? + "\n"))?;
+        } else {
+            let answer = self.response.output_text();
+            if !self.is_live && !answer.is_empty() {
+                say(&(answer + "\n"))?;
+            }
+            self.verdicts.iter().for_each(|verdict| note(verdict.trim_end()));
         }
-        _ => Ok(()),
+        if let Outcome::Answered(StopReason::MaxOutputTokens | StopReason::Refused) = outcome {
+            return Err(format!("the answer is incomplete ({})", outcome.name()).into());
+        }
+        Ok(())
     }
 }
 

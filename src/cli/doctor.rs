@@ -3,19 +3,20 @@
 use super::Overrides;
 use crate::access::Caller;
 use crate::agent::{self};
+use crate::app;
 use crate::app::checks::{
     CheckResult, Checks, {self},
 };
 use crate::app::command::CommandResult;
 use crate::config::Config;
 use crate::knowledge::Binding;
-use crate::runs::{
-    Runs, {self},
+use crate::net::Net;
+use crate::run::{
+    Models, ToolRegistry, {self},
 };
 use crate::upstream::UpstreamModel;
 use crate::util::failure::NO_TOOLS;
 use crate::util::strategy::Strategy;
-use crate::{app, server};
 
 pub async fn run(overrides: &Overrides) -> CommandResult {
     let mut checks = Checks::default();
@@ -26,20 +27,20 @@ pub async fn run(overrides: &Overrides) -> CommandResult {
             return checks.end();
         }
     };
-    let (runs, caller) = (app::runs(&config, None).await, Caller::operator(&config.access));
-    let exposure = server::refuse_to_expose(&config, &runs.services).map_err(|error| error.to_string());
+    let (services, caller) = (app::command_services(&config).await, Caller::operator(&config.access));
+    let exposure = app::check_exposure(&config, &services).map_err(|error| error.to_string());
     let listening = format!("listening on {}, with {} proxy keys", config.listen, config.access.keys.len());
     checks.report("settings", exposure.map(|()| listening))?;
-    match upstream(&runs, &caller).await {
+    match upstream(&services.models, &caller).await {
         Ok((model, fact)) => {
             checks.report("upstream", Ok(fact))?;
-            checks.report("strategy", strategy(&runs, &caller, &model).await)?;
+            checks.report("strategy", strategy(config.runs.strategy, &services.tools, &caller, &model).await)?;
         }
         Err(fault) => checks.report("upstream", Err(fault))?,
     }
-    checks.search(&config.search, &runs.services.net, &runs::payer(&caller)).await?;
+    checks.search(&config.search, &Net::new(config.net.clone()), &run::payer(&caller)).await?;
     checks.report("store", store(&config).await)?;
-    for base in runs.services.library.named() {
+    for base in services.tools.library.named() {
         let listed = base.listed_pages().await.map(|pages| format!("{pages} pages are listed"));
         let finding = listed.map_err(|cause| format!("{cause}. Check its url or path"));
         checks.report(&format!("knowledge base {}", base.settings.name), finding)?;
@@ -47,18 +48,17 @@ pub async fn run(overrides: &Overrides) -> CommandResult {
     checks.end()
 }
 
-async fn upstream(runs: &Runs, caller: &Caller) -> Result<(UpstreamModel, String), String> {
+async fn upstream(models: &Models, caller: &Caller) -> Result<(UpstreamModel, String), String> {
     let remedy = |failure| checks::remedy(failure, "AI_GATEWAY_API_KEY", "DEFAULT_MODEL");
-    runs.check_upstream(caller).map_err(|failure| failure.message)?;
-    let name = runs.default_model(caller).await.map_err(remedy)?;
-    let model = UpstreamModel { upstream: runs.services.upstream.clone(), name, key: caller.upstream_key.clone() };
+    models.check_access(caller).map_err(|failure| failure.message)?;
+    let name = models.default_name(caller).await.map_err(remedy)?;
+    let model = UpstreamModel { upstream: models.upstream.clone(), name, key: caller.upstream_key.clone() };
     let fact = checks::model(&model).await.map_err(remedy)?;
     Ok((model, fact))
 }
 
 /// It is a fault only if the strategy that is set cannot work at all.
-async fn strategy(runs: &Runs, caller: &Caller, model: &UpstreamModel) -> CheckResult {
-    let chosen = runs.settings.strategy;
+async fn strategy(chosen: Strategy, registry: &ToolRegistry, caller: &Caller, model: &UpstreamModel) -> CheckResult {
     let advice = |why: &str| match chosen {
         Strategy::Direct => format!("direct suits this model, and is set: {why}"),
         _ => format!("direct suits this model: {why}. Set FX_STRATEGY=direct"),
@@ -68,7 +68,7 @@ async fn strategy(runs: &Runs, caller: &Caller, model: &UpstreamModel) -> CheckR
         let finding = advice(&format!("it is refused tools ({refusal})"));
         return if works { Ok(finding) } else { Err(finding) };
     }
-    let (tools, _permits) = runs.lend_tools(caller, Binding::Default).map_err(|failure| failure.message)?;
+    let tools = registry.for_mcp_client(caller, Binding::Default).map_err(|failure| failure.message)?;
     Ok(match agent::try_tools(model, &tools).await {
         _ if tools.is_empty() => "any will do, as this server has no tools of its own".into(),
         Ok(Ok(tool)) => format!("agent suits this model: it called {tool} correctly. FX_STRATEGY is {}", chosen.name()),

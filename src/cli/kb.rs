@@ -10,8 +10,7 @@ use super::Overrides;
 use crate::app;
 use crate::app::command::CommandResult;
 use crate::config::Config;
-use crate::knowledge::{AemSite, Base, Binding, Location, Status};
-use crate::runs::Runs;
+use crate::knowledge::{AemSite, Base, Binding, Library, Location, Status};
 use crate::util::console::{note, say};
 
 #[derive(Args)]
@@ -78,11 +77,11 @@ pub async fn run(command: Command, overrides: &Overrides) -> CommandResult {
         Command::Search { query, choice, limit } => (choice, Some((query.join(" "), limit))),
     };
     let (config, binding) = choice.load(overrides)?;
-    let runs = app::runs(&config, None).await;
-    let bound = runs.services.library.bind(&binding)?.map(|base| base.in_use());
+    let tools = app::command_services(&config).await.tools;
+    let bound = tools.library.bind(&binding)?.map(|base| base.in_use());
     let Some((query, limit)) = search else {
         let bases: Vec<_> = if binding == Binding::Default && choice.kb.is_none() {
-            runs.services.library.named().cloned().collect()
+            tools.library.named().cloned().collect()
         } else {
             bound.into_iter().collect()
         };
@@ -93,7 +92,7 @@ pub async fn run(command: Command, overrides: &Overrides) -> CommandResult {
         }
         return if bases.is_empty() { Err(NO_BASE.into()) } else { Ok(()) };
     };
-    prepare(&runs, &config, &binding).await?;
+    prepare(&tools.library, &config, &binding).await?;
     let (hits, _) = bound.ok_or(NO_BASE)?.search(&query, None, limit.into()).await?;
     if hits.is_empty() {
         note("No passage matches.");
@@ -127,8 +126,8 @@ const MAX_SKIPPED_LINES: usize = 20;
 const NO_BASE: &str = "name a knowledge base with --kb, or with --org and --repo";
 
 /// A command ends before a crawl in the background would, so it indexes first.
-pub async fn prepare(runs: &Runs, config: &Config, binding: &Binding) -> CommandResult {
-    let Some(base) = runs.services.library.bind(binding)?.map(|base| base.in_use()) else { return Ok(()) };
+pub async fn prepare(library: &Library, config: &Config, binding: &Binding) -> CommandResult {
+    let Some(base) = library.bind(binding)?.map(|base| base.in_use()) else { return Ok(()) };
     // Looking for changes in a folder is cheap.
     let max_age =
         if matches!(base.settings.location, Location::Folder(_)) { Duration::ZERO } else { config.knowledge.refresh };

@@ -46,12 +46,11 @@ pub async fn search(query: &str, overrides: &Overrides) -> CommandResult {
     if query.text.is_empty() {
         return Err("the query is empty".into());
     }
-    let runs = app::runs(&config, None).await;
-    let found = runs
-        .services
+    let tools = app::command_services(&config).await.tools;
+    let found = tools
         .web
         .search
-        .find(&query, &crate::runs::payer(&Caller::operator(&config.access)))
+        .find(&query, &crate::run::payer(&Caller::operator(&config.access)))
         .await
         .map_err(|error| error.message)?;
     if found.hits.is_empty() {

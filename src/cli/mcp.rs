@@ -10,8 +10,8 @@ use crate::tools::mcp;
 
 pub async fn run(base: kb::Choice, overrides: &Overrides) -> CommandResult {
     let (config, binding) = base.load(overrides)?;
-    let runs = app::runs(&config, None).await;
-    let (tools, _) = runs.lend_tools(&Caller::operator(&config.access), binding)?;
+    let tools = app::command_services(&config).await.tools;
+    let tools = tools.for_mcp_client(&Caller::operator(&config.access), binding)?;
     mcp::McpServer { tools }.serve(rmcp::transport::stdio()).await?.waiting().await?;
     Ok(())
 }

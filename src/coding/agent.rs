@@ -14,10 +14,11 @@ use super::tools::{
     Context, {self},
 };
 use super::{Screen, Session, Settings, approval, instructions};
-use crate::agent::{Event, Events, Outcome, Plan, Recorder, StopReason, Summary, Tool};
+use crate::agent;
+use crate::agent::{Event, Outcome, Plan, Recorder, StopReason, Summary, Tool};
 use crate::net::Net;
 use crate::tools::web::{
-    Pages, Payer, Search, Web, {self},
+    Payer, Web, {self},
 };
 use crate::transcript::Entry;
 use crate::upstream::{Model, Upstream, UpstreamModel};
@@ -62,10 +63,7 @@ impl CodingAgent {
         });
         end_with_this_program(&context.processes).map_err(|error| error.to_string())?;
         let net = Net::new(settings.net.clone());
-        let web = Web {
-            search: Arc::new(Search::new(settings.search.clone(), &net, Arc::default())),
-            pages: Arc::new(Pages::new(net.clone(), Workers::new(settings.helper.clone()))),
-        };
+        let web = Web::new(settings.search.clone(), &net, Workers::new(settings.helper.clone()), Arc::default());
         let upstream = Arc::new(Upstream::new(settings.upstream.clone(), &net));
         Ok(Self { tools: tools::all(&context).collect(), settings, session, context, upstream, web, questions })
     }
@@ -113,13 +111,13 @@ impl CodingAgent {
     async fn run(&mut self, prompt: &str, screen: &mut Screen, turn: &mut Turn) -> Result<(), Failure> {
         let mut interrupts = signal(SignalKind::interrupt()).map_err(|error| Failure::internal(error.to_string()))?;
         let mut events = tokio::select! {
-            plan = self.plan(prompt, screen) => Events::new(plan?),
+            plan = self.plan(prompt, screen) => agent::run(plan?),
             _ = interrupts.recv() => {
                 turn.was_interrupted = true;
                 return Ok(());
             }
         };
-        let mut recorder = Recorder::default();
+        let mut recorder = Recorder::with_stop_notes();
         loop {
             tokio::select! {
                 // What led up to a question is shown before it.
@@ -128,8 +126,8 @@ impl CodingAgent {
                 event = events.next() => {
                     let Some(event) = event else { return Ok(()) };
                     screen.show(&event);
-                    self.session.add(recorder.entries(&event)).map_err(Failure::internal)?;
-                    turn.answer.clone_from(&recorder.answer);
+                    self.session.add(recorder.record(&event)).map_err(Failure::internal)?;
+                    recorder.answer().clone_into(&mut turn.answer);
                     turn.note(event)?;
                 }
                 Some(question) = self.questions.recv() => {

@@ -155,7 +155,7 @@ pub fn check_bases(access: &Settings, knowledge: &knowledge::Settings) -> Result
             .iter()
             .flatten()
             .filter(is_plain)
-            .find(|name| crate::runs::own_tool(&name.to_lowercase()).is_none());
+            .find(|name| crate::run::own_tool_name(&name.to_lowercase()).is_none());
         if let Some(name) = base.or(tool) {
             return Err(ConfigError(format!(
                 "the key '{}' allows '{name}', which is no knowledge base or tool of this server",

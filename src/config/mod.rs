@@ -16,7 +16,7 @@ use url::Url;
 
 pub(crate) use self::keys::is_key_name;
 use self::section::Section;
-use crate::runs::{
+use crate::run::{
     FetchPolicy, HostedTools, {self},
 };
 use crate::tools::web;
@@ -39,7 +39,7 @@ pub struct Config {
     pub(crate) state_key: Option<SecretString>,
     pub(crate) access: access::Settings,
     pub(crate) upstream: upstream::Settings,
-    pub(crate) runs: runs::Settings,
+    pub(crate) runs: run::Settings,
     pub(crate) net: net::Settings,
     pub(crate) search: web::Settings,
     pub(crate) knowledge: crate::knowledge::Settings,
@@ -183,7 +183,7 @@ pub(crate) fn upstream(top: &Section) -> Result<upstream::Settings, ConfigError>
     })
 }
 
-fn runs(top: &Section, upstream: &Url) -> Result<runs::Settings, ConfigError> {
+fn runs(top: &Section, upstream: &Url) -> Result<run::Settings, ConfigError> {
     let hosted = [("auto", HostedTools::Auto), ("always", HostedTools::Always), ("requested", HostedTools::Requested)];
     let policies = [
         ("auto", FetchPolicy::Auto),
@@ -191,7 +191,7 @@ fn runs(top: &Section, upstream: &Url) -> Result<runs::Settings, ConfigError> {
         ("seen", FetchPolicy::Seen),
         ("off", FetchPolicy::Off),
     ];
-    Ok(runs::Settings {
+    Ok(run::Settings {
         default_model: top.text("DEFAULT_MODEL")?.or_else(|| default_model(upstream)),
         instructions: top.text("FX_INSTRUCTIONS")?,
         strategy: top.choice("FX_STRATEGY", &Strategy::CHOICES)?.unwrap_or_default(),

@@ -14,7 +14,7 @@ pub use self::approval::{Decision, Question};
 pub use self::model::{Message, Model, ModelRequest, Reply, ToolCall};
 pub use self::tool::{Tool, ToolDefinition};
 use crate::agent::{
-    Events, Outcome, Plan, Recorder, StopReason, {self},
+    Outcome, Plan, Recorder, StopReason, {self},
 };
 use crate::transcript::{
     Entry, {self},
@@ -107,15 +107,15 @@ impl Agent {
     pub async fn ask(&mut self, prompt: &str, mut observer: impl FnMut(Event)) -> Result<Answer, Error> {
         self.history.push(Entry::user(prompt));
         let transcript = transcript::assemble(self.history.clone())?;
-        let mut events = Events::new(Plan {
+        let mut events = agent::run(Plan {
             instructions: self.instructions.clone(),
             tools: self.tools.clone(),
             gate: Some(Box::new(approval::ApprovalGate(self.approval.clone()))),
             ..Plan::open_ended(self.model.clone(), transcript, self.max_steps)
         });
-        let mut recorder = Recorder::default();
+        let mut recorder = Recorder::with_stop_notes();
         while let Some(event) = events.next().await {
-            self.history.extend(recorder.entries(&event));
+            self.history.extend(recorder.record(&event));
             match &event {
                 agent::Event::Text(text) => observer(Event::Text(text)),
                 agent::Event::ToolStarted(activity) if let agent::Activity::Local { tool, subject } = &**activity => {
@@ -131,7 +131,7 @@ impl Agent {
                 agent::Event::Finished(summary) => {
                     let is_complete = matches!(summary.outcome, Outcome::Answered(StopReason::EndTurn));
                     let (input_tokens, output_tokens) = (summary.usage.input, summary.usage.output);
-                    return Ok(Answer { text: recorder.answer, is_complete, input_tokens, output_tokens });
+                    return Ok(Answer { text: recorder.answer().to_owned(), is_complete, input_tokens, output_tokens });
                 }
                 _ => {}
             }

@@ -1,8 +1,8 @@
 //! What handlers take from a request. Every refusal here is a `Failure`.
 
 use std::collections::HashMap;
+use std::convert::Infallible;
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::{ConnectInfo, FromRequest, FromRequestParts, RawPathParams, Request};
@@ -12,11 +12,13 @@ use http::{HeaderMap, StatusCode};
 use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
-use super::State;
+use super::layers::REQUEST_ID;
+use super::state::AppState;
 use crate::access::{Caller, RequestHead};
 use crate::knowledge::{AemSite, Binding};
+use crate::run::Services;
 use crate::util::failure::Failure;
-use crate::wire::responses::parse_json;
+use crate::wire::parse_json;
 
 /// A body gets this long, and another second for each of these that arrives.
 const BODY_GRACE: Duration = Duration::from_secs(20);
@@ -24,43 +26,50 @@ const BODY_BYTES_A_SECOND: u64 = 16 << 10;
 /// A larger body is parsed off the async threads.
 const SMALL_BODY_BYTES: usize = 256 << 10;
 
-#[derive(Clone)]
+/// The id that `layers` gave the request.
 pub struct RequestId(pub String);
 
+impl FromRequestParts<AppState> for RequestId {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, _: &AppState) -> Result<Self, Infallible> {
+        Ok(Self(parts.headers.get(REQUEST_ID).and_then(|id| id.to_str().ok()).unwrap_or_default().to_owned()))
+    }
+}
+
+/// A public key's own limit on the body, in bytes.
 #[derive(Clone, Copy)]
 struct BodyLimit(usize);
 
-/// Any caller, one with a public key too.
+/// The authenticated caller, who may hold a public key.
 pub struct AnyCaller(pub Caller);
 
-/// A caller who does not hold a public key.
+/// The same, for the routes that a public key may not use.
 pub struct PrivateCaller(pub Caller);
 
-impl FromRequestParts<Arc<State>> for AnyCaller {
+impl FromRequestParts<AppState> for AnyCaller {
     type Rejection = Failure;
 
-    async fn from_request_parts(parts: &mut Parts, state: &Arc<State>) -> Result<Self, Failure> {
+    async fn from_request_parts(parts: &mut Parts, state: &AppState) -> Result<Self, Failure> {
         // An application that embeds the router may not say.
         let peer = parts.extensions.get::<ConnectInfo<SocketAddr>>().map_or([0; 4].into(), |peer| peer.ip());
         let caller = state.access.identify(&RequestHead { headers: &parts.headers, version: parts.version, peer })?;
-        if let Some(public_limits) = caller.public_limits() {
+        if let Some(limits) = caller.public_limits() {
             // Fields that never reach the model are still stored. An escaped character takes up to 12 bytes.
-            parts.extensions.insert(BodyLimit(4096 + 12 * public_limits.max_input_chars));
+            parts.extensions.insert(BodyLimit(4096 + 12 * limits.max_input_chars));
         }
-        // Polling a background run is free.
-        if let Some(key) =
-            caller.key.as_ref().filter(|_| parts.method == http::Method::POST && !parts.uri.path().contains("/cancel"))
-        {
-            key.count_request(caller.address)?;
+        // Polling and cancelling a background run are free.
+        if parts.method == http::Method::POST && !parts.uri.path().contains("/cancel") {
+            caller.count_request()?;
         }
         Ok(Self(caller))
     }
 }
 
-impl FromRequestParts<Arc<State>> for PrivateCaller {
+impl FromRequestParts<AppState> for PrivateCaller {
     type Rejection = Failure;
 
-    async fn from_request_parts(parts: &mut Parts, state: &Arc<State>) -> Result<Self, Failure> {
+    async fn from_request_parts(parts: &mut Parts, state: &AppState) -> Result<Self, Failure> {
         let AnyCaller(caller) = AnyCaller::from_request_parts(parts, state).await?;
         caller.reject_public_key("this route")?;
         Ok(Self(caller))
@@ -68,12 +77,12 @@ impl FromRequestParts<Arc<State>> for PrivateCaller {
 }
 
 /// The ids in the path.
-pub struct Ids<const N: usize>(pub [String; N]);
+pub struct PathIds<const N: usize>(pub [String; N]);
 
-impl<const N: usize> FromRequestParts<Arc<State>> for Ids<N> {
+impl<const N: usize> FromRequestParts<AppState> for PathIds<N> {
     type Rejection = Failure;
 
-    async fn from_request_parts(parts: &mut Parts, state: &Arc<State>) -> Result<Self, Failure> {
+    async fn from_request_parts(parts: &mut Parts, state: &AppState) -> Result<Self, Failure> {
         let found = RawPathParams::from_request_parts(parts, state).await.ok();
         let ids = found
             .iter()
@@ -86,21 +95,21 @@ impl<const N: usize> FromRequestParts<Arc<State>> for Ids<N> {
 
 pub struct Query(pub HashMap<String, String>);
 
-impl FromRequestParts<Arc<State>> for Query {
+impl FromRequestParts<AppState> for Query {
     type Rejection = Failure;
 
-    async fn from_request_parts(parts: &mut Parts, _: &Arc<State>) -> Result<Self, Failure> {
+    async fn from_request_parts(parts: &mut Parts, _: &AppState) -> Result<Self, Failure> {
         Ok(Self(url::form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()).into_owned().collect()))
     }
 }
 
 /// The knowledge base that the headers bind.
-pub struct Base(pub Binding);
+pub struct KnowledgeHeaders(pub Binding);
 
-impl FromRequestParts<Arc<State>> for Base {
+impl FromRequestParts<AppState> for KnowledgeHeaders {
     type Rejection = Failure;
 
-    async fn from_request_parts(parts: &mut Parts, _: &Arc<State>) -> Result<Self, Failure> {
+    async fn from_request_parts(parts: &mut Parts, _: &AppState) -> Result<Self, Failure> {
         binding(&parts.headers).map(Self)
     }
 }
@@ -130,12 +139,13 @@ fn binding(headers: &HeaderMap) -> Result<Binding, Failure> {
 }
 
 /// A JSON object, whatever the content type says. No body is an empty object.
-pub struct Json(pub Value);
+pub struct JsonBody(pub Value);
 
-impl FromRequest<Arc<State>> for Json {
+impl FromRequest<AppState> for JsonBody {
     type Rejection = Failure;
 
-    async fn from_request(request: Request, state: &Arc<State>) -> Result<Self, Failure> {
+    async fn from_request(request: Request, state: &AppState) -> Result<Self, Failure> {
+        let Services { workers, .. } = &*state.services;
         let (max, setting) = match request.extensions().get().filter(|BodyLimit(own)| *own < state.max_body_bytes) {
             Some(BodyLimit(own)) => (*own, "this key's limit"),
             None => (state.max_body_bytes, "FX_MAX_BODY_BYTES"),
@@ -164,10 +174,7 @@ impl FromRequest<Arc<State>> for Json {
         match bytes.len() {
             0 => Ok(Self(Value::Object(Default::default()))),
             1..=SMALL_BODY_BYTES => parse_json(&bytes).map(Self),
-            _ => state
-                .runs
-                .services
-                .workers
+            _ => workers
                 .in_thread(move || parse_json(&bytes))
                 .await
                 .map_err(|error| Failure::internal(error.to_string()))?
@@ -180,7 +187,7 @@ fn deadline(began: Instant, received: usize) -> Instant {
     (began + Duration::from_secs(received as u64 / BODY_BYTES_A_SECOND)).min(Instant::now()) + BODY_GRACE
 }
 
-/// A client that is still sending would see a reset connection instead of the refusal.
+/// Reads and drops the rest of a refused body. Otherwise a client that is still sending sees a reset, and not our error.
 fn discard(rest: axum::body::BodyDataStream, failure: Failure) -> Failure {
     tokio::spawn(tokio::time::timeout(
         Duration::from_secs(5),

@@ -1,21 +1,46 @@
-//! Replies and failures as HTTP.
+//! Answers and failures as HTTP. This is where events become server-sent events.
 
 use std::convert::Infallible;
 
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::response::{IntoResponse, Response};
-use futures_util::StreamExt;
+use futures_util::{Stream, StreamExt};
 use http::{HeaderName, HeaderValue, header};
 
-use crate::exchange::Reply;
+use crate::run::Reply;
 use crate::util::failure::Failure;
-use crate::wire::responses::envelope;
+use crate::wire::{ErrorBody, StreamEvent, sse};
 
+/// OpenAI's SDKs obey this header.
 pub const SHOULD_RETRY: HeaderName = HeaderName::from_static("x-should-retry");
+
+impl<E: StreamEvent> IntoResponse for Reply<E> {
+    fn into_response(self) -> Response {
+        match self {
+            Self::Json(bytes) => json(bytes),
+            Self::Events(batches) => event_stream(batches.map(|events| sse::encode(&events).into())),
+            Self::Log(frames) => event_stream(frames),
+        }
+    }
+}
+
+pub fn json(bytes: Vec<u8>) -> Response {
+    ([(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))], bytes).into_response()
+}
+
+pub fn event_stream(frames: impl Stream<Item = Bytes> + Send + 'static) -> Response {
+    let headers = [
+        (header::CONTENT_TYPE, HeaderValue::from_static("text/event-stream; charset=utf-8")),
+        (header::CACHE_CONTROL, HeaderValue::from_static("no-cache, no-transform")),
+        // nginx would otherwise hold the events back in its buffer.
+        (HeaderName::from_static("x-accel-buffering"), HeaderValue::from_static("no")),
+    ];
+    (headers, Body::from_stream(frames.map(Ok::<_, Infallible>))).into_response()
+}
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        let mut response = (self.status, axum::Json(envelope(&self))).into_response();
+        let mut response = (self.status, axum::Json(ErrorBody::from(&self))).into_response();
         let headers = response.headers_mut();
         headers.extend(
             self.retry_after
@@ -25,21 +50,5 @@ impl IntoResponse for Failure {
             headers.insert(SHOULD_RETRY, HeaderValue::from_static("false"));
         }
         response
-    }
-}
-
-impl IntoResponse for Reply {
-    fn into_response(self) -> Response {
-        match self {
-            Self::Json(json) => ([(header::CONTENT_TYPE, "application/json")], json).into_response(),
-            Self::Stream(frames) => {
-                let headers = [
-                    ("content-type", "text/event-stream; charset=utf-8"),
-                    ("cache-control", "no-cache, no-transform"),
-                    ("x-accel-buffering", "no"),
-                ];
-                (headers, Body::from_stream(frames.map(Ok::<_, Infallible>))).into_response()
-            }
-        }
     }
 }

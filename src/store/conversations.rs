@@ -5,7 +5,8 @@ use std::time::Duration;
 use sqlx::AnyConnection;
 
 use super::commit::Statement;
-use super::{LEASE, NEVER, NewTurn, Records, Result, Saved, Store, after, now};
+use super::{LEASE, NEVER, NewTurn, Result, Saved, Store, after, now};
+use crate::transcript::Records;
 
 pub struct Conversation {
     pub head: Option<String>,

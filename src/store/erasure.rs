@@ -3,7 +3,8 @@
 use sqlx::AnyConnection;
 
 use super::turns::is_missing_parent;
-use super::{DELETED, Records, Result, Store, now};
+use super::{DELETED, Result, Store, now};
+use crate::transcript::Records;
 
 const SWEEP_BATCH: i64 = 500;
 

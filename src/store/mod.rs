@@ -10,7 +10,7 @@ mod connect;
 mod conversations;
 mod erasure;
 mod quota;
-mod record;
+
 mod turns;
 
 use std::time::Duration;
@@ -19,7 +19,6 @@ pub use background::{EventBatch, Renewal};
 pub use connect::Location;
 pub use conversations::Conversation;
 use http::StatusCode;
-pub use record::{Record, Records, item_id, turn_of};
 use sqlx::AnyPool;
 pub use turns::{NewTurn, Saved, StoredResponse, StoredTurn};
 

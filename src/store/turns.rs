@@ -6,7 +6,8 @@ use sqlx::{Any, AnyConnection, Connection, Transaction};
 
 use super::commit::Statement;
 use super::conversations::Advance;
-use super::{DELETED, LEASE, Records, Result, Store, USUAL_RETENTION, after, now};
+use super::{DELETED, LEASE, Result, Store, USUAL_RETENTION, after, now};
+use crate::transcript::Records;
 
 pub struct NewTurn<'a> {
     pub id: &'a str,

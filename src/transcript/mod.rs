@@ -4,10 +4,12 @@
 
 mod assemble;
 pub mod citations;
+mod record;
 mod source;
 mod usage;
 
 pub use assemble::assemble;
+pub use record::{Record, Records, item_id, turn_of};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use source::{Extent, Part, Source, ToolResult, results, sources};

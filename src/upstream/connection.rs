@@ -10,7 +10,9 @@ use url::Url;
 
 use super::dialect::Dialect;
 use super::error::AttemptError;
-use crate::net::{self, HttpClient};
+use crate::net::{
+    HttpClient, {self},
+};
 use crate::util::failure::Failure;
 use crate::util::text;
 

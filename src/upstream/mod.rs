@@ -16,6 +16,8 @@ mod model;
 mod ollama;
 mod protocol;
 
+#[cfg(any(test, feature = "probes"))]
+pub use self::chat::ChatCompletions;
 pub use self::connection::Settings;
 pub use self::dialect::Dialect;
 pub use self::driver::{Upstream, UpstreamModel};
@@ -24,4 +26,4 @@ pub use self::model::{
 };
 pub use self::ollama::SMALL_WINDOW;
 #[cfg(any(test, feature = "probes"))]
-pub use self::{chat::ChatCompletions, protocol::Protocol};
+pub use self::protocol::Protocol;

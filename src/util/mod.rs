@@ -5,6 +5,7 @@ pub mod failure;
 pub mod files;
 pub mod ids;
 pub mod isolate;
+pub mod json;
 pub mod metrics;
 pub mod sse;
 pub mod strategy;

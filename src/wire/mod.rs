@@ -1,4 +1,26 @@
-//! The APIs that clients speak.
+//! The APIs that clients speak: `responses` and `chat`, over shared input types.
+//!
+//! A wire parses a JSON body into a `Request`, and its `WireWriter` turns the run's events into typed events and a
+//! final JSON object. Nothing here does I/O.
 
 pub mod chat;
+mod content;
+mod error;
+mod field;
+mod fx;
+mod input;
+mod list;
+mod options;
+mod request;
 pub mod responses;
+mod sampling;
+pub mod sse;
+mod writer;
+
+pub use self::error::ErrorBody;
+pub use self::field::{Field, parse_json};
+pub use self::fx::{AGENT, RUNTIME};
+pub use self::input::{File, FileSource, InputItem, InputPart, ItemKind, TurnInput};
+pub use self::list::{List, Paging, list};
+pub use self::request::{Delivery, RunRequest, ToolChoice, ToolName};
+pub use self::writer::{Request, ResponseHead, StreamEvent, WireWriter};

@@ -20,6 +20,9 @@ pub use search::{Payer, ProviderSettings, Search, Settings};
 pub use search_tool::SearchTool;
 
 use crate::agent::Tool;
+use crate::net::Net;
+use crate::util::isolate::Workers;
+use crate::util::metrics::Metrics;
 
 pub const SEARCH_TOOL: &str = "web_search";
 pub const FETCH_TOOL: &str = "web_fetch";
@@ -50,6 +53,13 @@ pub struct Web {
 }
 
 impl Web {
+    pub fn new(settings: Settings, net: &Net, workers: Workers, metrics: Arc<Metrics>) -> Self {
+        Self {
+            search: Arc::new(Search::new(settings, net, metrics)),
+            pages: Arc::new(Pages::new(net.clone(), workers)),
+        }
+    }
+
     /// The tools for one run.
     pub fn tools(&self, options: Options, payer: Payer) -> Vec<Arc<dyn Tool>> {
         let reach = Reach { filter: options.filter.clone(), allowed_addresses: payer.is_trusted };

@@ -1,7 +1,7 @@
-//! The Chat Completions wire, for apps that speak nothing else. No I/O.
+//! OpenAI's Chat Completions API, for apps that speak nothing else.
 
+mod completion;
 mod request;
 mod writer;
 
-pub use request::Request;
-pub use writer::Writer;
+pub use self::writer::parse;

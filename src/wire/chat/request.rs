@@ -1,68 +1,55 @@
-//! The body of `POST /v1/chat/completions`.
+//! Reads the body of `POST /v1/chat/completions`.
 
 use std::collections::HashMap;
 
 use serde_json::Value;
 
 use crate::knowledge::Binding;
-use crate::runs::{RunRequest, ToolChoice, ToolName};
 use crate::transcript::{Assistant, Entry, Replay, ToolCall};
 use crate::upstream::ToolDeclaration;
 use crate::util::failure::Failure;
-use crate::wire::responses::shared::{
-    function_parameters, json_format, max_output_tokens, only_text, options, pieces, refuse_unless_default, strategy,
-    web_options,
-};
-use crate::wire::responses::{Field, Input, InputItem};
+use crate::wire::content::{only_text, parts};
+use crate::wire::field::Field;
+use crate::wire::input::{InputItem, ItemKind, TurnInput};
+use crate::wire::options::{common_fields, function_parameters, json_format, web_options};
+use crate::wire::request::{Delivery, RunRequest, ToolChoice, ToolName};
+use crate::wire::sampling::refuse_unless_default;
 
-pub struct Request {
-    pub run: RunRequest,
-    pub messages: Vec<InputItem>,
-    pub shape: Shape,
-}
-
-/// What the reply needs to know of the request.
-pub struct Shape {
-    pub stream: bool,
+/// What the completion's writer needs to know of its request.
+pub struct CompletionOptions {
+    pub(super) stream: bool,
     pub(super) streams_usage: bool,
     /// The client's names for its tools, by the names that the model is given.
     pub(super) tool_names: HashMap<String, String>,
 }
 
-impl Request {
-    pub fn parse(body: &Value, base: Binding) -> Result<Self, Failure> {
-        let body = Field::root(body);
-
-        let messages = body.list("messages", 50_000)?.iter().map(message).collect::<Result<Vec<_>, _>>()?;
-        if messages.is_empty() {
-            return Err(body.missing("messages"));
-        }
-        refuse_unless_default(&body, &["input", "instructions", "previous_response_id", "conversation", "background"])?;
-        if let Some(text) = body.get("text") {
-            refuse_unless_default(&text, &["format"])?;
-        }
-        let stream = body.flag("stream")?.unwrap_or(false);
-        let format = body
-            .object("response_format")?
-            .map(|format| json_format(&format, &format.get("json_schema").unwrap_or(format.clone())));
-        let mut run = RunRequest {
-            model: body.name("model")?.map(str::to_owned),
-            web: body.object("web_search_options")?.as_ref().map(web_options).transpose()?,
-            strategy: strategy(&body)?,
-            base,
-            format: format.transpose()?.flatten(),
-            options: options(&body)?,
-            max_output_tokens: max_output_tokens(&body)?,
-            max_tool_calls: body.count("max_tool_calls", 0..=u32::MAX)?,
-            may_truncate: body.word("truncation", &["auto", "disabled"])? == Some("auto"),
-            allows_overtime: stream,
-            ..RunRequest::default()
-        };
-        let tool_names = tools(&body, &mut run)?;
-        let streams_usage = body.object("stream_options")?.map(|options| options.flag("include_usage")).transpose()?
-            == Some(Some(true));
-        Ok(Self { run, messages, shape: Shape { stream, streams_usage, tool_names } })
+pub fn read(body: &Value, base: Binding) -> Result<(RunRequest, TurnInput, CompletionOptions), Failure> {
+    let body = Field::root(body);
+    let items = body.list("messages", 50_000)?.iter().map(message).collect::<Result<Vec<_>, _>>()?;
+    if items.is_empty() {
+        return Err(body.missing("messages"));
     }
+    refuse_unless_default(&body, &["input", "instructions", "previous_response_id", "conversation", "background"])?;
+    if let Some(text) = body.get("text") {
+        refuse_unless_default(&text, &["format"])?;
+    }
+    let stream = body.flag("stream")?.unwrap_or(false);
+    let format = body
+        .object("response_format")?
+        .map(|format| json_format(&format, &format.get("json_schema").unwrap_or(format.clone())));
+    let mut run = RunRequest {
+        web: body.object("web_search_options")?.as_ref().map(web_options).transpose()?,
+        base,
+        format: format.transpose()?.flatten(),
+        store: Some(false),
+        delivery: if stream { Delivery::Stream } else { Delivery::Json },
+        allows_overtime: stream,
+        ..common_fields(&body)?
+    };
+    let tool_names = tools(&body, &mut run)?;
+    let include_usage = body.object("stream_options")?.map(|options| options.flag("include_usage")).transpose()?;
+    let input = TurnInput { items, param: "messages", previous_response_id: None, conversation: None };
+    Ok((run, input, CompletionOptions { stream, streams_usage: include_usage == Some(Some(true)), tool_names }))
 }
 
 fn function<'v>(holder: &Field<'v>) -> Result<(Field<'v>, &'v str), Failure> {
@@ -93,15 +80,15 @@ fn tools(body: &Field, run: &mut RunRequest) -> Result<HashMap<String, String>, 
 }
 
 fn message(message: &Field) -> Result<InputItem, Failure> {
-    let content = || if message.get("content").is_some() { pieces(message, "content") } else { Ok(Vec::new()) };
-    let meaning = match message
+    let content = || if message.get("content").is_some() { parts(message, "content") } else { Ok(Vec::new()) };
+    let kind = match message
         .word("role", &["user", "assistant", "system", "developer", "tool"])?
         .ok_or_else(|| message.missing("role"))?
     {
-        "user" => Input::User(pieces(message, "content")?),
-        "tool" => Input::Output {
+        "user" => ItemKind::User(parts(message, "content")?),
+        "tool" => ItemKind::Output {
             call_id: message.name("tool_call_id")?.ok_or_else(|| message.missing("tool_call_id"))?.to_owned(),
-            pieces: content()?,
+            parts: content()?,
         },
         "assistant" => {
             let replay = Replay {
@@ -116,16 +103,16 @@ fn message(message: &Field) -> Result<InputItem, Failure> {
                     .collect(),
             };
             let calls = message.list("tool_calls", 128)?.iter().map(call).collect::<Result<_, _>>()?;
-            Input::Entry(Entry::Assistant(Assistant {
+            ItemKind::Entry(Entry::Assistant(Assistant {
                 step: None,
                 text: only_text(message, content()?)?,
                 calls,
                 replay,
             }))
         }
-        _ => Input::Entry(Entry::Instruction(only_text(message, content()?)?)),
+        _ => ItemKind::Entry(Entry::Instruction(only_text(message, content()?)?)),
     };
-    Ok(InputItem { wire: Value::Null, id: None, meaning, param: message.path.clone() })
+    Ok(InputItem { wire: Value::Null, id: None, kind, param: message.path.clone() })
 }
 
 fn call(call: &Field) -> Result<ToolCall, Failure> {

@@ -1,85 +1,175 @@
-//! Folds a run's events into a chat completion, writing its chunks on the way.
+//! Turns a run's events into a chat completion, and into its chunks.
 
-use std::io::Write;
+use std::mem::take;
+use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::request::Shape;
+use super::completion::{
+    ChunkChoice, Completion, CompletionChoice, CompletionChunk, CompletionEvent, CompletionHead, CompletionUsage,
+    Function, FunctionCall, Message, MessageDelta, UrlAnnotation, UrlCitation,
+};
+use super::request::{self, CompletionOptions};
 use crate::agent::{Deferred, Event, Outcome, Phase, Replied, StopReason, Summary};
-use crate::util::ids;
-use crate::wire::responses::{Facts, Fold, envelope};
+use crate::knowledge::Binding;
+use crate::transcript::citations::Citation;
+use crate::util::failure::Failure;
+use crate::util::{ids, json};
+use crate::wire::fx::FxField;
+use crate::wire::writer::{Request, ResponseHead, WireWriter};
 
-pub struct Writer {
-    shape: Shape,
-    /// The fields that every object has, as the inside of a JSON object.
-    head: String,
-    frames: Vec<u8>,
+/// Parses the body of `POST /v1/chat/completions`. `base` is the knowledge base that the request's headers name.
+pub fn parse(body: &Value, base: Binding) -> Result<Request<CompletionWriter>, Failure> {
+    let (run, input, writer_options) = request::read(body, base)?;
+    Ok(Request { run, input, writer_options })
+}
+
+pub struct CompletionWriter {
+    options: CompletionOptions,
+    head: Arc<CompletionHead>,
+    events: Vec<CompletionEvent>,
     content: String,
-    /// The characters of commentary before the current message. A completion has one text.
+    /// The characters of `content` before the current reply. A completion has one text, so spans are shifted by this.
     offset: usize,
     reasoning: String,
     reasoning_details: Vec<Value>,
-    annotations: Vec<Value>,
-    facts: Facts,
-    summary: Option<Summary>,
+    annotations: Vec<UrlAnnotation>,
+    fx: FxField,
+    /// Set once the run has ended.
+    summary: Option<Box<Summary>>,
 }
 
-impl Writer {
-    pub fn new(model: &str, shape: Shape) -> Self {
-        let id = ids::random("chatcmpl").replacen('_', "-", 1);
-        let head =
-            format!(r#""id":"{id}","created":{},"model":{}"#, jiff::Timestamp::now().as_second(), Value::from(model));
+impl WireWriter for CompletionWriter {
+    type Options = CompletionOptions;
+    type Event = CompletionEvent;
+
+    fn new(head: ResponseHead, options: CompletionOptions) -> Self {
+        let (id, created) = (ids::random("chatcmpl").replacen('_', "-", 1), jiff::Timestamp::now().as_second());
         let mut writer = Self {
-            shape,
-            head,
-            frames: Vec::new(),
+            options,
+            head: Arc::new(CompletionHead { id, created, model: head.model.to_owned() }),
+            events: Vec::new(),
             content: String::new(),
             offset: 0,
             reasoning: String::new(),
             reasoning_details: Vec::new(),
             annotations: Vec::new(),
-            facts: Facts::new(),
+            fx: FxField::new(),
             summary: None,
         };
-        writer.delta("role", "assistant");
+        writer.emit(MessageDelta::Role("assistant"));
         writer
     }
 
-    /// `write` adds the fields after `choices`' name.
-    fn chunk(&mut self, write: impl FnOnce(&mut Vec<u8>) -> std::io::Result<()>) {
-        if self.shape.stream {
-            // Writing to memory cannot fail.
-            let _ = write!(self.frames, r#"data: {{{},"object":"chat.completion.chunk","choices":"#, self.head)
-                .and_then(|()| write(&mut self.frames));
-            self.frames.extend_from_slice(b"}\n\n");
+    fn push(&mut self, event: Event) {
+        match event {
+            Event::Accepted | Event::Listed(_) | Event::ToolStarted(_) => {}
+            Event::Reasoning(delta) => {
+                self.reasoning.push_str(&delta);
+                self.emit(MessageDelta::ReasoningContent(delta));
+            }
+            Event::Text(delta) => self.add_text(delta),
+            Event::Citation(citation) => self.add_citation(*citation),
+            Event::Replied(replied) => self.end_reply(*replied),
+            Event::ToolFinished(report) => self.fx.add_tool(&report),
+            Event::Finished(summary) => {
+                self.fx.set_summary(&summary);
+                self.summary = Some(summary);
+            }
         }
     }
 
-    fn delta(&mut self, field: &str, value: &(impl serde::Serialize + ?Sized)) {
-        self.chunk(|out| {
-            write!(out, r#"[{{"index":0,"finish_reason":null,"delta":{{"{field}":"#)?;
-            serde_json::to_writer(&mut *out, value)?;
-            out.write_all(b"}}]")
-        });
+    fn heartbeat(&mut self) {
+        self.emit(MessageDelta::Content(String::new()));
     }
 
-    fn text(&mut self, delta: &str) {
-        self.content.push_str(delta);
-        self.delta("content", delta);
+    fn take_events(&mut self) -> Vec<CompletionEvent> {
+        take(&mut self.events)
     }
 
-    fn replied(&mut self, Replied { reply, phase, mut evidence }: Replied) {
-        if phase.is_aside() && !self.shape.stream {
+    fn json(&self) -> Vec<u8> {
+        let (tool_calls, finish_reason) = (self.tool_calls(), self.finish_reason());
+        let message = Message {
+            role: "assistant",
+            content: Some(self.content.as_str()).filter(|text| !text.is_empty() || tool_calls.is_empty()),
+            refusal: (),
+            annotations: &self.annotations,
+            reasoning_content: &self.reasoning,
+            reasoning_details: &self.reasoning_details,
+            tool_calls,
+        };
+        let choices = [CompletionChoice { index: 0, message, finish_reason, logprobs: () }];
+        json::to_vec(&Completion {
+            head: &self.head,
+            object: "chat.completion",
+            choices,
+            usage: self.usage(),
+            fx: &self.fx,
+        })
+    }
+
+    fn end(&mut self) {
+        if let Some(failure) = self.outcome().and_then(Outcome::failure) {
+            return self.events.push(CompletionEvent::Error(failure.into()));
+        }
+        let (annotations, details, calls) =
+            (take(&mut self.annotations), take(&mut self.reasoning_details), self.tool_calls());
+        let closing = [
+            (!annotations.is_empty()).then_some(MessageDelta::Annotations(annotations)),
+            (!details.is_empty()).then_some(MessageDelta::ReasoningDetails(details)),
+            (!calls.is_empty()).then_some(MessageDelta::ToolCalls(calls)),
+        ];
+        closing.into_iter().flatten().for_each(|delta| self.emit(delta));
+
+        let finish = ChunkChoice { index: 0, finish_reason: Some(self.finish_reason()), delta: MessageDelta::Empty {} };
+        let last = CompletionChunk { fx: Some(Box::new(take(&mut self.fx))), ..self.chunk(vec![finish]) };
+        let usage =
+            self.options.streams_usage.then(|| CompletionChunk { usage: Some(self.usage()), ..self.chunk(Vec::new()) });
+        self.events.extend([last].into_iter().chain(usage).map(CompletionEvent::Chunk));
+        self.events.push(CompletionEvent::Done);
+    }
+}
+
+impl CompletionWriter {
+    fn chunk(&self, choices: Vec<ChunkChoice>) -> CompletionChunk {
+        CompletionChunk { head: self.head.clone(), object: "chat.completion.chunk", choices, fx: None, usage: None }
+    }
+
+    fn emit(&mut self, delta: MessageDelta) {
+        if self.options.stream {
+            self.events.push(CompletionEvent::Chunk(self.chunk(vec![ChunkChoice {
+                index: 0,
+                finish_reason: None,
+                delta,
+            }])));
+        }
+    }
+
+    fn add_text(&mut self, delta: String) {
+        self.content.push_str(&delta);
+        self.emit(MessageDelta::Content(delta));
+    }
+
+    fn add_citation(&mut self, Citation { url, title, span, .. }: Citation) {
+        let (start_index, end_index) = (span.start + self.offset, span.end + self.offset);
+        self.annotations.push(UrlAnnotation { url_citation: UrlCitation { url, title, start_index, end_index } });
+    }
+
+    fn end_reply(&mut self, Replied { reply, phase, mut evidence }: Replied) {
+        // Unlike a stream, a JSON answer has sent nothing yet, so it can leave commentary out.
+        if phase.is_aside() && !self.options.stream {
             if phase == Phase::Thinking {
                 self.reasoning.push_str(&self.content);
             }
             (self.content, self.annotations) = Default::default();
             return;
         }
-        evidence.iter_mut().for_each(|found| found.span = found.span.start + self.offset..found.span.end + self.offset);
-        self.facts.add_citations(evidence, None);
+        for found in &mut evidence {
+            found.span = found.span.start + self.offset..found.span.end + self.offset;
+        }
+        self.fx.add_citations(evidence, None);
         if phase.is_aside() && !self.content.is_empty() && !self.content.ends_with("\n\n") {
-            self.text("\n\n");
+            self.add_text("\n\n".into());
         }
         self.offset = self.content.chars().count();
         if phase == Phase::Handover {
@@ -87,31 +177,24 @@ impl Writer {
         }
     }
 
-    /// The fields of the message that are known only at the end.
-    fn closing_fields(&self) -> Vec<(&'static str, Vec<Value>)> {
-        let call = |(index, Deferred { call, .. }): (usize, &Deferred)| {
-            let name = self.shape.tool_names.get(&call.name).unwrap_or(&call.name);
-            let mut wire =
-                json!({"id": call.id, "type": "function", "function": {"name": name, "arguments": call.arguments}});
-            let optional =
-                [("index", self.shape.stream.then(|| index.into())), ("extra_content", call.extra_content.clone())];
-            optional
-                .into_iter()
-                .filter_map(|(name, value)| Some((name, value?)))
-                .for_each(|(name, value)| wire[name] = value);
-            wire
+    fn outcome(&self) -> Option<&Outcome> {
+        self.summary.as_ref().map(|summary| &summary.outcome)
+    }
+
+    /// The calls that the client is to run.
+    fn tool_calls(&self) -> Vec<FunctionCall> {
+        let Some(Outcome::Deferred(calls)) = self.outcome() else { return Vec::new() };
+        let on_wire = |(index, Deferred { call, .. }): (usize, &Deferred)| FunctionCall {
+            id: call.id.clone(),
+            kind: "function",
+            function: Function {
+                name: self.options.tool_names.get(&call.name).unwrap_or(&call.name).clone(),
+                arguments: call.arguments.clone(),
+            },
+            index: self.options.stream.then_some(index),
+            extra_content: call.extra_content.clone(),
         };
-        let calls = if let Some(Outcome::Deferred(calls)) = self.outcome() {
-            calls.iter().enumerate().map(call).collect()
-        } else {
-            Vec::new()
-        };
-        let fields = [
-            ("annotations", self.annotations.clone()),
-            ("reasoning_details", self.reasoning_details.clone()),
-            ("tool_calls", calls),
-        ];
-        fields.into_iter().filter(|(_, list)| !list.is_empty()).collect()
+        calls.iter().enumerate().map(on_wire).collect()
     }
 
     fn finish_reason(&self) -> &'static str {
@@ -123,92 +206,7 @@ impl Writer {
         }
     }
 
-    fn usage(&self) -> Value {
-        let usage = self.summary.as_ref().map(|summary| summary.usage).unwrap_or_default();
-        json!({
-            "prompt_tokens": usage.input,
-            "completion_tokens": usage.output,
-            "total_tokens": usage.total(),
-            "prompt_tokens_details": {"cached_tokens": usage.cached_input},
-            "completion_tokens_details": {"reasoning_tokens": usage.reasoning},
-        })
-    }
-
-    /// A run that failed ends with its error, and with neither a finish reason nor `[DONE]`.
-    fn end_stream(&mut self) {
-        if let Some(Outcome::Failed(failure)) = self.outcome() {
-            let error = envelope(failure);
-            let _ = write!(self.frames, "data: {error}\n\n");
-            return;
-        }
-        for (field, list) in self.closing_fields() {
-            self.delta(field, &list);
-        }
-        let (choices, fx, usage) = (
-            json!([{"index": 0, "delta": {}, "finish_reason": self.finish_reason()}]),
-            json!(self.facts),
-            self.usage(),
-        );
-        self.chunk(|out| write!(out, r#"{choices},"fx":{fx}"#));
-        if self.shape.streams_usage {
-            self.chunk(|out| write!(out, r#"[],"usage":{usage}"#));
-        }
-        self.frames.extend_from_slice(b"data: [DONE]\n\n");
-    }
-
-    pub fn json(&self) -> Vec<u8> {
-        let only_calls = self.content.is_empty() && self.finish_reason() == "tool_calls";
-        let mut message = json!({"role": "assistant", "content": (!only_calls).then_some(&self.content), "refusal": null, "annotations": []});
-        if !self.reasoning.is_empty() {
-            message["reasoning_content"] = self.reasoning.as_str().into();
-        }
-        self.closing_fields().into_iter().for_each(|(field, list)| message[field] = list.into());
-        let choices =
-            json!([{"index": 0, "message": message, "finish_reason": self.finish_reason(), "logprobs": null}]);
-        format!(
-            r#"{{{},"object":"chat.completion","choices":{choices},"usage":{},"fx":{}}}"#,
-            self.head,
-            self.usage(),
-            json!(self.facts)
-        )
-        .into()
-    }
-}
-
-impl Fold for Writer {
-    fn push(&mut self, event: Event) {
-        match event {
-            Event::Accepted | Event::Listed(_) | Event::ToolStarted(_) => {}
-            Event::Reasoning(delta) => {
-                self.reasoning.push_str(&delta);
-                self.delta("reasoning_content", &delta);
-            }
-            Event::Text(delta) => self.text(&delta),
-            Event::Citation(cited) => {
-                let citation = json!({"url": cited.url, "title": cited.title, "start_index": cited.span.start + self.offset, "end_index": cited.span.end + self.offset});
-                self.annotations.push(json!({"type": "url_citation", "url_citation": citation}));
-            }
-            Event::Replied(replied) => self.replied(*replied),
-            Event::ToolFinished(report) => self.facts.add_tool(&report),
-            Event::Finished(summary) => {
-                self.facts.conclude(&summary);
-                self.summary = Some(*summary);
-                if self.shape.stream {
-                    self.end_stream();
-                }
-            }
-        }
-    }
-
-    fn heartbeat(&mut self) {
-        self.delta("content", "");
-    }
-
-    fn outcome(&self) -> Option<&Outcome> {
-        self.summary.as_ref().map(|summary| &summary.outcome)
-    }
-
-    fn frames(&mut self) -> &mut Vec<u8> {
-        &mut self.frames
+    fn usage(&self) -> CompletionUsage {
+        self.summary.as_ref().map(|summary| summary.usage).unwrap_or_default().into()
     }
 }

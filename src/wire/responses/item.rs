@@ -10,7 +10,7 @@ use crate::transcript::citations::Citation;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Status {
+pub enum ItemStatus {
     InProgress,
     Completed,
     Incomplete,
@@ -21,13 +21,13 @@ pub enum Status {
 pub struct Item {
     pub id: String,
     #[serde(flatten)]
-    pub body: Body,
-    pub status: Status,
+    pub body: ItemBody,
+    pub status: ItemStatus,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub enum Body {
+pub enum ItemBody {
     Message {
         role: &'static str,
         content: Vec<TextPart>,
@@ -84,7 +84,7 @@ pub struct Callee {
     namespace: Option<String>,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 #[serde(tag = "type", rename = "output_text")]
 pub struct TextPart {
     pub text: String,
@@ -92,13 +92,13 @@ pub struct TextPart {
     logprobs: [(); 0],
 }
 
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 #[serde(tag = "type", rename = "summary_text")]
 pub struct SummaryPart {
     pub text: String,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 #[serde(tag = "type", rename = "url_citation")]
 pub struct Annotation {
     url: String,
@@ -136,7 +136,7 @@ pub enum Action {
     },
 }
 
-impl Body {
+impl ItemBody {
     pub fn id_prefix(&self) -> &'static str {
         match self {
             Self::Message { .. } => "msg",

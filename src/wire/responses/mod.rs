@@ -1,17 +1,17 @@
-//! The Responses wire: a request in, events and a Response out. No I/O.
+//! OpenAI's Responses API. `request` parses a body, and `writer` turns a run into events and a Response.
 
-mod error;
-mod field;
+mod conversation;
+mod event;
 mod item;
-mod list;
-mod replay;
+mod output;
+mod records;
+mod recovery;
 mod request;
+mod response;
 mod writer;
 
-pub use error::envelope;
-pub use field::{Field, parse_json};
-pub use item::{attributes, file_id};
-pub use list::{List, Paging, list};
-pub use replay::{break_off, frames_from, give_up, has_terminal_event};
-pub use request::{Input, InputItem, Piece, Request, metadata, shared};
-pub use writer::{AGENT, Facts, Fold, RUNTIME, Writer};
+pub use self::conversation::ConversationObject;
+pub use self::item::{attributes, file_id};
+pub use self::recovery::{end_abandoned_run, end_unreadable_stream, is_terminal_event};
+pub use self::request::{ResponseOptions, input_items, metadata};
+pub use self::writer::{ResponseWriter, parse};

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::net::parse_web_url;
 use crate::tools::mcp::{Filter, ServerSettings};
 use crate::util::failure::Failure;
-use crate::wire::responses::Field;
+use crate::wire::field::Field;
 
 pub fn server(tool: &Field) -> Result<ServerSettings, Failure> {
     if let Some(field) = ["connector_id", "tunnel_id"].iter().find_map(|name| tool.get(name)) {

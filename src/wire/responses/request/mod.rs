@@ -1,103 +1,82 @@
-//! The body of `POST /v1/responses`.
+//! Reads the body of `POST /v1/responses`.
 
 mod echo;
 mod input;
 mod mcp;
-mod sampling;
 mod tools;
 
-/// The parts of a request that Chat Completions has too.
-pub mod shared {
-    pub use super::input::{only_text, pieces};
-    pub use super::sampling::{max_output_tokens, options, refuse_unless_default};
-    pub use super::tools::{function_parameters, web_options};
-    pub use super::{json_format, strategy};
-}
-
-pub use echo::metadata;
-pub use input::{Input, InputItem, Piece};
 use serde_json::Value;
-pub use tools::{CUSTOM_ARGUMENT, ClientTool, ClientTools};
 
-use super::Field;
+pub use self::echo::{Echo, metadata};
+pub use self::input::input_items;
+pub use self::tools::{CUSTOM_ARGUMENT, ClientTool, ClientTools};
 use crate::knowledge::Binding;
-use crate::runs::RunRequest;
 use crate::upstream::JsonFormat;
 use crate::util::failure::Failure;
-use crate::util::strategy::Strategy;
+use crate::wire::field::Field;
+use crate::wire::input::TurnInput;
+use crate::wire::request::{Delivery, RunRequest};
+use crate::wire::{options, sampling};
 
-pub struct Request {
-    pub run: RunRequest,
-    pub input: Vec<InputItem>,
-    pub previous_response_id: Option<String>,
-    pub conversation: Option<String>,
-    /// `None` if the caller did not say.
-    pub store: Option<bool>,
-    pub background: bool,
-    pub shape: Shape,
-}
-
-/// What the reply needs to know of the request.
-#[derive(Default)]
-pub struct Shape {
-    pub stream: bool,
-    /// The Response's fields that repeat the request, as the inside of a JSON object.
-    pub(super) echo: String,
+/// What the Response's writer needs to know of its request.
+pub struct ResponseOptions {
+    pub(super) stream: bool,
+    pub(super) echo: Echo,
     pub(super) client_tools: ClientTools,
+    /// A knowledge base's searches are then `file_search_call` items, and otherwise `web_search_call` items.
     pub(super) has_file_search: bool,
+    /// These two come from `include`.
     pub(super) lists_sources: bool,
     pub(super) lists_passages: bool,
 }
 
-impl Request {
-    /// `base` is what the request's headers bind.
-    pub fn parse(body: &Value, base: Binding) -> Result<Self, Failure> {
-        let body = Field::root(body);
-        if let Some(field) = ["prompt", "moderation", "web_search_options"].iter().find_map(|name| body.get(name)) {
-            return Err(field.unsupported("this field"));
-        }
-
-        let (previous_response_id, conversation) = (body.name("previous_response_id")?, conversation(&body)?);
-        if previous_response_id.is_some() && conversation.is_some() {
-            return Err(Failure::invalid(
-                "conversation",
-                "'conversation' and 'previous_response_id' cannot be used together.",
-            ));
-        }
-        let input = InputItem::all(&body, "input")?;
-        if input.is_empty() && previous_response_id.is_none() && conversation.is_none() {
-            return Err(body.missing("input"));
-        }
-        sampling::refuse_unless_default(&body, &["messages", "response_format"])?;
-        let (stream, background) = (body.flag("stream")?.unwrap_or(false), body.flag("background")?.unwrap_or(false));
-        let include = body.list("include", 100)?.iter().map(Field::as_text).collect::<Result<Vec<_>, _>>()?;
-        let mut run = RunRequest {
-            model: body.name("model")?.map(str::to_owned),
-            instructions: body.text("instructions")?.filter(|text| !text.trim().is_empty()).map(str::to_owned),
-            strategy: strategy(&body)?,
-            base,
-            format: format(&body)?,
-            options: sampling::options(&body)?,
-            max_output_tokens: sampling::max_output_tokens(&body)?,
-            max_tool_calls: body.count("max_tool_calls", 0..=u32::MAX)?,
-            may_truncate: body.word("truncation", &["auto", "disabled"])? == Some("auto"),
-            allows_overtime: stream || background,
-            debug: include.contains(&"fx.debug"),
-            ..RunRequest::default()
-        };
-        let tools = tools::read(&body, &mut run)?;
-        let shape = Shape {
-            stream,
-            echo: echo::fields(&body, &run, tools.echo, conversation)?,
-            client_tools: tools.client,
-            has_file_search: tools.has_file_search,
-            lists_sources: include.contains(&"web_search_call.action.sources"),
-            lists_passages: include.contains(&"file_search_call.results"),
-        };
-        let (previous_response_id, conversation) =
-            (previous_response_id.map(str::to_owned), conversation.map(str::to_owned));
-        Ok(Self { run, input, previous_response_id, conversation, store: body.flag("store")?, background, shape })
+pub fn read(body: &Value, base: Binding) -> Result<(RunRequest, TurnInput, ResponseOptions), Failure> {
+    let body = Field::root(body);
+    if let Some(field) = ["prompt", "moderation", "web_search_options"].iter().find_map(|name| body.get(name)) {
+        return Err(field.unsupported("this field"));
     }
+    let input = turn_input(&body)?;
+    sampling::refuse_unless_default(&body, &["messages", "response_format"])?;
+    let (stream, background) = (body.flag("stream")?.unwrap_or(false), body.flag("background")?.unwrap_or(false));
+    let include = body.list("include", 100)?.iter().map(Field::as_text).collect::<Result<Vec<_>, _>>()?;
+    let mut run = RunRequest {
+        instructions: body.text("instructions")?.filter(|text| !text.trim().is_empty()).map(str::to_owned),
+        base,
+        format: format(&body)?,
+        store: body.flag("store")?,
+        delivery: match (background, stream) {
+            (true, _) => Delivery::Background { stream },
+            (false, true) => Delivery::Stream,
+            (false, false) => Delivery::Json,
+        },
+        allows_overtime: stream || background,
+        debug: include.contains(&"fx.debug"),
+        ..options::common_fields(&body)?
+    };
+    let tools = tools::read(&body, &mut run)?;
+    let options = ResponseOptions {
+        stream,
+        echo: Echo::new(&body, &run, &input, &tools.echo)?,
+        client_tools: tools.client,
+        has_file_search: tools.has_file_search,
+        lists_sources: include.contains(&"web_search_call.action.sources"),
+        lists_passages: include.contains(&"file_search_call.results"),
+    };
+    Ok((run, input, options))
+}
+
+fn turn_input(body: &Field) -> Result<TurnInput, Failure> {
+    let previous_response_id = body.name("previous_response_id")?.map(str::to_owned);
+    let conversation = conversation(body)?.map(str::to_owned);
+    if previous_response_id.is_some() && conversation.is_some() {
+        let message = "'conversation' and 'previous_response_id' cannot be used together.";
+        return Err(Failure::invalid("conversation", message));
+    }
+    let items = input_items(body, "input")?;
+    if items.is_empty() && previous_response_id.is_none() && conversation.is_none() {
+        return Err(body.missing("input"));
+    }
+    Ok(TurnInput { items, param: "input", previous_response_id, conversation })
 }
 
 fn conversation<'v>(body: &Field<'v>) -> Result<Option<&'v str>, Failure> {
@@ -107,29 +86,9 @@ fn conversation<'v>(body: &Field<'v>) -> Result<Option<&'v str>, Failure> {
     }
 }
 
-pub fn strategy(body: &Field) -> Result<Option<Strategy>, Failure> {
-    let Some(fx) = body.object("fx")? else { return Ok(None) };
-    let word = fx.word("strategy", &Strategy::CHOICES.map(|(word, _)| word))?;
-    Ok(Strategy::CHOICES.into_iter().find_map(|(name, strategy)| (Some(name) == word).then_some(strategy)))
-}
-
 fn format(body: &Field) -> Result<Option<JsonFormat>, Failure> {
     let Some(format) = body.object("text")?.map(|text| text.object("format")).transpose()?.flatten() else {
         return Ok(None);
     };
-    json_format(&format, &format)
-}
-
-/// `details` holds the schema: the format itself here, and an object inside it in Chat Completions.
-pub fn json_format(format: &Field, details: &Field) -> Result<Option<JsonFormat>, Failure> {
-    Ok(match format.word("type", &["text", "json_object", "json_schema"])?.ok_or_else(|| format.missing("type"))? {
-        "text" => None,
-        "json_object" => Some(JsonFormat::default()),
-        _ => Some(JsonFormat {
-            name: details.name("name")?.unwrap_or("response").to_owned(),
-            description: details.text("description")?.map(str::to_owned),
-            schema: Some(details.object("schema")?.ok_or_else(|| details.missing("schema"))?.value.clone()),
-            strict: details.flag("strict")?.unwrap_or(false),
-        }),
-    })
+    options::json_format(&format, &format)
 }

@@ -5,18 +5,15 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use crate::knowledge::Binding;
-use crate::runs::{RunRequest, ToolChoice, ToolName};
-use crate::tools::web::{
-    ContextSize, DomainFilter, {self},
-};
 use crate::upstream::ToolDeclaration;
 use crate::util::failure::Failure;
 use crate::util::text;
-use crate::wire::responses::Field;
+use crate::wire::field::Field;
+use crate::wire::options::{function_parameters, web_options};
+use crate::wire::request::{RunRequest, ToolChoice, ToolName};
 
 const MAX_TOOLS: usize = 2000;
 const MAX_MCP_SERVERS: usize = 16;
-const MAX_DOMAINS: usize = 100;
 /// The one argument of the function that stands for a custom tool.
 pub const CUSTOM_ARGUMENT: &str = "input";
 
@@ -189,11 +186,6 @@ impl Tools {
     }
 }
 
-pub fn function_parameters(function: &Field) -> Result<Value, Failure> {
-    let given = function.object("parameters")?.map(|schema| schema.value).filter(|schema| **schema != json!({}));
-    Ok(given.cloned().unwrap_or_else(|| json!({"type": "object", "properties": {}})))
-}
-
 /// Schemas keep theirs, where null is a value.
 fn without_nulls(value: &Value) -> Value {
     match value {
@@ -207,35 +199,6 @@ fn without_nulls(value: &Value) -> Value {
         Value::Array(items) => items.iter().map(without_nulls).collect(),
         other => other.clone(),
     }
-}
-
-pub fn web_options(tool: &Field) -> Result<web::Options, Failure> {
-    let filters = tool.object("filters")?;
-    let domains = |name| -> Result<Vec<String>, Failure> {
-        let listed = filters.as_ref().map(|filters| filters.list(name, MAX_DOMAINS)).transpose()?.unwrap_or_default();
-        listed
-            .iter()
-            .map(|domain| {
-                DomainFilter::domain(domain.as_text()?)
-                    .ok_or_else(|| domain.refuse("must be a domain, such as example.com"))
-            })
-            .collect()
-    };
-    // Chat Completions has the country one level deeper.
-    let location = tool.object("user_location")?.map(|location| location.get("approximate").unwrap_or(location));
-    let country = location.map(|location| location.name("country")).transpose()?.flatten();
-    Ok(web::Options {
-        filter: DomainFilter { allowed: domains("allowed_domains")?, blocked: domains("blocked_domains")? },
-        country: country
-            .filter(|code| code.len() == 2 && code.chars().all(|c| c.is_ascii_alphabetic()))
-            .map(str::to_ascii_uppercase),
-        context_size: match tool.word("search_context_size", &["low", "medium", "high"])? {
-            Some("low") => ContextSize::Low,
-            Some("high") => ContextSize::High,
-            _ => ContextSize::Medium,
-        },
-        search_only: tool.flag("external_web_access")? == Some(false),
-    })
 }
 
 fn file_search(tool: &Field, run: &mut RunRequest) -> Result<(), Failure> {

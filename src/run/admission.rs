@@ -1,0 +1,125 @@
+//! Step 1: whether a caller may have a run, and with which model, tools and strategy.
+//!
+//! A refusal here has cost nothing: no file has been fetched, and no lock taken.
+
+use super::capacity::RunPermit;
+use super::models::{EXTRACTIVE, Models};
+use super::public_key;
+use super::services::Services;
+use super::storage::Storage;
+use super::tools::Toolbox;
+use crate::access::Caller;
+use crate::util::failure::Failure;
+use crate::util::ids;
+use crate::util::strategy::Strategy;
+use crate::wire::{Delivery, RunRequest, ToolChoice};
+
+/// A request that has been let in. It holds its place among the server's runs until it is dropped.
+pub struct Admitted {
+    pub response_id: String,
+    pub request_id: String,
+    pub caller: Caller,
+    pub model_name: String,
+    pub is_stored: bool,
+    pub delivery: Delivery,
+    _permit: RunPermit,
+}
+
+/// What admission has chosen for the run. `plan` completes it once the history is known.
+pub struct Setup {
+    pub request: RunRequest,
+    pub strategy: Strategy,
+    pub toolbox: Toolbox,
+}
+
+pub async fn admit(
+    Services { settings, capacity, models, tools, storage, .. }: &Services,
+    caller: &Caller,
+    mut request: RunRequest,
+    request_id: &str,
+) -> Result<(Admitted, Box<Setup>), Failure> {
+    let permit = capacity.acquire(caller)?;
+    if let Some(limits) = caller.public_limits() {
+        public_key::restrict(&mut request, limits)?;
+    }
+    let model_name = models.choose(caller, request.model.take()).await?;
+    check_fallback_models(caller, &request)?;
+    let toolbox = tools.toolbox(caller, &mut request)?;
+    let strategy = match model_name.as_str() {
+        EXTRACTIVE => check_extractive(&request, &toolbox).map(|()| Strategy::Direct)?,
+        _ => choose_strategy(caller, &request, settings.strategy)?,
+    };
+    let is_stored = match request.store {
+        Some(true) => storage.store_for(caller, "store").map(|_| true)?,
+        Some(false) => false,
+        None => storage.store_for(caller, "store").is_ok(),
+    };
+    let admitted = Admitted {
+        response_id: ids::random("resp"),
+        request_id: request_id.to_owned(),
+        caller: caller.clone(),
+        model_name,
+        is_stored,
+        delivery: request.delivery,
+        _permit: permit,
+    };
+    if let Delivery::Background { .. } = admitted.delivery {
+        check_background(models, storage, &admitted).await?;
+    }
+    Ok((admitted, Box::new(Setup { request, strategy, toolbox })))
+}
+
+/// The gateway falls back on these models at the operator's cost, so the key must allow them too.
+fn check_fallback_models(caller: &Caller, request: &RunRequest) -> Result<(), Failure> {
+    let Some(key) = caller.key_settings() else { return Ok(()) };
+    let fallbacks =
+        request.options.provider_options.as_ref().and_then(|options| options["gateway"]["models"].as_array());
+    if fallbacks.into_iter().flatten().all(|name| key.allows_model(name.as_str().unwrap_or_default())) {
+        return Ok(());
+    }
+    let message = "This key may not use every model in 'providerOptions.gateway.models'.";
+    Err(Failure::forbidden(message).param("providerOptions").code("model_not_allowed"))
+}
+
+/// The request's choice wins over its key's, and that over the server's.
+fn choose_strategy(caller: &Caller, request: &RunRequest, servers: Strategy) -> Result<Strategy, Failure> {
+    // Only a model that is offered the caller's tools can call them.
+    let has_own_tools = !request.client_tools.is_empty() || !request.mcp_servers.is_empty();
+    match request.strategy {
+        Some(Strategy::Direct) if has_own_tools => Err(Failure::invalid(
+            "fx.strategy",
+            "The strategy 'direct' offers the model no tools, so it cannot be used with function, custom or MCP tools.",
+        )),
+        _ if has_own_tools => Ok(Strategy::Agent),
+        asked => Ok(asked.or(caller.key_settings().and_then(|key| key.strategy)).unwrap_or(servers)),
+    }
+}
+
+/// The built-in model can only quote what a search finds.
+pub fn check_extractive(request: &RunRequest, toolbox: &Toolbox) -> Result<(), Failure> {
+    if request.format.is_some() {
+        return Err(Failure::invalid(
+            "text.format",
+            format!("{EXTRACTIVE} only quotes passages, and cannot write JSON."),
+        ));
+    }
+    if toolbox.search_tool().is_none() || request.tool_choice == ToolChoice::None || request.max_tool_calls == Some(0) {
+        return Err(Failure::invalid(
+            "model",
+            format!("{EXTRACTIVE} needs a knowledge base or web search to quote from."),
+        ));
+    }
+    Ok(())
+}
+
+/// A background request gets its reply before the upstream is asked, so the key and its quota are checked now.
+async fn check_background(models: &Models, storage: &Storage, admitted: &Admitted) -> Result<(), Failure> {
+    let caller = &admitted.caller;
+    caller.reject_public_key("background")?;
+    storage.store_for(caller, "background")?;
+    if !admitted.is_stored {
+        return Err(Failure::invalid("store", "A background run must be stored, so 'store' cannot be false."));
+    }
+    models.verify_token(caller, Some(&admitted.model_name)).await?;
+    models.check_quota(caller).await
+}

@@ -1,0 +1,128 @@
+//! Creating, reading and changing conversations, other than by a run.
+
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::history::{Attachments, ItemResolver};
+use super::storage::{Chain, Storage, not_found};
+use crate::access::Caller;
+use crate::store::{self, Store};
+use crate::transcript::{self, Record};
+use crate::util::failure::Failure;
+use crate::util::{ids, json};
+use crate::wire::responses::ConversationObject;
+use crate::wire::{self, InputItem, List, Paging};
+
+fn store_for<'s>(storage: &'s Storage, caller: &Caller) -> Result<&'s Store, Failure> {
+    storage.store_for(caller, "conversation")
+}
+
+pub async fn get(storage: &Storage, caller: &Caller, id: &str) -> Result<ConversationObject, Failure> {
+    let found = storage.conversation(caller, id).await?;
+    let metadata = serde_json::from_slice(&found.metadata).map_err(store::Error::from)?;
+    Ok(ConversationObject { id: id.to_owned(), object: "conversation", created_at: found.created_at, metadata })
+}
+
+pub async fn create(
+    storage: &Storage,
+    attachments: &Attachments,
+    caller: &Caller,
+    metadata: &Value,
+    items: Vec<InputItem>,
+) -> Result<ConversationObject, Failure> {
+    let store = store_for(storage, caller)?;
+    caller.require_trusted("Making a conversation, which never asks the upstream,")?;
+    attachments.models.verify_token(caller, None).await?;
+    let (id, turn) = (ids::random("conv"), ids::random("resp"));
+    let records = resolve(storage, attachments, caller, items, &turn).await?;
+    store.create_conversation(&caller.owner, &id, json::to_vec(metadata), storage.retention_for(caller)).await?;
+    append(storage, caller, &id, turn, records).await?;
+    get(storage, caller, &id).await
+}
+
+pub async fn set_metadata(
+    storage: &Storage,
+    caller: &Caller,
+    id: &str,
+    metadata: &Value,
+) -> Result<ConversationObject, Failure> {
+    store_for(storage, caller)?.set_metadata(&caller.owner, id, json::to_vec(metadata)).await?;
+    get(storage, caller, id).await
+}
+
+pub async fn delete(storage: &Storage, caller: &Caller, id: &str) -> Result<(), Failure> {
+    let was_there = store_for(storage, caller)?.delete_conversation(&caller.owner, id).await?;
+    if was_there { Ok(()) } else { Err(not_found("Conversation", id)) }
+}
+
+/// Returns the items as they were stored.
+pub async fn add_items(
+    storage: &Storage,
+    attachments: &Attachments,
+    caller: &Caller,
+    id: &str,
+    items: Vec<InputItem>,
+) -> Result<List, Failure> {
+    // No file is read for a conversation that does not exist.
+    storage.conversation(caller, id).await?;
+    let turn = ids::random("resp");
+    let records = resolve(storage, attachments, caller, items, &turn).await?;
+    append(storage, caller, id, turn, records.clone()).await?;
+    wire::list(records, &Paging { after: None, limit: usize::MAX, newest_first: false })
+}
+
+pub async fn items(storage: &Storage, caller: &Caller, id: &str, paging: &Paging) -> Result<List, Failure> {
+    wire::list(records(storage, caller, id).await?, paging)
+}
+
+pub async fn item(storage: &Storage, caller: &Caller, id: &str, item_id: &str) -> Result<Box<RawValue>, Failure> {
+    let found = records(storage, caller, id).await?.into_iter().find(|record| record.id == item_id);
+    found.and_then(|record| record.item).ok_or_else(|| not_found("Item", item_id))
+}
+
+pub async fn delete_item(
+    storage: &Storage,
+    caller: &Caller,
+    id: &str,
+    item_id: &str,
+) -> Result<ConversationObject, Failure> {
+    item(storage, caller, id, item_id).await?;
+    let turn = transcript::turn_of(item_id).ok_or_else(|| not_found("Item", item_id))?;
+    let (lock, _) = storage.lock_conversation(caller, id, &ids::random("edit")).await?;
+    store_for(storage, caller)?.remove_item(&turn, item_id).await?;
+    lock.release().await;
+    get(storage, caller, id).await
+}
+
+async fn resolve(
+    storage: &Storage,
+    attachments: &Attachments,
+    caller: &Caller,
+    items: Vec<InputItem>,
+    turn: &str,
+) -> Result<Vec<Record>, Failure> {
+    let resolver = ItemResolver { storage, attachments, caller, model_name: None, searches_store: true };
+    Ok(resolver.resolve(items, turn).await?.0)
+}
+
+/// Adds the records as a turn that has no response.
+async fn append(
+    storage: &Storage,
+    caller: &Caller,
+    id: &str,
+    turn_id: String,
+    records: Vec<Record>,
+) -> Result<(), Failure> {
+    if records.is_empty() {
+        return Ok(());
+    }
+    let (lock, parent) = storage.lock_conversation(caller, id, &turn_id).await?;
+    let mut turn = storage.new_turn(caller, turn_id, Chain { parent, turns: Vec::new(), lock: Some(lock) })?;
+    turn.records.input = records;
+    turn.commit(&[]).await
+}
+
+async fn records(storage: &Storage, caller: &Caller, id: &str) -> Result<Vec<Record>, Failure> {
+    let Some(head) = storage.conversation(caller, id).await?.head else { return Ok(Vec::new()) };
+    Ok(store_for(storage, caller)?.chain(&head, true).await?.into_iter().flat_map(|turn| turn.records.all()).collect())
+}

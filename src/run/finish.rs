@@ -1,0 +1,109 @@
+//! Step 5: read the run to its end, commit its turn, and only then tell the client that it is done.
+
+use bytes::Bytes;
+use futures_util::StreamExt;
+use futures_util::stream::BoxStream;
+
+use super::admission::Admitted;
+use super::background;
+use super::reader::RunReader;
+use super::services::Services;
+use super::storage::PendingTurn;
+use super::tracking::TrackedEvents;
+use crate::agent::Events;
+use crate::util::failure::Failure;
+use crate::wire::{Delivery, ResponseHead, WireWriter};
+
+/// What a transport sends back. `E` is the API's type of event.
+pub enum Reply<E> {
+    Json(Vec<u8>),
+    /// The events of a run, in the batches in which they became ready. The run goes on only while this is read.
+    Events(BoxStream<'static, Vec<E>>),
+    /// The stored log of a background run, which is SSE frames already.
+    Log(BoxStream<'static, Bytes>),
+}
+
+pub async fn finish<W: WireWriter>(
+    Services { capacity, storage, metrics, .. }: &Services,
+    admitted: Admitted,
+    events: Events,
+    turn: Option<Box<PendingTurn>>,
+    writer_options: W::Options,
+) -> Result<Reply<W::Event>, Failure> {
+    let delivery = admitted.delivery;
+    let head = ResponseHead {
+        id: &admitted.response_id,
+        model: &admitted.model_name,
+        is_stored: admitted.is_stored,
+        is_background: matches!(delivery, Delivery::Background { .. }),
+    };
+    let writer = W::new(head, writer_options);
+    let events = TrackedEvents::new(events, admitted, capacity, metrics.clone());
+    let run = RunReader::new(events, writer, turn, storage.clone());
+    match delivery {
+        Delivery::Json => as_json(run).await.map(Reply::Json),
+        Delivery::Stream => as_stream(run).await.map(Reply::Events),
+        Delivery::Background { stream } => {
+            let started = Box::pin(background::start(storage, run)).await?;
+            Ok(if stream { Reply::Log(started.follow(storage.clone(), 0)) } else { Reply::Json(started.json) })
+        }
+    }
+}
+
+async fn as_json<W: WireWriter>(mut run: Box<RunReader<W>>) -> Result<Vec<u8>, Failure> {
+    while !run.is_over() {
+        run.advance().await;
+    }
+    let Some(mut failure) = run.failure() else {
+        return match Box::pin(commit(&mut run)).await {
+            Ok(json) => Ok(json),
+            Err(failure) => Err(refuse(run.http_error(failure), &mut run).await),
+        };
+    };
+    let Some(id) = run.turn.as_ref().filter(|turn| turn.has_approved_calls).map(|turn| turn.id.clone()) else {
+        return Err(refuse(failure, &mut run).await);
+    };
+    if Box::pin(commit(&mut run)).await.is_ok() {
+        failure.message += &format!(" To go on from their results, send previous_response_id '{id}'.");
+    }
+    Err(failure.do_not_retry())
+}
+
+async fn as_stream<W: WireWriter>(mut run: Box<RunReader<W>>) -> Result<BoxStream<'static, Vec<W::Event>>, Failure> {
+    if let Err(failure) = run.wait_for_upstream().await {
+        return Err(refuse(failure, &mut run).await);
+    }
+    let next_batch = async |run: Option<Box<RunReader<W>>>| {
+        let mut run = run?;
+        if let Some(events) = run.next_events().await {
+            return Some((events, Some(run)));
+        }
+        // A response that could not be stored has failed, however well its run went.
+        if let Err(failure) = Box::pin(commit(&mut run)).await
+            && run.failure().is_none()
+        {
+            run.writer.fail(failure);
+        }
+        run.writer.end();
+        Some((run.take_events(), None))
+    };
+    Ok(futures_util::stream::unfold(Some(run), next_batch).boxed())
+}
+
+/// Stores the turn, if there is one, and returns the answer's JSON.
+async fn commit<W: WireWriter>(run: &mut RunReader<W>) -> Result<Vec<u8>, Failure> {
+    run.close_output().await;
+    let json = run.writer.json();
+    if let Some(turn) = &mut run.turn {
+        turn.commit(&json).await?;
+    }
+    Ok(json)
+}
+
+/// Ends a request with an HTTP error. Its caller never learns the response's id, so nothing is stored.
+async fn refuse<W>(failure: Failure, run: &mut RunReader<W>) -> Failure {
+    if let Some(turn) = &mut run.turn {
+        Box::pin(turn.leave_conversation()).await;
+    }
+    failure
+}

@@ -1,0 +1,109 @@
+//! Turns input items into records: each item as it will be listed, with the entries that the model will see for it.
+
+use super::approvals::Approvals;
+use super::attachments::Attachments;
+use super::recall::recall;
+use super::replayed::ReplayedRecords;
+use crate::access::Caller;
+use crate::agent::Approved;
+use crate::run::public_key;
+use crate::run::storage::Storage;
+use crate::transcript::{self, Content, Entry, Part, Record, ToolResult};
+use crate::util::failure::Failure;
+use crate::util::json;
+use crate::wire::{InputItem, InputPart, ItemKind};
+
+const MAX_FILES: usize = 50;
+/// An item's id holds its position in the turn. Input items count from here, so that no id is also an output item's.
+const FIRST_INPUT_POSITION: usize = 0x10000;
+
+pub struct ItemResolver<'a> {
+    pub storage: &'a Storage,
+    pub attachments: &'a Attachments,
+    pub caller: &'a Caller,
+    /// `None` for items that are only added to a conversation.
+    pub model_name: Option<&'a str>,
+    /// Whether replayed calls get back what the store has of them.
+    pub searches_store: bool,
+}
+
+impl ItemResolver<'_> {
+    /// Returns the records for the turn `turn_id`, and the calls that the items approve.
+    pub async fn resolve(&self, items: Vec<InputItem>, turn_id: &str) -> Result<(Vec<Record>, Vec<Approved>), Failure> {
+        let mut replayed = ReplayedRecords::load(self.storage, self.caller, &items, self.searches_store).await?;
+        let mut approvals = Approvals::new(&items);
+        let (mut records, mut question, mut files) = (Vec::with_capacity(items.len()), Vec::new(), 0);
+        for (position, item) in items.into_iter().enumerate() {
+            let id = transcript::item_id(item.id_prefix(), turn_id, FIRST_INPUT_POSITION + position);
+            let InputItem { mut wire, id: sent_id, kind, param } = item;
+            let ours = sent_id.as_ref().and_then(|id| replayed.get(id));
+            let entries = match kind {
+                ItemKind::Entry(entry) => vec![entry],
+                ItemKind::User(parts) => vec![Entry::User(self.read_parts(parts, &mut files).await?)],
+                ItemKind::Output { call_id, parts } => {
+                    vec![tool_result(call_id, self.read_parts(parts, &mut files).await?)]
+                }
+                ItemKind::Call(call) => replayed.client_call(call, &question).await?,
+                ItemKind::Hosted(activity) => {
+                    ours.map_or_else(|| recall(&activity, None, position), |record| record.entries.clone())
+                }
+                ItemKind::McpCall(activity) => {
+                    recall(&activity, wire["output"].as_str().or(wire["error"]["content"].as_str()), position)
+                }
+                ItemKind::ApprovalRequest => approvals.request(ours),
+                ItemKind::ApprovalAnswer { request_id, approve, reason } => {
+                    approvals.answer(replayed.get(&request_id), request_id, approve, reason, &param)?
+                }
+                ItemKind::Reference => {
+                    self.storage.store_for(self.caller, "item_reference")?;
+                    let record = ours.ok_or_else(|| unknown_item(&sent_id.unwrap_or_default()).param(&param))?;
+                    wire = record.item.as_ref().and_then(|item| serde_json::from_str(item.get()).ok()).unwrap_or(wire);
+                    record.entries.clone()
+                }
+                ItemKind::Sealed(_) | ItemKind::Nothing => Vec::new(),
+            };
+            if let [Entry::User(content)] = &entries[..] {
+                question.clone_from(content);
+            }
+            wire["id"] = id.as_str().into();
+            let is_listed =
+                !entries.is_empty() || wire["type"] == "reasoning" || wire["type"] == "mcp_approval_response";
+            records.push(Record { id, item: is_listed.then(|| json::to_raw(&wire)), entries, binding: None });
+        }
+        public_key::check_input(self.caller, records.iter().flat_map(|record| &record.entries))?;
+        Ok((records, approvals.granted))
+    }
+
+    /// `files` counts those of the whole request.
+    async fn read_parts(&self, parts: Vec<InputPart>, files: &mut usize) -> Result<Vec<Content>, Failure> {
+        let mut content = Vec::with_capacity(parts.len());
+        for part in parts {
+            content.push(match part {
+                InputPart::Content(content) => content,
+                InputPart::File(file) if *files == MAX_FILES => {
+                    return Err(Failure::invalid(file.param, format!("A request can have {MAX_FILES} files.")));
+                }
+                InputPart::File(file) => {
+                    *files += 1;
+                    Content::Text(Box::pin(self.attachments.read(self.caller, self.model_name, file)).await?)
+                }
+            });
+        }
+        Ok(content)
+    }
+}
+
+fn unknown_item(id: &str) -> Failure {
+    Failure::not_found(format!("Item with id '{id}' not found. It may be from a response that was not stored."))
+}
+
+fn tool_result(call_id: String, content: Vec<Content>) -> Entry {
+    let mut result = ToolResult::new(call_id, Vec::new());
+    for piece in content {
+        match piece {
+            Content::Text(text) => result.parts.push(Part::Client(text)),
+            image => result.images.push(image),
+        }
+    }
+    Entry::ToolResult(result)
+}

@@ -1,0 +1,89 @@
+//! Step 2: the transcript that the model will see, from the stored turns and the request's own items.
+
+mod approvals;
+mod attachments;
+mod items;
+mod recall;
+mod replayed;
+
+use http::StatusCode;
+
+pub use self::attachments::Attachments;
+pub use self::items::ItemResolver;
+use super::admission::Admitted;
+use super::storage::{Chain, PendingTurn, Storage};
+use crate::access::Caller;
+use crate::agent::Approved;
+use crate::transcript::{self, Entry, Record};
+use crate::util::failure::Failure;
+use crate::util::text;
+use crate::wire::TurnInput;
+
+pub struct History {
+    pub transcript: Vec<Entry>,
+    /// The MCP calls that this request approves.
+    pub approved: Vec<Approved>,
+    /// A deleted turn may have held private text, which the later turns may repeat.
+    pub has_deleted_turn: bool,
+}
+
+/// Also returns the turn to commit at the end, unless nothing of this request is stored.
+pub async fn load_history(
+    storage: &Storage,
+    attachments: &Attachments,
+    Admitted { response_id, caller, model_name, is_stored, .. }: &Admitted,
+    input: TurnInput,
+) -> Result<(History, Option<Box<PendingTurn>>), Failure> {
+    let chain = match (input.previous_response_id, input.conversation) {
+        (_, Some(id)) => Box::pin(conversation_chain(storage, caller, &id, response_id)).await?,
+        (Some(id), None) => Box::pin(response_chain(storage, caller, id)).await?,
+        (None, None) => Chain::default(),
+    };
+    let resolver =
+        ItemResolver { storage, attachments, caller, model_name: Some(model_name), searches_store: *is_stored };
+    let (records, approved) = Box::pin(resolver.resolve(input.items, response_id)).await?;
+    let transcript = assemble(chain.entries(), &records).map_err(|failure| failure.param(input.param))?;
+    approvals::check_calls_exist(&transcript, &approved)?;
+
+    let history = History { transcript, approved, has_deleted_turn: chain.has_deleted_turn() };
+    if !is_stored && chain.lock.is_none() {
+        return Ok((history, None));
+    }
+    let mut turn = Box::new(storage.new_turn(caller, response_id.clone(), chain)?);
+    turn.records.input = records;
+    turn.is_response = *is_stored;
+    turn.has_approved_calls = *is_stored && !history.approved.is_empty();
+    Ok((history, Some(turn)))
+}
+
+async fn conversation_chain(storage: &Storage, caller: &Caller, id: &str, new_turn: &str) -> Result<Chain, Failure> {
+    caller.reject_public_key("conversation")?;
+    let (lock, parent) = storage.lock_conversation(caller, id, new_turn).await?;
+    let turns = match &parent {
+        Some(parent) => storage.store_for(caller, "conversation")?.chain(parent, true).await?,
+        None => Vec::new(),
+    };
+    Ok(Chain { parent, turns, lock: Some(lock) })
+}
+
+async fn response_chain(storage: &Storage, caller: &Caller, id: String) -> Result<Chain, Failure> {
+    const PARAM: &str = "previous_response_id";
+    let store = storage.store_for(caller, PARAM)?;
+    let Some(previous) = storage.find_response(caller, &id).await? else {
+        let message = format!("Previous response with id '{id}' not found.");
+        return Err(Failure::invalid(PARAM, message).code("previous_response_not_found"));
+    };
+    if previous.is_running {
+        return Err(Failure::new(StatusCode::CONFLICT, "The previous response is still running.").param(PARAM));
+    }
+    Ok(Chain { turns: store.chain(&id, false).await?, parent: Some(id), lock: None })
+}
+
+fn assemble(mut entries: Vec<Entry>, input: &[Record]) -> Result<Vec<Entry>, Failure> {
+    entries.extend(input.iter().flat_map(|record| record.entries.iter().cloned()));
+    match transcript::assemble(entries) {
+        Err(orphan) => Err(Failure::invalid("input", text::one_line(&orphan.to_string(), 300))),
+        Ok(entries) if entries.is_empty() => Err(Failure::invalid("input", "'input' holds no message.")),
+        Ok(entries) => Ok(entries),
+    }
+}

@@ -1,0 +1,123 @@
+//! Our own records of the items that a client replays. They hold what the items do not show, such as a search's
+//! results and the model's signed reasoning. They come from the store, or from a sealed item in the input.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::access::Caller;
+use crate::run::storage::{Storage, call_digest};
+use crate::store::Store;
+use crate::transcript::{self, Assistant, Content, Entry, Record, Records, ToolCall};
+use crate::util::failure::Failure;
+use crate::wire::{InputItem, ItemKind};
+
+/// How many earlier responses one request may draw items from.
+const MAX_LOOKUPS: usize = 2000;
+
+pub struct ReplayedRecords<'s> {
+    /// By item id. A client's call is also there under its call id.
+    records: HashMap<String, Record>,
+    /// For each of the client's calls, the item ids of our own calls in the same response.
+    hosted_calls: HashMap<String, Vec<String>>,
+    /// The ids of the items that the input has, or that have been put back into it.
+    present: HashSet<String>,
+    /// Where to search for a call that comes with no item id.
+    store: Option<&'s Store>,
+    owner: &'s str,
+    lookups: usize,
+}
+
+impl<'s> ReplayedRecords<'s> {
+    /// References and approvals are always looked up. Replayed calls are too, if `searches_store` is set.
+    pub async fn load(
+        storage: &'s Storage,
+        caller: &'s Caller,
+        items: &[InputItem],
+        searches_store: bool,
+    ) -> Result<Self, Failure> {
+        let store = storage.store_for(caller, "item_reference").ok();
+        let mut replayed = Self {
+            records: HashMap::new(),
+            hosted_calls: HashMap::new(),
+            present: items.iter().filter_map(|item| item.id.clone()).collect(),
+            store: store.filter(|_| searches_store),
+            owner: &caller.owner,
+            lookups: 0,
+        };
+        let turns: HashSet<_> =
+            items.iter().filter_map(|item| transcript::turn_of(id_to_look_up(item, searches_store)?)).collect();
+        if turns.len() > MAX_LOOKUPS {
+            return Err(Failure::invalid(
+                "input",
+                format!("'input' draws on more than {MAX_LOOKUPS} earlier responses."),
+            ));
+        }
+        if let Some(store) = store {
+            for turn in &turns {
+                replayed.add_turn(store.records(&caller.owner, turn).await?);
+            }
+        }
+        for item in items {
+            // Content that we cannot open is ignored: it may be from another provider earlier in the conversation.
+            if let ItemKind::Sealed(sealed) = &item.kind {
+                replayed.add_output(storage.sealer.open(&caller.owner, sealed).unwrap_or_default());
+            }
+        }
+        Ok(replayed)
+    }
+
+    pub fn get(&self, id: &str) -> Option<&Record> {
+        self.records.get(id)
+    }
+
+    /// The entries for a client's call, with its signatures. Some clients drop our own calls of the same response,
+    /// so those are put back in front of it. `question` is the latest user message.
+    pub async fn client_call(&mut self, call: ToolCall, question: &[Content]) -> Result<Vec<Entry>, Failure> {
+        if let Some(store) = self.store.filter(|_| self.record_of(&call).is_none() && self.lookups < MAX_LOOKUPS) {
+            self.lookups += 1;
+            self.add_turn(store.records_with_call(&call_digest(self.owner, question, &call)).await?);
+        }
+        let Some(own) = self.record_of(&call).map(|record| record.entries.clone()) else {
+            return Ok(vec![Entry::Assistant(Assistant { calls: vec![call], ..Assistant::default() })]);
+        };
+        let dropped =
+            self.hosted_calls.remove(&call.id).into_iter().flatten().filter(|id| self.present.insert(id.clone()));
+        Ok(dropped
+            .filter_map(|id| self.records.get(&id))
+            .flat_map(|record| record.entries.clone())
+            .chain(own)
+            .collect())
+    }
+
+    /// Our record of a call, unless the client has changed the call.
+    fn record_of(&self, call: &ToolCall) -> Option<&Record> {
+        let is_same = |own: &ToolCall| call_digest("", &[], own) == call_digest("", &[], call);
+        self.records.get(&call.id).filter(|record| record.client_call().is_some_and(is_same))
+    }
+
+    fn add_turn(&mut self, turn: Option<Records>) {
+        let Records { input, output } = turn.unwrap_or_default();
+        self.records.extend(input.into_iter().map(|record| (record.id.clone(), record)));
+        self.add_output(output);
+    }
+
+    fn add_output(&mut self, output: Vec<Record>) {
+        let hosted: Vec<_> =
+            output.iter().filter(|record| record.is_hosted_call()).map(|record| record.id.clone()).collect();
+        for record in output {
+            if let Some(call) = record.client_call() {
+                self.hosted_calls.insert(call.id.clone(), hosted.clone());
+                self.records.insert(call.id.clone(), record.clone());
+            }
+            self.records.entry(record.id.clone()).or_insert(record);
+        }
+    }
+}
+
+fn id_to_look_up(item: &InputItem, searches_store: bool) -> Option<&String> {
+    match &item.kind {
+        ItemKind::Reference | ItemKind::ApprovalRequest => item.id.as_ref(),
+        ItemKind::ApprovalAnswer { request_id, .. } => Some(request_id),
+        ItemKind::Hosted(_) | ItemKind::Call(_) => item.id.as_ref().filter(|_| searches_store),
+        _ => None,
+    }
+}

@@ -1,0 +1,57 @@
+//! One request, from admission to commit. Start reading at `answer`.
+
+mod admission;
+mod background;
+mod capacity;
+pub mod conversations;
+mod finish;
+mod history;
+mod models;
+mod plan;
+mod public_key;
+mod quota;
+mod reader;
+pub mod responses;
+mod services;
+mod settings;
+mod storage;
+mod tools;
+mod tracking;
+
+use self::admission::admit;
+pub use self::capacity::Capacity;
+pub use self::finish::Reply;
+use self::finish::finish;
+pub use self::history::Attachments;
+use self::history::load_history;
+pub use self::models::{EXTRACTIVE, Models};
+use self::plan::plan;
+pub use self::services::Services;
+pub use self::settings::{FetchPolicy, HostedTools, Settings};
+pub use self::storage::Storage;
+pub use self::tools::{ToolRegistry, own_tool_name, payer};
+use crate::access::Caller;
+use crate::agent;
+use crate::util::failure::Failure;
+use crate::wire::{Request, WireWriter};
+
+/// Answers a request of any API. The HTTP routes and `fx-proxy ask` all come through here.
+///
+/// `request_id` is only for the log.
+pub async fn answer<W: WireWriter>(
+    services: &Services,
+    caller: &Caller,
+    request: Request<W>,
+    request_id: &str,
+) -> Result<Reply<W::Event>, Failure> {
+    // 1. Decide whether the caller may have this run, and with which model and tools.
+    let (admitted, setup) = admit(services, caller, request.run, request_id).await?;
+    // 2. Load the earlier turns, and add the request's own items and files.
+    let (history, turn) = load_history(&services.storage, &services.attachments, &admitted, request.input).await?;
+    // 3. Connect to MCP servers, fit the tools to that history, and spend its approvals.
+    let plan = plan(services, &admitted, setup, history).await?;
+    // 4. Start the loop. It works only while its events are being read.
+    let events = agent::run(plan);
+    // 5. Read them into the API's writer, commit the turn, and only then send the terminal event.
+    finish::<W>(services, admitted, events, turn, request.writer_options).await
+}

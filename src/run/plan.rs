@@ -1,0 +1,119 @@
+//! Step 3: everything that the loop needs, now that the history is known.
+
+use super::admission::{Admitted, Setup, check_extractive};
+use super::history::History;
+use super::models::EXTRACTIVE;
+use super::services::Services;
+use super::settings::FetchPolicy;
+use super::tools::{ToolRegistry, Toolbox};
+use crate::agent::{Format, Limits, Plan};
+use crate::tools::web::{self, OnlySeenUrls};
+use crate::transcript::Entry;
+use crate::util::failure::Failure;
+use crate::util::strategy::Strategy;
+use crate::wire::RunRequest;
+
+pub async fn plan(
+    Services { settings, models, tools, storage, workers, .. }: &Services,
+    Admitted { caller, model_name, .. }: &Admitted,
+    setup: Box<Setup>,
+    history: History,
+) -> Result<Plan, Failure> {
+    let Setup { mut request, strategy, mut toolbox } = *setup;
+    withhold_web_from_private_text(tools, &mut toolbox, &request, &history)?;
+    let model = (model_name != EXTRACTIVE).then(|| models.open(caller, model_name));
+    if model.is_none() {
+        check_extractive(&request, &toolbox)?;
+    } else if strategy == Strategy::Direct {
+        // The search comes before the first step, which would otherwise check these.
+        models.verify_token(caller, Some(model_name)).await?;
+        models.check_quota(caller).await?;
+    }
+
+    let mut format = None;
+    if let Some(wanted) = request.format.take() {
+        if wanted.schema.is_some() {
+            models.verify_token(caller, Some(model_name)).await?;
+        }
+        format = Some(Box::pin(Format::new(wanted, workers.clone())).await?);
+    }
+
+    let mut listings = Vec::new();
+    let gets_operators_servers = tools.mcp_servers.has_operators() && strategy != Strategy::Direct;
+    if gets_operators_servers || !request.mcp_servers.is_empty() || !history.approved.is_empty() {
+        models.verify_token(caller, Some(model_name)).await?;
+        let mcp_tools;
+        (mcp_tools, listings) =
+            Box::pin(tools.mcp_servers.connect(caller, std::mem::take(&mut request.mcp_servers))).await;
+        toolbox.add_mcp_tools(mcp_tools, &request, &history.approved)?;
+    }
+    // An approval works once, so it is spent after everything else that could refuse the request.
+    for approval in &history.approved {
+        Box::pin(storage.spend_approval(&approval.id)).await?;
+    }
+
+    let only_seen_urls = url_rule(settings.fetch_policy, &toolbox, &history);
+    let instructions: Vec<_> = settings.instructions.iter().cloned().chain(request.instructions).collect();
+    Ok(Plan {
+        cites_unmarked: settings.cites_unmarked && model.is_some(),
+        model,
+        strategy,
+        search_tool: toolbox.search_tool(),
+        transcript: history.transcript,
+        gate: Some(Box::new(OnlySeenUrls { applies: only_seen_urls, instructions: instructions.clone() })),
+        instructions,
+        tools: toolbox.tools,
+        client_tools: request.client_tools,
+        approved: history.approved,
+        listings,
+        tool_choice: toolbox.choice,
+        format,
+        options: request.options,
+        limits: Limits {
+            steps: caller.public_limits().map_or(settings.max_steps, |limits| limits.steps),
+            tokens: settings.max_tokens,
+            time: settings.max_time,
+            allows_overtime: request.allows_overtime,
+            output_tokens: request.max_output_tokens,
+            tool_calls: request.max_tool_calls,
+        },
+        may_truncate: request.may_truncate,
+        only_seen_images: only_seen_urls,
+        reports_skipped_calls: false,
+        debug: request.debug,
+    })
+}
+
+/// A web search sends words of the conversation to its provider. So a conversation that holds private text gets the
+/// web tools only if the request asks for them.
+fn withhold_web_from_private_text(
+    tools: &ToolRegistry,
+    toolbox: &mut Toolbox,
+    request: &RunRequest,
+    history: &History,
+) -> Result<(), Failure> {
+    let may_be_private = || {
+        history.has_deleted_turn
+            || history.transcript.iter().any(Entry::has_file)
+            || tools.library.has_given_private_text(&history.transcript)
+    };
+    if !toolbox.has_web_by_default || !may_be_private() {
+        return Ok(());
+    }
+    toolbox.remove_web_tools();
+    // With MCP servers, the choice is resolved once their tools are known.
+    if tools.mcp_servers.has_operators() { Ok(()) } else { toolbox.resolve_choice(request) }
+}
+
+/// A test of whether, after a given transcript, the run may load only URLs that it has seen.
+///
+/// Text from outside could tell the model to put private data into a URL of the attacker's.
+fn url_rule(policy: FetchPolicy, toolbox: &Toolbox, history: &History) -> fn(&[Entry]) -> bool {
+    let has_outside_text =
+        || toolbox.starts_with_outside_text || history.has_deleted_turn || web::has_outside_text(&history.transcript);
+    match policy {
+        FetchPolicy::Any => |_| false,
+        FetchPolicy::Auto if !has_outside_text() => web::has_outside_text,
+        FetchPolicy::Auto | FetchPolicy::Seen | FetchPolicy::Off => |_| true,
+    }
+}

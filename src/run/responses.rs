@@ -1,0 +1,67 @@
+//! Reading, streaming again, cancelling and deleting stored responses.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::stream::BoxStream;
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::background::BackgroundResponse;
+use super::storage::{Storage, not_found};
+use crate::access::Caller;
+use crate::store::StoredResponse;
+use crate::util::failure::Failure;
+use crate::wire::{self, List, Paging};
+
+const CANCEL_WAIT: Duration = Duration::from_secs(25);
+
+pub async fn get(storage: &Storage, caller: &Caller, id: &str) -> Result<StoredResponse, Failure> {
+    storage.find_response(caller, id).await?.ok_or_else(|| not_found("Response", id))
+}
+
+/// A background response's SSE frames, from sequence number `from`.
+pub async fn resume(
+    storage: Arc<Storage>,
+    caller: Caller,
+    id: String,
+    from: u64,
+) -> Result<BoxStream<'static, Bytes>, Failure> {
+    let json = get(&storage, &caller, &id).await?.json;
+    if storage.store_for(&caller, "stream")?.events(&id, 0, 1).await?.is_empty() {
+        let message = "Only a response that was created with both 'background' and 'stream' can be streamed again.";
+        return Err(Failure::invalid("stream", message));
+    }
+    Ok(BackgroundResponse { caller, id, json }.follow(storage, from))
+}
+
+/// Waits for the run to stop, so that the Response that is returned is the final one.
+pub async fn cancel(storage: &Storage, caller: &Caller, id: &str) -> Result<StoredResponse, Failure> {
+    let mut response = get(storage, caller, id).await?;
+    if !serde_json::from_slice::<Value>(&response.json).is_ok_and(|response| response["background"] == true) {
+        let message = "Only a background response can be cancelled. Any other stops when its connection is closed.";
+        return Err(Failure::invalid("response_id", message));
+    }
+    storage.store_for(caller, "response_id")?.ask_to_cancel(id).await?;
+    storage.live_runs.wake(id);
+    let began = Instant::now();
+    while response.is_running && began.elapsed() < CANCEL_WAIT {
+        storage.live_runs.changed(id).await;
+        response = get(storage, caller, id).await?;
+    }
+    Ok(response)
+}
+
+pub async fn delete(storage: &Storage, caller: &Caller, id: &str) -> Result<(), Failure> {
+    if !storage.store_for(caller, "response_id")?.delete_response(&caller.owner, id).await? {
+        return Err(not_found("Response", id));
+    }
+    storage.live_runs.wake(id);
+    Ok(())
+}
+
+pub async fn input_items(storage: &Storage, caller: &Caller, id: &str, paging: &Paging) -> Result<List, Failure> {
+    let records = storage.store_for(caller, "response_id")?.records(&caller.owner, id).await?;
+    wire::list(records.ok_or_else(|| not_found("Response", id))?.input, paging)
+}

@@ -1,0 +1,23 @@
+//! The long-lived parts that all requests share. `app` builds them.
+
+use std::sync::Arc;
+
+use super::capacity::Capacity;
+use super::history::Attachments;
+use super::models::Models;
+use super::settings::Settings;
+use super::storage::Storage;
+use super::tools::ToolRegistry;
+use crate::util::isolate::Workers;
+use crate::util::metrics::Metrics;
+
+pub struct Services {
+    pub settings: Settings,
+    pub capacity: Arc<Capacity>,
+    pub models: Arc<Models>,
+    pub tools: Arc<ToolRegistry>,
+    pub storage: Arc<Storage>,
+    pub attachments: Arc<Attachments>,
+    pub workers: Workers,
+    pub metrics: Arc<Metrics>,
+}

@@ -1,0 +1,119 @@
+//! A run's events as they pass through the server, which counts and logs them, and can abort the run.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use futures_util::{FutureExt, Stream, StreamExt};
+use tokio::time::Instant;
+use tokio_util::sync::WaitForCancellationFutureOwned;
+
+use super::admission::Admitted;
+use super::capacity::{Capacity, shutting_down};
+use super::tools::own_tool_name;
+use crate::agent::{Event, Events, Outcome, Summary};
+use crate::util::metrics::Metrics;
+use crate::util::text;
+
+/// The run's line is logged when this is dropped, so every run has one, even if its client hung up.
+pub struct TrackedEvents {
+    pub admitted: Admitted,
+    events: Events,
+    aborted: Pin<Box<WaitForCancellationFutureOwned>>,
+    span: tracing::Span,
+    metrics: Arc<Metrics>,
+    started: Instant,
+    has_text: bool,
+    summary: Option<Box<Summary>>,
+}
+
+impl TrackedEvents {
+    pub fn new(events: Events, admitted: Admitted, capacity: &Capacity, metrics: Arc<Metrics>) -> Self {
+        metrics.open_runs.inc();
+        let model = text::one_line(&admitted.model_name, 100);
+        Self {
+            span: tracing::info_span!("run", request_id = admitted.request_id, key = key_name(&admitted), model),
+            admitted,
+            events,
+            aborted: Box::pin(capacity.aborted()),
+            metrics,
+            started: Instant::now(),
+            has_text: false,
+            summary: None,
+        }
+    }
+
+    /// `None` until the last event has been read.
+    pub fn outcome(&self) -> Option<&Outcome> {
+        self.summary.as_ref().map(|summary| &summary.outcome)
+    }
+
+    /// Ends the run now. Its last event follows.
+    pub fn stop(&mut self, outcome: Outcome) {
+        self.events.stop(outcome);
+    }
+
+    /// The next event, if there is one already.
+    pub fn next_ready(&mut self) -> Option<Event> {
+        self.events.next_ready().inspect(|event| self.observe(event))
+    }
+
+    fn observe(&mut self, event: &Event) {
+        match event {
+            Event::Text(_) if !std::mem::replace(&mut self.has_text, true) => {
+                self.metrics.first_token(self.started.elapsed())
+            }
+            Event::ToolFinished(report) => self.metrics.tool_called(
+                // Callers choose the names of MCP tools, so those share one label.
+                own_tool_name(&report.call.name).unwrap_or("mcp"),
+                report.provider.unwrap_or_default(),
+                report.error.is_none(),
+                report.cached,
+            ),
+            Event::Finished(summary) => self.summary = Some(summary.clone()),
+            _ => {}
+        }
+    }
+}
+
+fn key_name(admitted: &Admitted) -> &str {
+    admitted.caller.key_settings().map_or("", |key| &key.name)
+}
+
+impl Stream for TrackedEvents {
+    type Item = Event;
+
+    fn poll_next(self: Pin<&mut Self>, context: &mut Context) -> Poll<Option<Event>> {
+        let run = self.get_mut();
+        if run.aborted.poll_unpin(context).is_ready() {
+            run.stop(Outcome::Failed(shutting_down()));
+        }
+        let polled = run.span.in_scope(|| run.events.poll_next_unpin(context));
+        polled.map(|event| event.inspect(|event| run.observe(event)))
+    }
+}
+
+impl Drop for TrackedEvents {
+    fn drop(&mut self) {
+        self.stop(Outcome::Cancelled);
+        while self.next_ready().is_some() {}
+        self.metrics.open_runs.dec();
+        let Some(Summary { outcome, usage, model_requests, tool_calls, .. }) = self.summary.as_deref() else { return };
+        let (stop_reason, elapsed) = (outcome.name(), self.started.elapsed());
+        let tokens = [("input", usage.input), ("cached_input", usage.cached_input), ("output", usage.output)];
+        self.metrics.run_ended(key_name(&self.admitted), stop_reason, tokens, elapsed);
+        self.span.in_scope(|| {
+            tracing::info!(
+                stop_reason,
+                // An upstream's message can quote the prompt, so only its status is logged.
+                status = outcome.failure().map(|failure| failure.status.as_u16()),
+                steps = model_requests,
+                tool_calls,
+                input_tokens = usage.input,
+                output_tokens = usage.output,
+                ms = elapsed.as_millis() as u64,
+                "run ended"
+            );
+        });
+    }
+}

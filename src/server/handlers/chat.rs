@@ -1,0 +1,23 @@
+//! `/v1/chat/completions`.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::response::{IntoResponse, Response};
+
+use crate::run::{self, Services};
+use crate::server::extract::{JsonBody, KnowledgeHeaders, PrivateCaller, RequestId};
+use crate::util::failure::Failure;
+use crate::wire;
+
+pub async fn create(
+    State(services): State<Arc<Services>>,
+    PrivateCaller(caller): PrivateCaller,
+    KnowledgeHeaders(base): KnowledgeHeaders,
+    RequestId(request_id): RequestId,
+    JsonBody(body): JsonBody,
+) -> Result<Response, Failure> {
+    let request = wire::chat::parse(&body, base)?;
+    drop(body);
+    Ok(run::answer(&services, &caller, request, &request_id).await?.into_response())
+}

@@ -1,0 +1,84 @@
+//! What a caller asks of a run, whichever API it came by.
+
+use crate::knowledge::Binding;
+use crate::tools::mcp::ServerSettings;
+use crate::tools::web;
+use crate::upstream::{JsonFormat, Sampling, ToolDeclaration};
+use crate::util::strategy::Strategy;
+
+#[derive(Clone, Debug, Default)]
+pub struct RunRequest {
+    pub model: Option<String>,
+    pub instructions: Option<String>,
+    pub strategy: Option<Strategy>,
+    /// The request listed at least one tool of any kind.
+    pub declares_tools: bool,
+    /// Set if the request asked for the web tools.
+    pub web: Option<web::Options>,
+    /// The knowledge base that it asked for.
+    pub base: Binding,
+    pub max_passages: Option<usize>,
+    /// Tools that the client runs itself.
+    pub client_tools: Vec<ToolDeclaration>,
+    pub mcp_servers: Vec<ServerSettings>,
+    pub tool_choice: ToolChoice,
+    /// If set, no other tool is offered.
+    pub only_tools: Option<Vec<ToolName>>,
+    pub format: Option<JsonFormat>,
+    pub options: Sampling,
+    pub max_output_tokens: Option<u64>,
+    pub max_tool_calls: Option<u64>,
+    /// Old turns may be dropped if the context window is full.
+    pub may_truncate: bool,
+    /// Whether to store the response. `None` if the caller did not say.
+    pub store: Option<bool>,
+    pub delivery: Delivery,
+    /// No client will time out, so a reply that is still being written may outlast the run's time.
+    pub allows_overtime: bool,
+    pub debug: bool,
+}
+
+/// How the caller gets its answer.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Delivery {
+    /// One JSON object, once the run has ended.
+    #[default]
+    Json,
+    /// Events, as the run goes.
+    Stream,
+    /// The run outlives its request. The caller polls for it, or follows its stored events.
+    Background { stream: bool },
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum ToolChoice {
+    #[default]
+    Auto,
+    None,
+    Required,
+    Named(ToolName),
+}
+
+impl ToolChoice {
+    pub const WORDS: &[&str] = &["auto", "none", "required"];
+
+    pub fn from_word(word: Option<&str>) -> Self {
+        match word {
+            Some("none") => Self::None,
+            Some("required") => Self::Required,
+            _ => Self::Auto,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ToolName {
+    Web,
+    Knowledge,
+    Client(String),
+    /// All the tools of an MCP server, or one.
+    Remote {
+        server: String,
+        name: Option<String>,
+    },
+}

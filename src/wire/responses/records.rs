@@ -1,0 +1,39 @@
+//! Ties the entries that the recorder makes to the output items that show them.
+
+use super::item::Item;
+use crate::transcript::{Entry, Record};
+use crate::util::json::to_raw;
+
+/// Each record has the index of its item. Commentary that a JSON answer leaves out has none.
+#[derive(Default)]
+pub struct OutputRecords(Vec<(Option<usize>, Record)>);
+
+impl OutputRecords {
+    pub fn add(&mut self, item_index: Option<usize>, entries: Vec<Entry>, binding: Option<String>) {
+        if !entries.is_empty() {
+            self.0.push((item_index, Record { entries, binding, ..Record::default() }));
+        }
+    }
+
+    /// The calls of our own tools, each with its result, under the id of its item.
+    pub fn hosted_calls(&self, items: &[Item]) -> impl Iterator<Item = Record> {
+        let calls = self.0.iter().filter(|(_, record)| record.is_hosted_call());
+        calls.filter_map(|(index, record)| Some(Record { id: items[(*index)?].id.clone(), ..record.clone() }))
+    }
+
+    /// A record for every item and for every entry, in order.
+    pub fn merge_with(self, items: &[Item]) -> Vec<Record> {
+        let of_item =
+            |(_, item): (usize, &Item)| Record { id: item.id.clone(), item: Some(to_raw(item)), ..Record::default() };
+        let (mut items, mut records) = (items.iter().enumerate().peekable(), Vec::new());
+        for (index, Record { entries, binding, .. }) in self.0 {
+            while let Some(earlier) = items.next_if(|(at, _)| Some(*at) < index) {
+                records.push(of_item(earlier));
+            }
+            let own = items.next_if(|(at, _)| Some(*at) == index).map(of_item);
+            records.push(Record { entries, binding, ..own.unwrap_or_default() });
+        }
+        records.extend(items.map(of_item));
+        records
+    }
+}

@@ -1,0 +1,74 @@
+//! What a wire provides, so that one function can answer a request of any API.
+
+use serde::Serialize;
+
+use super::input::TurnInput;
+use super::request::RunRequest;
+use crate::agent;
+use crate::transcript::Record;
+use crate::util::failure::Failure;
+
+/// A parsed request, whose answer `W` will write.
+pub struct Request<W: WireWriter> {
+    pub run: RunRequest,
+    pub input: TurnInput,
+    pub writer_options: W::Options,
+}
+
+/// What the server has decided about a response before its run starts.
+pub struct ResponseHead<'a> {
+    pub id: &'a str,
+    pub model: &'a str,
+    pub is_stored: bool,
+    pub is_background: bool,
+}
+
+/// Turns a run's events into one API's answer. After the run's last event come `close_output`, the commit, and `end`.
+///
+/// The defaults suit a writer that neither streams nor stores.
+pub trait WireWriter: Send + Sync + 'static {
+    /// What the writer needs to know of its request.
+    type Options: Send;
+    type Event: StreamEvent;
+
+    fn new(head: ResponseHead, options: Self::Options) -> Self;
+
+    fn push(&mut self, event: agent::Event);
+
+    /// Adds an event that changes nothing, to keep a silent stream from timing out.
+    fn heartbeat(&mut self) {}
+
+    /// The events since the last call.  There are none unless the request asked for a stream.
+    fn take_events(&mut self) -> Vec<Self::Event> {
+        Vec::new()
+    }
+
+    /// Completes the output and returns it as history to store.
+    ///
+    /// `seal` may encrypt records for the client to carry, if they would otherwise be lost when it replays the items.
+    fn close_output(&mut self, _seal: &dyn Fn(&[Record]) -> Option<String>) -> Vec<Record> {
+        Vec::new()
+    }
+
+    /// Marks a finished run as failed, because it could not be stored.
+    fn fail(&mut self, _failure: Failure) {}
+
+    /// The whole answer as it stands.
+    fn json(&self) -> Vec<u8>;
+
+    /// Adds the terminal event.
+    fn end(&mut self) {}
+}
+
+/// An event of a stream. It serialises to its JSON, and knows nothing of how a transport frames that.
+pub trait StreamEvent: Serialize + Send + 'static {
+    /// Its type, if the API wants that beside the JSON too.
+    fn name(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// The plain text to send in place of JSON, such as `[DONE]`.
+    fn sentinel(&self) -> Option<&'static str> {
+        None
+    }
+}
