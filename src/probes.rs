@@ -15,7 +15,9 @@ use crate::upstream::{ChatCompletions, Delta, Protocol, ToolDeclaration};
 use crate::wire::responses::{
     ResponseWriter, {self},
 };
-use crate::wire::{self, ResponseHead, WireWriter, chat, sse};
+use crate::wire::{
+    ResponseHead, WireWriter, chat, sse, {self},
+};
 
 /// What a reply comes to. Calls lack their ids, which may be random.
 #[derive(Debug, Default, PartialEq)]

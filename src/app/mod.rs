@@ -9,9 +9,13 @@ use secrecy::ExposeSecret;
 
 use crate::config::{Config, ConfigError};
 use crate::knowledge::Library;
-use crate::net::{self, Net};
+use crate::net::{
+    Net, {self},
+};
 use crate::run::{Attachments, Capacity, Models, Services, Storage, ToolRegistry};
-use crate::store::{self, Location, Store};
+use crate::store::{
+    Location, Store, {self},
+};
 use crate::tools::web::Web;
 use crate::upstream::Upstream;
 use crate::util::isolate::Workers;

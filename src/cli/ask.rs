@@ -13,7 +13,9 @@ use crate::knowledge::Binding;
 use crate::transcript::citations::{Evidence, Verdict};
 use crate::util::console::{note, say};
 use crate::util::{ids, text};
-use crate::wire::responses::{self, ResponseOptions, ResponseWriter};
+use crate::wire::responses::{
+    ResponseOptions, ResponseWriter, {self},
+};
 use crate::wire::{Request, ResponseHead, WireWriter};
 use crate::{app, run};
 

@@ -41,9 +41,9 @@ pub async fn run(overrides: &Overrides) -> CommandResult {
     checks.search(&config.search, &Net::new(config.net.clone()), &run::payer(&caller)).await?;
     checks.report("store", store(&config).await)?;
     for base in services.tools.library.named() {
-        let listed = base.listed_pages().await.map(|pages| format!("{pages} pages are listed"));
+        let listed = base.count_listed_pages().await.map(|pages| format!("{pages} pages are listed"));
         let finding = listed.map_err(|cause| format!("{cause}. Check its url or path"));
-        checks.report(&format!("knowledge base {}", base.settings.name), finding)?;
+        checks.report(&format!("knowledge base {}", base.name), finding)?;
     }
     checks.end()
 }

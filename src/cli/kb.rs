@@ -1,6 +1,5 @@
 //! `fx-proxy kb`, and choosing a base on the command line.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
@@ -10,7 +9,7 @@ use super::Overrides;
 use crate::app;
 use crate::app::command::CommandResult;
 use crate::config::Config;
-use crate::knowledge::{AemSite, Base, Binding, Library, Location, Status};
+use crate::knowledge::{AemSite, Base, Binding, Library, Status};
 use crate::util::console::{note, say};
 
 #[derive(Args)]
@@ -78,7 +77,7 @@ pub async fn run(command: Command, overrides: &Overrides) -> CommandResult {
     };
     let (config, binding) = choice.load(overrides)?;
     let tools = app::command_services(&config).await.tools;
-    let bound = tools.library.bind(&binding)?.map(|base| base.in_use());
+    let bound = tools.library.bind(&binding)?;
     let Some((query, limit)) = search else {
         let bases: Vec<_> = if binding == Binding::Default && choice.kb.is_none() {
             tools.library.named().cloned().collect()
@@ -87,7 +86,7 @@ pub async fn run(command: Command, overrides: &Overrides) -> CommandResult {
         };
         for base in &bases {
             let outcome = index(base, Duration::ZERO).await;
-            say(&account(&base.settings.name, &base.status()))?;
+            say(&account(&base.name, &base.status()))?;
             outcome?;
         }
         return if bases.is_empty() { Err(NO_BASE.into()) } else { Ok(()) };
@@ -107,7 +106,7 @@ fn account(name: &str, status: &Status) -> String {
     let mut lines = vec![format!(
         "{name}: {} pages are indexed. {}",
         status.pages(),
-        status.shortfall().filter(|_| status.fault.is_none()).unwrap_or_default()
+        status.shortfall().filter(|_| status.fault().is_none()).unwrap_or_default()
     )];
     let (failed, skipped): (Vec<_>, Vec<_>) =
         status.files().filter_map(|file| Some((file.path, file.unread?))).partition(|(_, unread)| unread.is_failure);
@@ -127,30 +126,27 @@ const NO_BASE: &str = "name a knowledge base with --kb, or with --org and --repo
 
 /// A command ends before a crawl in the background would, so it indexes first.
 pub async fn prepare(library: &Library, config: &Config, binding: &Binding) -> CommandResult {
-    let Some(base) = library.bind(binding)?.map(|base| base.in_use()) else { return Ok(()) };
+    let Some(base) = library.bind(binding)? else { return Ok(()) };
     // Looking for changes in a folder is cheap.
-    let max_age =
-        if matches!(base.settings.location, Location::Folder(_)) { Duration::ZERO } else { config.knowledge.refresh };
+    let max_age = if base.has_only_folders() { Duration::ZERO } else { config.knowledge.refresh };
     match index(&base, max_age).await {
         Err(fault) if base.status().pages() == 0 => Err(fault.into()),
         _ => Ok(()),
     }
 }
 
-async fn index(base: &Arc<Base>, max_age: Duration) -> Result<(), String> {
+async fn index(base: &Base, max_age: Duration) -> Result<(), String> {
     let unreadable = |cause| format!("the knowledge base could not be read: {cause}");
     base.refresh(max_age).await.map_err(unreadable)?;
     let bar = ProgressBar::new(0).with_style(
         ProgressStyle::with_template("Indexing {wide_bar} {pos}/{len} pages")
             .unwrap_or_else(|_| ProgressStyle::default_bar()),
     );
-    let mut changes = base.watch();
-    while base.status().crawling {
+    while tokio::time::timeout(Duration::from_millis(100), base.crawls_ended()).await.is_err() {
         let status = base.status();
-        bar.set_length(status.pages_found as u64);
-        bar.set_position(status.pages_read as u64);
-        let _ = tokio::time::timeout(Duration::from_millis(100), changes.changed()).await;
+        bar.set_length(status.pages_found() as u64);
+        bar.set_position(status.pages_read() as u64);
     }
     bar.finish_and_clear();
-    base.status().fault.map_or(Ok(()), |cause| Err(unreadable(cause)))
+    base.status().fault().map_or(Ok(()), |cause| Err(unreadable(cause.to_owned())))
 }

@@ -5,7 +5,7 @@ use url::Url;
 
 use super::ConfigError;
 use super::section::Section;
-use crate::knowledge::{AemSite, AemTemplate, BaseSettings, DEFAULT_NAME, Location, Settings};
+use crate::knowledge::{AemSite, AemTemplate, BaseSettings, DEFAULT_NAME, Location, Settings, SourceSettings};
 
 pub fn read(top: &Section, data_folder: Option<&Path>) -> Result<Settings, ConfigError> {
     let template: AemTemplate = top.parse("FX_AEM_ORIGIN")?.unwrap_or_default();
@@ -31,7 +31,12 @@ pub fn read(top: &Section, data_folder: Option<&Path>) -> Result<Settings, Confi
             _ => folder(top, "FX_KB")?,
         };
         named.retain(|base| !base.name.eq_ignore_ascii_case(DEFAULT_NAME));
-        named.extend(location.map(|location| BaseSettings::new(DEFAULT_NAME, location)));
+        named.extend(
+            location.map(|location| BaseSettings {
+                name: DEFAULT_NAME.into(),
+                sources: vec![SourceSettings::new(location)],
+            }),
+        );
     }
     Ok(Settings {
         named,
@@ -59,7 +64,10 @@ fn base(name: &str, table: &Section, template: &AemTemplate) -> Result<BaseSetti
         }
         _ => return Err(table.error("url", "set exactly one of url, path, or org and repo")),
     };
-    Ok(BaseSettings { token, public_url, include, exclude, ..BaseSettings::new(name, location) })
+    Ok(BaseSettings {
+        name: name.to_owned(),
+        sources: vec![SourceSettings { location, token, public_url, include, exclude }],
+    })
 }
 
 /// An `aem.live` URL binds as AEM, at the origin that the template gives. A preview stays as it is.

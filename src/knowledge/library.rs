@@ -1,19 +1,19 @@
 //! All the bases: those that the operator named, and the AEM sites that callers bind.
 
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::join_all;
+use moka::future::Cache;
 use tokio::sync::Semaphore;
 
-use super::base::LivePage;
-use super::{AemSite, Base, BaseSettings, DEFAULT_NAME, Location, Settings, TOOL_NAMES, storage};
-use crate::net::{
-    Net, {self},
-};
-use crate::transcript::{
-    Entry, ToolResult, {self},
-};
+use super::base::Base;
+use super::index::storage;
+use super::indexed_source::{IndexedSource, LivePage, SourceGroup};
+use super::settings::{BaseSettings, DEFAULT_NAME, Settings};
+use super::site_cache::SiteCache;
+use super::sources::{AemSite, AemTemplate, Location, SourceSettings};
+use crate::net::{self, Net};
 use crate::util::failure::Failure;
 use crate::util::isolate::Workers;
 use crate::util::text;
@@ -22,6 +22,7 @@ const CRAWLS_AT_ONCE: usize = 4;
 /// A command or another server may share the folder, so an index that we do not name is not removed at once.
 const UNUSED_INDEX_TIME: Duration = Duration::from_secs(7 * 86_400);
 const PAGE_CACHE_BYTES: u64 = 32 << 20;
+const MAX_PAGE_CACHE_TIME: Duration = Duration::from_secs(300);
 
 /// The base that a request asks for.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -33,22 +34,12 @@ pub enum Binding {
     Aem(AemSite),
 }
 
-pub(super) struct Shared {
-    pub settings: Settings,
-    pub net: Net,
-    pub workers: Workers,
-    /// For `knowledgebase_get` alone, by base and path. A crawl goes past it.
-    pub pages: moka::future::Cache<(String, String), Option<Arc<LivePage>>>,
-    /// Callers' sites cannot hold up the operator's.
-    named_crawls: Semaphore,
-    site_crawls: Semaphore,
-    /// The one used last comes last.
-    sites: Mutex<Vec<Arc<Base>>>,
-}
-
 pub struct Library {
-    shared: Arc<Shared>,
     named: Vec<Arc<Base>>,
+    named_group: Arc<SourceGroup>,
+    sites: Arc<SiteCache>,
+    site_group: Arc<SourceGroup>,
+    aem_origin: AemTemplate,
     aem_is_private: bool,
 }
 
@@ -57,34 +48,31 @@ impl Library {
         let weigh = |(_, path): &(String, String), page: &Option<Arc<LivePage>>| {
             u32::try_from(200 + path.len() + page.as_ref().map_or(0, |page| page.document.weight())).unwrap_or(u32::MAX)
         };
-        let pages = moka::future::Cache::builder()
-            .max_capacity(PAGE_CACHE_BYTES)
-            .weigher(weigh)
-            .time_to_live(settings.refresh.min(Duration::from_secs(300)))
-            .build();
-        let shared = Arc::new(Shared {
-            settings,
-            net,
-            workers,
-            pages,
-            named_crawls: Semaphore::new(CRAWLS_AT_ONCE),
-            site_crawls: Semaphore::new(CRAWLS_AT_ONCE),
-            sites: Mutex::default(),
+        let page_time = settings.refresh.min(MAX_PAGE_CACHE_TIME);
+        let page_cache = Cache::builder().max_capacity(PAGE_CACHE_BYTES).weigher(weigh).time_to_live(page_time).build();
+        let [named_group, site_group] = ["named", "sites"].map(|name| {
+            Arc::new(SourceGroup {
+                net: net.clone(),
+                workers: workers.clone(),
+                folder: settings.folder.as_ref().map(|folder| folder.join(name)),
+                refresh_interval: settings.refresh,
+                max_pages: settings.max_pages,
+                crawl_slots: Semaphore::new(CRAWLS_AT_ONCE),
+                page_cache: page_cache.clone(),
+            })
         });
-        let bind = async |settings: &BaseSettings| {
-            let is_private = match &settings.location {
-                Location::Aem(url) | Location::Site(url) => settings.token.is_some() || net::is_private(url).await,
-                Location::Folder(_) => true,
-            };
-            Arc::new(Base::new(settings.clone(), true, is_private, shared.clone()))
-        };
-        let named = futures_util::future::join_all(shared.settings.named.iter().map(bind)).await;
-        let template = &shared.settings.aem_origin;
-        let aem_is_private = match template.example() {
-            Ok(url) if !template.is_default() => net::is_private(&url).await,
+        let aem_is_private = match settings.aem_origin.example() {
+            Ok(url) if !settings.aem_origin.is_default() => net::is_private(&url).await,
             _ => false,
         };
-        let library = Self { shared, named, aem_is_private };
+        let library = Self {
+            named: join_all(settings.named.into_iter().map(|base| named_base(base, &named_group))).await,
+            named_group,
+            sites: Arc::new(SiteCache::new(site_group.folder.clone(), settings.max_sites, settings.max_disk_bytes)),
+            site_group,
+            aem_origin: settings.aem_origin,
+            aem_is_private,
+        };
         library.remove_unused_indexes().await;
         library
     }
@@ -94,107 +82,128 @@ impl Library {
     }
 
     pub fn has_private_bases(&self) -> bool {
-        self.aem_is_private || self.named.iter().any(|base| base.is_private)
-    }
-
-    /// Whether a private base's text is in a conversation. A result that does not say where it is from may be.
-    pub fn has_given_private_text(&self, history: &[Entry]) -> bool {
-        let is_private = |result: &ToolResult| result.is_private.unwrap_or_else(|| self.has_private_bases());
-        // Some clients replay only the messages, in which a folder's pages are cited.
-        let cites_folder = |entry: &Entry| matches!(entry, Entry::Assistant(reply) if reply.text.contains("](kb://"));
-        transcript::results(history).any(|(tool, result)| TOOL_NAMES.contains(&tool) && is_private(result))
-            || history.iter().any(cites_folder)
+        self.aem_is_private || self.named.iter().any(|base| base.is_private())
     }
 
     /// Indexes each named base, or checks it for what has changed since the last start.
     pub fn start_indexing(&self) {
         for base in self.named.iter().cloned() {
-            base.status.send_modify(|status| status.needs_check = true);
+            base.sources.iter().for_each(|source| source.status.send_modify(|status| status.needs_check = true));
             tokio::spawn(async move { base.keep_fresh().await });
         }
     }
 
-    /// An index holds its pages' text, which must not outlast the base for long.
+    /// An index holds its pages' text, which must not outlast its base for long.
     pub async fn remove_unused_indexes(&self) {
-        let parents = [true, false].map(|is_named| self.shared.folder(is_named));
-        let named: Vec<_> = self.named.iter().map(|base| base.id.clone()).collect();
+        let parents = [self.named_group.folder.clone(), self.site_group.folder.clone()];
+        let in_use: Vec<_> = self.named.iter().flat_map(|base| &base.sources).map(|source| source.id.clone()).collect();
         let remove = move || {
             let unused = parents.iter().flatten().flat_map(|parent| storage::unused_for(parent, UNUSED_INDEX_TIME));
             unused
-                .filter(|folder| !named.iter().any(|id| folder.ends_with(id)))
+                .filter(|folder| !in_use.iter().any(|id| folder.ends_with(id)))
                 .for_each(|folder| storage::remove(&folder));
         };
         let _ = tokio::task::spawn_blocking(remove).await;
     }
 
-    /// Binding does no work: a site is first asked for anything when a tool is called.
+    /// The base for a binding. This does no work: a site is first asked for anything when a tool is called.
     pub fn bind(&self, binding: &Binding) -> Result<Option<Arc<Base>>, Failure> {
-        let named =
-            |name: &str| self.named.iter().find(|base| base.settings.name.eq_ignore_ascii_case(name.trim())).cloned();
+        let named = |name: &str| self.named.iter().find(|base| base.name.eq_ignore_ascii_case(name.trim())).cloned();
         match binding {
             Binding::Default => Ok(named(DEFAULT_NAME)),
-            Binding::Named(name) => {
-                let unknown = || {
-                    Failure::not_found(format!("There is no knowledge base named '{}'.", text::one_line(name, 100)))
-                        .code("vector_store_not_found")
-                };
-                named(name).map(Some).ok_or_else(unknown)
-            }
-            Binding::Aem(site) => {
-                let url = self
-                    .shared
-                    .settings
-                    .aem_origin
-                    .url(site)
-                    .map_err(|fault| Failure::invalid("x-org", format!("The AEM site's address is {fault}.")))?;
-                let settings = BaseSettings::new(&net::without_secrets(&url), Location::Aem(url));
-                Ok(Some(Arc::new(Base::new(settings, false, self.aem_is_private, self.shared.clone()))))
-            }
+            Binding::Named(name) => named(name).map(Some).ok_or_else(|| {
+                let message = format!("There is no knowledge base named '{}'.", text::one_line(name, 100));
+                Failure::not_found(message).code("vector_store_not_found")
+            }),
+            Binding::Aem(site) => self.aem_base(site).map(Some),
         }
+    }
+
+    fn aem_base(&self, site: &AemSite) -> Result<Arc<Base>, Failure> {
+        let url = self
+            .aem_origin
+            .url(site)
+            .map_err(|fault| Failure::invalid("x-org", format!("The AEM site's address is {fault}.")))?;
+        let (name, settings) = (net::without_secrets(&url), SourceSettings::new(Location::Aem(url)));
+        let sources = vec![IndexedSource::new(&name, settings, self.aem_is_private, self.site_group.clone())];
+        Ok(Arc::new(Base {
+            name,
+            workers: self.site_group.workers.clone(),
+            sources,
+            site_cache: Some(self.sites.clone()),
+        }))
     }
 }
 
-impl Base {
-    /// The base that all who use this site share. Only a tool call asks for it, so a request that
-    /// the upstream refuses pushes nothing out.
-    pub fn in_use(self: &Arc<Self>) -> Arc<Self> {
-        if self.is_named {
-            return self.clone();
-        }
-        let mut sites = self.shared.sites();
-        let base = sites.iter().position(|site| site.id == self.id).map_or_else(
-            || Arc::new(Self::new(self.settings.clone(), false, self.is_private, self.shared.clone())),
-            |at| sites.remove(at),
-        );
-        sites.push(base.clone());
-        if sites.len() > self.shared.settings.max_sites {
-            sites.remove(0).closed.cancel();
-        }
-        base
-    }
-}
-
-impl Shared {
-    fn sites(&self) -> MutexGuard<'_, Vec<Arc<Base>>> {
-        self.sites.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn folder(&self, is_named: bool) -> Option<PathBuf> {
-        Some(self.settings.folder.as_ref()?.join(if is_named { "named" } else { "sites" }))
-    }
-
-    pub fn crawls(&self, is_named: bool) -> &Semaphore {
-        if is_named { &self.named_crawls } else { &self.site_crawls }
-    }
-
-    pub async fn evict_least_used(self: &Arc<Self>) {
-        let (shared, Some(parent)) = (self.clone(), self.folder(false)) else { return };
-        let evict = move || {
-            for folder in storage::least_used(&parent, shared.settings.max_sites, shared.settings.max_disk_bytes) {
-                shared.sites().extract_if(.., |site| folder.ends_with(&site.id)).for_each(|site| site.closed.cancel());
-                storage::remove(&folder);
-            }
+async fn named_base(BaseSettings { name, sources: configured }: BaseSettings, group: &Arc<SourceGroup>) -> Arc<Base> {
+    let mut sources = Vec::new();
+    for settings in configured {
+        let is_private = match &settings.location {
+            Location::Aem(url) | Location::Site(url) => settings.token.is_some() || net::is_private(url).await,
+            Location::Folder(_) => true,
         };
-        let _ = tokio::task::spawn_blocking(evict).await;
+        sources.push(IndexedSource::new(&name, settings, is_private, group.clone()));
+    }
+    Arc::new(Base { name, workers: group.workers.clone(), sources, site_cache: None })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::knowledge::Hit;
+
+    const PAGES: [(&str, &str); 4] = [
+        ("ferry.md", "# Ferry\n\nThe ferry leaves at six, and the ferry carries cars."),
+        ("tides.md", "# Tides\n\nThe ferry waits for high water before it leaves the harbour."),
+        ("buses.md", "# Buses\n\nA bus meets each ferry at the pier."),
+        ("parking.md", "# Parking\n\nCars can stay at the pier for a week."),
+    ];
+
+    /// A base with one folder for each list of pages.
+    async fn base_of(folders: &[&[(&str, &str)]]) -> (Arc<Base>, tempfile::TempDir) {
+        let root = tempfile::tempdir().unwrap();
+        let source = |(number, pages): (usize, &&[(&str, &str)])| {
+            let folder = root.path().join(number.to_string());
+            std::fs::create_dir(&folder).unwrap();
+            pages.iter().for_each(|(name, text)| std::fs::write(folder.join(name), text).unwrap());
+            SourceSettings::new(Location::Folder(folder))
+        };
+        let settings = Settings {
+            named: vec![BaseSettings {
+                name: DEFAULT_NAME.into(),
+                sources: folders.iter().enumerate().map(source).collect(),
+            }],
+            aem_origin: AemTemplate::default(),
+            folder: None,
+            refresh: Duration::from_secs(300),
+            max_pages: 100,
+            max_sites: 1,
+            max_disk_bytes: 0,
+        };
+        let library = Library::new(settings, Net::new(Default::default()), Workers::new("unused".into())).await;
+        let base = library.bind(&Binding::Default).unwrap().unwrap();
+        base.keep_fresh().await;
+        base.crawls_ended().await;
+        (base, root)
+    }
+
+    #[tokio::test]
+    async fn pages_rank_the_same_in_two_sources_as_in_one() {
+        let ((one, _a), (two, _b)) = (base_of(&[&PAGES]).await, base_of(&[&PAGES[..1], &PAGES[1..]]).await);
+        let ranked = async |base: &Base| {
+            let hits = base.search("Does the ferry take cars?", None, 10).await.unwrap().0;
+            Vec::from_iter(hits.into_iter().map(|Hit { path, score, .. }| format!("{path} {score:.4}")))
+        };
+        let together = ranked(&one).await;
+        assert_eq!(together.len(), 4);
+        assert_eq!(ranked(&two).await, together);
+    }
+
+    #[tokio::test]
+    async fn a_base_lists_and_reads_the_pages_of_every_source() {
+        let (base, _folder) = base_of(&[&PAGES[..1], &PAGES[1..]]).await;
+        assert_eq!((base.status().pages(), base.list().await.unwrap().under("/").unwrap().pages.len()), (4, 4));
+        assert_eq!(base.page("/tides").await.unwrap().unwrap().0.document.title, "Tides");
+        assert!(base.page("/trains").await.unwrap().is_none());
     }
 }

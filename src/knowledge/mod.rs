@@ -1,80 +1,32 @@
-//! Knowledge bases: a site or a folder that can be listed, read and searched.
+//! Knowledge bases: sites and folders that can be listed, read and searched.
+//!
+//! A `Base` is a list of `sources`, each with an index of its own. `crawl` reads a source's pages into its `index`,
+//! `refresh` decides when, and `search` ranks the passages of several indexes as if they were one.
 
-mod analysis;
 mod base;
 mod crawl;
-mod freshness;
 mod index;
+mod indexed_source;
 mod library;
-mod manifest;
-mod path;
-mod query;
-mod ranking;
+mod listing;
+mod lookup;
+pub mod path;
+mod refresh;
 mod scope;
+mod search;
+mod settings;
+mod site_cache;
 mod sources;
 mod status;
-mod storage;
 mod template;
-mod tools;
 
-use std::path::PathBuf;
-use std::time::Duration;
-
-pub use base::Base;
-pub use library::{Binding, Library};
-pub use ranking::Hit;
-use secrecy::SecretString;
+pub use self::base::Base;
+pub use self::indexed_source::LivePage;
+pub use self::library::{Binding, Library};
+pub use self::listing::{PageList, PagesUnder};
+pub use self::search::Hit;
+pub use self::settings::{BaseSettings, DEFAULT_NAME, Settings};
 #[cfg(any(test, feature = "probes"))]
-pub use sources::sitemap::parse as parse_sitemap;
-pub use sources::{AemSite, AemTemplate};
-pub use status::{File, Status};
-pub use tools::{SEARCH_TOOL, TOOL_NAMES, tools};
-use url::Url;
-
-/// The name of the base that is bound to every request.
-pub const DEFAULT_NAME: &str = "default";
-
-#[derive(Clone, Debug)]
-pub struct Settings {
-    pub named: Vec<BaseSettings>,
-    pub aem_origin: AemTemplate,
-    /// Where indexes are kept. Without it they live in memory.
-    pub folder: Option<PathBuf>,
-    pub refresh: Duration,
-    pub max_pages: usize,
-    /// These two bound the sites that callers bind by their headers.
-    pub max_sites: usize,
-    pub max_disk_bytes: u64,
-}
-
-#[derive(Clone, Debug)]
-pub struct BaseSettings {
-    pub name: String,
-    pub location: Location,
-    /// Sent to the site's own origin only.
-    pub token: Option<SecretString>,
-    /// Where readers find a folder's pages.
-    pub public_url: Option<Url>,
-    pub include: Vec<String>,
-    pub exclude: Vec<String>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Location {
-    Aem(Url),
-    Site(Url),
-    Folder(PathBuf),
-}
-
-impl BaseSettings {
-    pub fn new(name: &str, location: Location) -> Self {
-        Self {
-            name: name.to_owned(),
-            location,
-            token: None,
-            public_url: None,
-            include: Vec::new(),
-            exclude: Vec::new(),
-        }
-    }
-}
+pub use self::sources::sitemap::parse as parse_sitemap;
+pub use self::sources::{AemSite, AemTemplate, Location, SourceSettings};
+pub use self::status::{File, Status};

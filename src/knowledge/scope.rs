@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use globset::{GlobBuilder, GlobMatcher};
 use unicode_normalization::UnicodeNormalization;
 
-use super::{BaseSettings, path};
+use super::path;
+use super::sources::SourceSettings;
 
 pub struct Scope {
     include: Vec<Rule>,
@@ -18,6 +19,8 @@ struct Rule {
     name: String,
     /// As a plain path from the root. A file's name can hold `[` and `{`, so it counts for a glob too.
     prefix: String,
+    /// The same in lower case and one Unicode form, as paths are compared.
+    folded_prefix: String,
     glob: Option<GlobMatcher>,
     has_matched: AtomicBool,
 }
@@ -41,11 +44,17 @@ impl Rule {
             GlobBuilder::new(&folded(&pattern)).literal_separator(true).build().ok()
         });
         let glob = glob.flatten().map(|glob| glob.compile_matcher());
-        Self { name: format!("{kind} {written:?}"), prefix, glob, has_matched: false.into() }
+        Self {
+            name: format!("{kind} {written:?}"),
+            folded_prefix: folded(&prefix),
+            prefix,
+            glob,
+            has_matched: false.into(),
+        }
     }
 
     fn matches(&self, folded_paths: &[String]) -> bool {
-        let prefix = folded(&self.prefix);
+        let prefix = &self.folded_prefix;
         let is_match = |place: &str| place == prefix || self.glob.as_ref().is_some_and(|glob| glob.is_match(place));
         let matches = prefix.is_empty() || folded_paths.iter().flat_map(|path| path::prefixes(path)).any(is_match);
         self.has_matched.fetch_or(matches, Ordering::Relaxed);
@@ -61,7 +70,7 @@ pub enum Standing {
 }
 
 impl Scope {
-    pub fn new(settings: &BaseSettings) -> Self {
+    pub fn new(settings: &SourceSettings) -> Self {
         let rules = |kind, list: &[String]| list.iter().map(|written| Rule::new(kind, written)).collect();
         Self { include: rules("include", &settings.include), exclude: rules("exclude", &settings.exclude) }
     }
@@ -109,7 +118,7 @@ mod tests {
     use crate::knowledge::Location;
 
     fn excluding(rule: &str) -> Scope {
-        Scope::new(&BaseSettings { exclude: vec![rule.into()], ..BaseSettings::new("a", Location::Folder("/".into())) })
+        Scope::new(&SourceSettings { exclude: vec![rule.into()], ..SourceSettings::new(Location::Folder("/".into())) })
     }
 
     #[test]

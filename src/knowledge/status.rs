@@ -1,76 +1,38 @@
-//! What a base holds, what it lacks, and how its crawl stands.
+//! What a base holds, what it lacks, and how its crawls stand.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::base::within_root;
-use super::manifest::{Indexed, Manifest, Unread};
+use super::index::{Indexed, Manifest, Unread};
 use super::path;
 
 #[derive(Clone, Default)]
-pub struct Status {
-    pub(super) manifest: Arc<Manifest>,
+pub struct SourceStatus {
+    /// What its index held at the last commit.
+    pub manifest: Arc<Manifest>,
     pub crawling: bool,
-    /// Of the crawl under way.
+    /// These two count the pages of the crawl under way.
     pub pages_read: usize,
     pub pages_found: usize,
     /// Why the last crawl failed.
     pub fault: Option<String>,
-    pub(super) started_at: Option<Instant>,
-    pub(super) ended_at: Option<Instant>,
-    /// However young the index is, it is to be checked for changes.
-    pub(super) needs_check: bool,
+    pub started_at: Option<Instant>,
+    pub ended_at: Option<Instant>,
+    /// The source is to be checked for changes, however young its index is.
+    pub needs_check: bool,
 }
 
-/// A page or a file that the last crawl met.
-pub struct File<'s> {
-    pub path: &'s str,
-    /// What the index has of it.
-    pub indexed: Option<&'s Indexed>,
-    /// Why the crawl did not index it.
-    pub unread: Option<&'s Unread>,
-}
-
-impl Status {
-    pub fn pages(&self) -> usize {
-        self.manifest.pages.len()
-    }
-
-    pub(super) fn has_pages_under(&self, written: &str) -> bool {
-        let prefix = within_root(written, &self.manifest);
-        prefix.is_ok_and(|prefix| self.manifest.pages.keys().any(|path| path::below(path, &prefix).is_some()))
-    }
-
-    /// Those that were read, and then the others.
-    pub fn files(&self) -> impl Iterator<Item = File<'_>> {
-        let Manifest { pages, unread, .. } = &*self.manifest;
-        let paths = pages.keys().filter(|path| !unread.contains_key(*path)).chain(unread.keys());
-        paths.map(|path| File { path, indexed: pages.get(path), unread: unread.get(path) })
-    }
-
-    pub fn bytes(&self) -> u64 {
-        self.manifest.pages.values().map(|page| page.bytes).sum()
-    }
-
-    /// When the last whole crawl ended, in Unix seconds.
-    pub fn crawled_at(&self) -> Option<i64> {
-        self.manifest.crawled_at.map(|milliseconds| milliseconds / 1000)
-    }
-
-    pub(super) fn age(&self) -> Option<Duration> {
+impl SourceStatus {
+    /// The time since the last whole crawl.
+    pub fn age(&self) -> Option<Duration> {
         self.manifest.crawled_at.map(|at| Duration::from_millis(jiff::Timestamp::now().as_millisecond().abs_diff(at)))
-    }
-
-    /// The `include` and `exclude` rules that have matched no path.
-    pub fn unmatched_rules(&self) -> &[String] {
-        &self.manifest.unmatched_rules
     }
 
     /// What a search cannot have seen.
     pub fn shortfall(&self) -> Option<String> {
-        let (pages, failed) = (self.pages(), self.manifest.failures());
+        let (pages, failed) = (self.manifest.pages.len(), self.manifest.failures());
         let Some(age) = self.age() else {
             return Some(format!(
                 "Indexing is under way: this covers {pages} of the {} pages found so far.",
@@ -88,6 +50,79 @@ impl Status {
             (failed > 0).then(|| format!("{failed} of the pages could not be read at the last visit.")),
         ];
         notes.into_iter().flatten().reduce(|notes, next| format!("{notes} {next}"))
+    }
+}
+
+/// The status of all of a base's sources together.
+pub struct Status(pub(super) Vec<SourceStatus>);
+
+/// A page or a file that the last crawl met.
+pub struct File<'s> {
+    pub path: &'s str,
+    /// What the index has of it.
+    pub indexed: Option<&'s Indexed>,
+    /// Why the crawl did not index it.
+    pub unread: Option<&'s Unread>,
+}
+
+impl Status {
+    fn manifests(&self) -> impl Iterator<Item = &Manifest> {
+        self.0.iter().map(|source| &*source.manifest)
+    }
+
+    pub fn pages(&self) -> usize {
+        self.manifests().map(|manifest| manifest.pages.len()).sum()
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.manifests().flat_map(|manifest| manifest.pages.values()).map(|page| page.bytes).sum()
+    }
+
+    /// How many pages the crawls under way have read.
+    pub fn pages_read(&self) -> usize {
+        self.0.iter().map(|source| source.pages_read).sum()
+    }
+
+    /// How many pages they know of so far.
+    pub fn pages_found(&self) -> usize {
+        self.0.iter().map(|source| source.pages_found).sum()
+    }
+
+    /// Why the last crawl of a source failed.
+    pub fn fault(&self) -> Option<&str> {
+        self.0.iter().find_map(|source| source.fault.as_deref())
+    }
+
+    /// When the oldest index was last crawled whole, in Unix seconds. `None` if one never was.
+    pub fn crawled_at(&self) -> Option<i64> {
+        self.manifests().map(|manifest| manifest.crawled_at).min().flatten().map(|milliseconds| milliseconds / 1000)
+    }
+
+    /// `prefix` is as a model wrote it.
+    pub fn has_pages_under(&self, prefix: &str) -> bool {
+        self.manifests().any(|manifest| {
+            manifest
+                .resolve_prefix(prefix)
+                .is_ok_and(|prefix| manifest.pages.keys().any(|path| path::below(path, &prefix).is_some()))
+        })
+    }
+
+    /// For each source, the files that were read and then the others.
+    pub fn files(&self) -> impl Iterator<Item = File<'_>> {
+        self.manifests().flat_map(|Manifest { pages, unread, .. }| {
+            let paths = pages.keys().filter(|path| !unread.contains_key(*path)).chain(unread.keys());
+            paths.map(|path| File { path, indexed: pages.get(path), unread: unread.get(path) })
+        })
+    }
+
+    /// The `include` and `exclude` rules that have matched no path.
+    pub fn unmatched_rules(&self) -> Vec<&String> {
+        self.manifests().flat_map(|manifest| &manifest.unmatched_rules).collect()
+    }
+
+    /// What a search cannot have seen, in sentences for the model or the user.
+    pub fn shortfall(&self) -> Option<String> {
+        self.0.iter().filter_map(SourceStatus::shortfall).reduce(|notes, next| format!("{notes} {next}"))
     }
 }
 

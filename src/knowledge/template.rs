@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::index::digest;
 use crate::document::{Document, visible_text};
+use crate::util::ids::fingerprint;
 use crate::util::text::Code;
 
 /// How many different pages are compared, at least and at most.
@@ -35,7 +35,7 @@ pub fn blocks(page: &Document) -> Vec<Block> {
         offset += markdown.len();
         Block {
             range: offset - markdown.len()..offset,
-            digest: (!is_code).then(|| digest(&text)),
+            digest: (!is_code).then(|| fingerprint(&text)),
             is_heading: text.starts_with('#'),
             unlinked_bytes: if linked * 2 > text.len() { 0 } else { text.len() - linked },
         }

@@ -6,12 +6,18 @@ use serde_json::value::RawValue;
 use super::history::{Attachments, ItemResolver};
 use super::storage::{Chain, Storage, not_found};
 use crate::access::Caller;
-use crate::store::{self, Store};
-use crate::transcript::{self, Record};
+use crate::store::{
+    Store, {self},
+};
+use crate::transcript::{
+    Record, {self},
+};
 use crate::util::failure::Failure;
 use crate::util::{ids, json};
 use crate::wire::responses::ConversationObject;
-use crate::wire::{self, InputItem, List, Paging};
+use crate::wire::{
+    InputItem, List, Paging, {self},
+};
 
 fn store_for<'s>(storage: &'s Storage, caller: &Caller) -> Result<&'s Store, Failure> {
     storage.store_for(caller, "conversation")

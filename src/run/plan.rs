@@ -7,7 +7,10 @@ use super::services::Services;
 use super::settings::FetchPolicy;
 use super::tools::{ToolRegistry, Toolbox};
 use crate::agent::{Format, Limits, Plan};
-use crate::tools::web::{self, OnlySeenUrls};
+use crate::tools::knowledge;
+use crate::tools::web::{
+    OnlySeenUrls, {self},
+};
 use crate::transcript::Entry;
 use crate::util::failure::Failure;
 use crate::util::strategy::Strategy;
@@ -95,7 +98,7 @@ fn withhold_web_from_private_text(
     let may_be_private = || {
         history.has_deleted_turn
             || history.transcript.iter().any(Entry::has_file)
-            || tools.library.has_given_private_text(&history.transcript)
+            || knowledge::has_private_text(&history.transcript, &tools.library)
     };
     if !toolbox.has_web_by_default || !may_be_private() {
         return Ok(());

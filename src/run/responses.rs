@@ -13,7 +13,9 @@ use super::storage::{Storage, not_found};
 use crate::access::Caller;
 use crate::store::StoredResponse;
 use crate::util::failure::Failure;
-use crate::wire::{self, List, Paging};
+use crate::wire::{
+    List, Paging, {self},
+};
 
 const CANCEL_WAIT: Duration = Duration::from_secs(25);
 

@@ -1,4 +1,5 @@
 //! The server's tools. Each implements `agent::Tool`.
 
+pub mod knowledge;
 pub mod mcp;
 pub mod web;

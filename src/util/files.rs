@@ -1,7 +1,10 @@
 //! Files that only their owner can read, and files that are replaced whole.
 
+use std::fs::Metadata;
 use std::io;
 use std::path::Path;
+
+use tempfile::NamedTempFile;
 
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     let mut builder = std::fs::DirBuilder::new();
@@ -20,15 +23,28 @@ pub fn open_private_file(path: &Path) -> io::Result<std::fs::File> {
 }
 
 /// Readers see the old content or the new, never a part. Without a `mode`, the file keeps its own.
-#[cfg(unix)]
 pub fn replace(path: &Path, content: &mut dyn io::Read, mode: Option<u32>) -> io::Result<()> {
-    use std::os::unix::fs::{MetadataExt, PermissionsExt};
     let (folder, old) = (path.parent().ok_or(io::ErrorKind::IsADirectory)?, path.symlink_metadata().ok());
     match &old {
         Some(old) if !old.is_file() => return Err(io::Error::other("it is not a regular file")),
         Some(old) if old.permissions().readonly() => return Err(io::Error::other("it is read-only")),
         _ => std::fs::create_dir_all(folder)?,
     }
+    let file = write_draft(folder, content, old, mode)?;
+    file.as_file().sync_all()?;
+    file.persist(path).map(drop).map_err(|error| error.error)
+}
+
+/// A temporary file with the content, and with the owner and mode that it is to have in the end.
+#[cfg(unix)]
+fn write_draft(
+    folder: &Path,
+    content: &mut dyn io::Read,
+    old: Option<Metadata>,
+    mode: Option<u32>,
+) -> io::Result<NamedTempFile> {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt};
+
     let mode = mode.or(old.as_ref().map(|old| old.mode() & 0o7777)).map(std::fs::Permissions::from_mode);
     // The umask applies to this, which is right for a new file alone.
     let first_mode = mode.clone().unwrap_or(std::fs::Permissions::from_mode(0o666));
@@ -39,6 +55,16 @@ pub fn replace(path: &Path, content: &mut dyn io::Read, mode: Option<u32>) -> io
         let _ = std::os::unix::fs::fchown(&file, Some(old.uid()), Some(old.gid()));
     }
     mode.map_or(Ok(()), |mode| file.as_file().set_permissions(mode))?;
-    file.as_file().sync_all()?;
-    file.persist(path).map(drop).map_err(|error| error.error)
+    Ok(file)
+}
+
+#[cfg(not(unix))]
+fn write_draft(
+    folder: &Path,
+    content: &mut dyn io::Read,
+    _: Option<Metadata>,
+    _: Option<u32>,
+) -> io::Result<NamedTempFile> {
+    let mut file = NamedTempFile::new_in(folder)?;
+    io::copy(content, &mut file).map(|_| file)
 }

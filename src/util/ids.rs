@@ -15,11 +15,12 @@ pub fn tool_call() -> String {
 
 /// SHA-256 in lower-case hexadecimal.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
-    Sha256::digest(bytes)
-        .iter()
-        .flat_map(|byte| [byte >> 4, byte & 15])
-        .filter_map(|nibble| char::from_digit(nibble.into(), 16))
-        .collect()
+    hex::encode(Sha256::digest(bytes))
+}
+
+/// The first 64 bits of a text's SHA-256. It is the same in every release, so an index can store it.
+pub fn fingerprint(text: &str) -> u64 {
+    Sha256::digest(text).iter().take(8).fold(0, |id, byte| id << 8 | u64::from(*byte))
 }
 
 #[cfg(test)]

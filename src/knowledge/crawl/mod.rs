@@ -1,8 +1,7 @@
-//! Bringing an index up to date with its source.
+//! Reads a source's pages, follows their links, and brings its index up to date.
 
 mod variants;
 mod visit;
-mod writer;
 
 use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
@@ -15,13 +14,13 @@ use tokio::time::Instant;
 
 use self::variants::Variants;
 use self::visit::{Reading, Visit};
-use self::writer::IndexUpdater;
-use super::base::{Base, Opened};
-use super::manifest::{Indexed, Manifest, Unread};
+use super::index::Index;
+use super::indexed_source::IndexedSource;
 use super::path;
 use super::scope::Standing;
 use super::sources::{Catalog, Read};
 use super::template::{Sample, Template};
+use crate::knowledge::index::{IndexUpdater, Indexed, Manifest, Unread};
 
 const PAGES_AT_ONCE: usize = 8;
 /// A first crawl shows what it has at these intervals, which double.
@@ -33,23 +32,22 @@ const MAX_UNREACHED: usize = 1000;
 /// After this many failures in a row, the site is taken to be down.
 const MAX_FAILURES: usize = 50;
 
-pub async fn run(base: Arc<Base>, opened: Arc<Opened>) {
+/// Crawls once. How it went is in the source's status.
+pub async fn run(target: &IndexedSource, index: Arc<Index>) {
     let work = async {
-        let _permit = base.shared.crawls(base.is_named).acquire().await;
+        let _permit = target.group.crawl_slots.acquire().await;
         // A catalog that a tool call has only just read is as good as new.
-        let catalog = base.catalog(Duration::from_millis(500)).await?;
-        Crawl::new(&base, opened, &catalog).run().await
+        let catalog = target.catalog(Duration::from_millis(500)).await?;
+        Crawl::new(target, index, &catalog).run().await
     };
-    let outcome = base.closed.run_until_cancelled(std::panic::AssertUnwindSafe(work).catch_unwind()).await;
+    let outcome = target.evicted.run_until_cancelled(std::panic::AssertUnwindSafe(work).catch_unwind()).await;
     let fault = outcome.and_then(Result::ok).unwrap_or_else(|| Err("its crawl was stopped".into())).err();
     if let Some(fault) = &fault {
-        tracing::warn!(base = base.settings.name, "the knowledge base could not be read: {fault}");
+        tracing::warn!(base = target.base_name, "the knowledge base could not be read: {fault}");
     }
-    base.status
+    target
+        .status
         .send_modify(|status| (status.crawling, status.fault, status.ended_at) = (false, fault, Some(Instant::now())));
-    if !base.is_named {
-        base.shared.evict_least_used().await;
-    }
 }
 
 enum Done {
@@ -58,9 +56,9 @@ enum Done {
 }
 
 struct Crawl<'c> {
-    base: &'c Base,
+    target: &'c IndexedSource,
     catalog: &'c Catalog,
-    writer: Arc<IndexUpdater>,
+    updater: Arc<IndexUpdater>,
     manifest: Manifest,
     is_first: bool,
     queue: VecDeque<String>,
@@ -81,19 +79,19 @@ struct Crawl<'c> {
 }
 
 impl<'c> Crawl<'c> {
-    fn new(base: &'c Base, opened: Arc<Opened>, catalog: &'c Catalog) -> Self {
+    fn new(target: &'c IndexedSource, index: Arc<Index>, catalog: &'c Catalog) -> Self {
         let skipped =
             |(path, reason): (&String, &String)| (path.clone(), Unread { is_failure: false, reason: reason.clone() });
         let manifest = Manifest {
             unread: catalog.skipped.iter().map(skipped).collect(),
             capped: false,
             root_path: catalog.root_path.clone(),
-            ..Manifest::clone(&base.status().manifest)
+            ..Manifest::clone(&target.status().manifest)
         };
         Self {
-            base,
+            target,
             catalog,
-            writer: Arc::new(IndexUpdater::new(opened)),
+            updater: Arc::new(IndexUpdater::new(index)),
             is_first: manifest.crawled_at.is_none(),
             template: Arc::new(manifest.template.clone()),
             manifest,
@@ -119,8 +117,8 @@ impl<'c> Crawl<'c> {
             return Err(self.give_up());
         }
         let gone: Vec<_> = self.manifest.pages.extract_if(.., |path, _| !self.kept.contains(path)).collect();
-        let writer = self.writer.clone();
-        blocking(move || gone.iter().try_for_each(|(path, _)| writer.replace(path, None))).await?;
+        let updater = self.updater.clone();
+        blocking(move || gone.iter().try_for_each(|(path, _)| updater.replace(path, None))).await?;
         self.report_rules();
         self.manifest.template = Template::clone(&self.template);
         self.manifest.template.retain_kept_by(|path| self.kept.contains(path));
@@ -135,15 +133,15 @@ impl<'c> Crawl<'c> {
     }
 
     async fn enqueue_known(&mut self) -> Result<(), String> {
-        let (base, catalog) = (self.base, self.catalog);
+        let (target, catalog) = (self.target, self.catalog);
         let mut paths: Vec<_> = catalog.pages.keys().cloned().collect();
         if let Some(entrance) = catalog.entrance.as_ref().filter(|path| !catalog.pages.contains_key(*path))
-            && let Read::Page(page) = base.source.read(entrance, catalog, None).await?
+            && let Read::Page(page) = target.source.read(entrance, catalog, None).await?
         {
             paths.extend(page.links);
-            paths.extend(base.scope.entrances());
+            paths.extend(target.scope.entrances());
         }
-        if base.source.is_found_by_links() || catalog.incomplete {
+        if target.source.is_found_by_links() || catalog.incomplete {
             paths.extend(self.manifest.pages.keys().cloned());
         }
         paths.append(&mut self.manifest.unreached);
@@ -185,11 +183,11 @@ impl<'c> Crawl<'c> {
         if is_idle && self.queue.is_empty() {
             self.queue.append(&mut self.variant_queue);
         }
-        let (base, catalog) = (self.base, self.catalog);
+        let (target, catalog) = (self.target, self.catalog);
         loop {
             let path = self.queue.pop_front()?;
             let known = self.manifest.pages.get(&path);
-            let is_admitted = !base.source.is_found_by_links() || self.variants.admit(&path);
+            let is_admitted = !target.source.is_found_by_links() || self.variants.admit(&path);
             if !is_admitted && known.is_none() && !catalog.pages.contains_key(&path) {
                 let reason = "its other queries gave no new words, or are too many".into();
                 self.manifest
@@ -198,9 +196,9 @@ impl<'c> Crawl<'c> {
                 continue;
             }
             // A crawl that was cut short has not followed every link, so it must see them again.
-            let known = known.filter(|_| !self.is_first || !base.source.is_found_by_links()).cloned();
+            let known = known.filter(|_| !self.is_first || !target.source.is_found_by_links()).cloned();
             return Some(Box::pin(async move {
-                let visit = visit::read(base, catalog, &path, known.as_ref()).await;
+                let visit = visit::read(target, catalog, &path, known.as_ref()).await;
                 Done::Visited(path, visit)
             }));
         }
@@ -208,45 +206,45 @@ impl<'c> Crawl<'c> {
 
     fn start_indexing(&mut self) -> Option<BoxFuture<'c, Done>> {
         let (path, read) = self.waiting.pop_front()?;
-        let (base, writer, template) = (self.base, self.writer.clone(), self.template.clone());
+        let (target, updater, template) = (self.target, self.updater.clone(), self.template.clone());
         let (name, known) = (path.clone(), self.manifest.pages.get(&path).cloned());
         Some(Box::pin(async move {
-            let indexed = base.shared.workers.in_thread(move || visit::index(&writer, template, &name, *read, known));
+            let indexed = target.group.workers.in_thread(move || visit::index(&updater, template, &name, *read, known));
             Done::Indexed(path, indexed.await.unwrap_or_else(|error| Err(error.to_string())))
         }))
     }
 
     /// A refresh does not see the links of unchanged pages, so a rule that has ever matched is not reported.
     fn report_rules(&mut self) {
-        let mut unmatched = self.base.scope.unmatched();
+        let mut unmatched = self.target.scope.unmatched();
         unmatched.retain(|rule| {
-            self.is_first || !self.base.source.is_found_by_links() || self.manifest.unmatched_rules.contains(rule)
+            self.is_first || !self.target.source.is_found_by_links() || self.manifest.unmatched_rules.contains(rule)
         });
-        for rule in unmatched.iter().filter(|_| self.base.status().ended_at.is_none()) {
-            tracing::warn!(base = self.base.settings.name, "the rule {rule} matches no page");
+        for rule in unmatched.iter().filter(|_| self.target.status().ended_at.is_none()) {
+            tracing::warn!(base = self.target.base_name, "the rule {rule} matches no page");
         }
         self.manifest.unmatched_rules = unmatched;
     }
 
     fn enqueue(&mut self, paths: Vec<String>) {
-        let (scope, root_path) = (&self.base.scope, &self.catalog.root_path);
-        let passes_through = scope.includes_by_glob() && self.base.source.is_found_by_links();
+        let (scope, root_path) = (&self.target.scope, &self.catalog.root_path);
+        let passes_through = scope.includes_by_glob() && self.target.source.is_found_by_links();
         let is_wanted = |path: &String| match scope.standing(path, root_path) {
             Standing::Covered => true,
             Standing::NotIncluded => passes_through,
             Standing::Excluded => false,
         };
         for path in paths.into_iter().filter(is_wanted) {
-            let identity = self.base.source.identity(&path);
+            let identity = self.target.source.identity(&path);
             if self.queued.contains(identity) {
                 continue;
             }
-            if self.queued.len() >= self.base.shared.settings.max_pages || self.text_bytes > MAX_TEXT_BYTES {
+            if self.queued.len() >= self.target.group.max_pages || self.text_bytes > MAX_TEXT_BYTES {
                 self.manifest.capped = true;
                 return;
             }
             self.queued.insert(identity.to_owned());
-            let is_variant = path.contains('?') && self.base.source.is_found_by_links();
+            let is_variant = path.contains('?') && self.target.source.is_found_by_links();
             if is_variant { &mut self.variant_queue } else { &mut self.queue }.push_back(path);
         }
     }
@@ -274,7 +272,7 @@ impl<'c> Crawl<'c> {
             }
         }
         self.visits += 1;
-        self.base.status.send_if_modified(|status| {
+        self.target.status.send_if_modified(|status| {
             (status.pages_read, status.pages_found) = (self.visits, self.queued.len());
             false
         });
@@ -285,7 +283,7 @@ impl<'c> Crawl<'c> {
     fn take_in(&mut self, path: String, mut read: Box<Reading>) {
         self.reached += 1;
         self.enqueue(std::mem::take(&mut read.page.links));
-        if self.base.source.is_found_by_links() && self.variants.note(&path, Some(read.digest), &read.words) {
+        if self.target.source.is_found_by_links() && self.variants.note(&path, Some(read.digest), &read.words) {
             return;
         }
         if !self.sample.is_full() && !read.blocks.is_empty() {
@@ -307,7 +305,7 @@ impl<'c> Crawl<'c> {
     }
 
     fn note_unread(&mut self, path: String, why: Option<Unread>) {
-        if self.base.source.is_found_by_links() && self.manifest.unreached.len() < MAX_UNREACHED {
+        if self.target.source.is_found_by_links() && self.manifest.unreached.len() < MAX_UNREACHED {
             self.manifest.unreached.push(path.clone());
         }
         self.manifest.unread.extend(why.map(|why| (path, why)));
@@ -320,7 +318,7 @@ impl<'c> Crawl<'c> {
         let worst = tried.min_by_key(|(path, why)| (!why.is_failure, path.len()));
         let fault = worst
             .map_or("none of its pages has any text to index".into(), |(path, why)| format!("{path}: {}", why.reason));
-        self.base.status.send_modify(|status| {
+        self.target.status.send_modify(|status| {
             if status.manifest.pages.is_empty() {
                 Arc::make_mut(&mut status.manifest).unread = unread;
             }
@@ -329,13 +327,13 @@ impl<'c> Crawl<'c> {
     }
 
     async fn commit(&mut self, is_last: bool) -> Result<(), String> {
-        let (writer, mut manifest) = (self.writer.clone(), self.manifest.clone());
+        let (updater, mut manifest) = (self.updater.clone(), self.manifest.clone());
         let commit = move || {
             manifest.update_totals();
-            writer.commit(&manifest, is_last).map(|()| Arc::new(manifest))
+            updater.commit(&manifest, is_last).map(|()| Arc::new(manifest))
         };
         let manifest = blocking(commit).await?;
-        self.base.status.send_modify(|status| status.manifest = manifest);
+        self.target.status.send_modify(|status| status.manifest = manifest);
         Ok(())
     }
 }

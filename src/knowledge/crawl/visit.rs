@@ -2,17 +2,14 @@
 
 use std::sync::Arc;
 
-use super::writer::IndexUpdater;
 use crate::document::{Obstacle, visible_text};
-use crate::knowledge::base::{
-    Base, {self},
-};
-use crate::knowledge::index::digest;
-use crate::knowledge::manifest::{Indexed, Unread};
+use crate::knowledge::index::{IndexUpdater, Indexed, Unread};
+use crate::knowledge::indexed_source::IndexedSource;
 use crate::knowledge::sources::{Catalog, Page, Read, Version};
 use crate::knowledge::template::{
     Block, Template, {self},
 };
+use crate::util::ids::fingerprint;
 use crate::util::text;
 
 pub enum Visit {
@@ -43,10 +40,10 @@ fn unread(is_failure: bool, reason: impl ToString, links: Vec<String>) -> Visit 
     Visit::Unread { why: Some(Unread { is_failure, reason: reason.to_string() }), links }
 }
 
-pub async fn read(base: &Base, catalog: &Catalog, path: &str, known: Option<&Indexed>) -> Visit {
-    let url = base.source.public_url(path, catalog);
+pub async fn read(target: &IndexedSource, catalog: &Catalog, path: &str, known: Option<&Indexed>) -> Visit {
+    let url = target.source.public_url(path, catalog);
     let version: Option<&Version> = known.filter(|known| known.url == url).map(|known| &known.version);
-    let page = match base.source.read(path, catalog, version).await {
+    let page = match target.source.read(path, catalog, version).await {
         Ok(Read::Page(page)) => *page,
         Ok(Read::Unchanged) => return Visit::Unchanged,
         Ok(Read::Moved(next)) => return Visit::Unread { why: None, links: vec![next] },
@@ -59,7 +56,7 @@ pub async fn read(base: &Base, catalog: &Catalog, path: &str, known: Option<&Ind
         Err(fault) => return Visit::Failed(fault),
     };
     let document = &page.document;
-    if page.is_asset || !base.scope.covers(path, &catalog.root_path) {
+    if page.is_asset || !target.scope.covers(path, &catalog.root_path) {
         return Visit::Unread { why: None, links: page.links };
     } else if document.noindex {
         return unread(false, "it asks not to be indexed", page.links);
@@ -71,7 +68,7 @@ pub async fn read(base: &Base, catalog: &Catalog, path: &str, known: Option<&Ind
     } else if document.markdown.trim().is_empty() {
         return unread(false, "it has no text", page.links);
     }
-    let (title, has_query) = (base::title(document, path, catalog), path.contains('?'));
+    let (title, has_query) = (catalog.title_of(document, path), path.contains('?'));
     let examine = move || {
         let (document, mut words) = (&page.document, Vec::new());
         if has_query {
@@ -80,11 +77,11 @@ pub async fn read(base: &Base, catalog: &Catalog, path: &str, known: Option<&Ind
                 word.starts_with(char::is_alphabetic) && (word.len() < 10 || !word.contains(char::is_numeric))
             };
             text::words(&visible_text(&document.markdown).0, |word| {
-                words.extend(Some(word).filter(is_word).map(digest))
+                words.extend(Some(word).filter(is_word).map(fingerprint))
             });
         }
         Reading {
-            digest: digest(&document.markdown) ^ digest(&format!("{title} {:?}", document.sections)),
+            digest: fingerprint(&document.markdown) ^ fingerprint(&format!("{title} {:?}", document.sections)),
             blocks: if document.is_html { template::blocks(document) } else { Vec::new() },
             words,
             title,
@@ -92,7 +89,8 @@ pub async fn read(base: &Base, catalog: &Catalog, path: &str, known: Option<&Ind
             page,
         }
     };
-    base.shared
+    target
+        .group
         .workers
         .in_thread(examine)
         .await
@@ -101,7 +99,7 @@ pub async fn read(base: &Base, catalog: &Catalog, path: &str, known: Option<&Ind
 
 /// It blocks. `known` is what the index has of the page.
 pub fn index(
-    writer: &IndexUpdater,
+    updater: &IndexUpdater,
     template: Arc<Template>,
     path: &str,
     read: Reading,
@@ -113,9 +111,9 @@ pub fn index(
         Some(known) => (known.passages, known.language),
         None => {
             template.strip(path, &mut document, &blocks);
-            let found = writer.opened.index.fields.entries(path, &title, &document);
+            let found = updater.index.fields.entries(path, &title, &document);
             let facts = (found.entries.len() as u64 - 1, found.language.code.to_owned());
-            writer.replace(path, Some(found))?;
+            updater.replace(path, Some(found))?;
             facts
         }
     };

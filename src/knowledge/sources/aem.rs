@@ -100,6 +100,10 @@ impl Source for Aem {
         spellings
     }
 
+    fn lists_all_titles(&self) -> bool {
+        true
+    }
+
     fn has_address(&self, url: &Url, catalog: &Catalog) -> bool {
         AemSite::of_url(url).is_some_and(|site| Some(site) == AemSite::of_url(&self.root))
             || [Some(self.root.clone()), production(catalog)].iter().flatten().any(|own| is_same_site(own, url))

@@ -5,6 +5,7 @@ mod aem_address;
 mod folder;
 mod query_index;
 mod remote;
+mod settings;
 mod site;
 pub mod sitemap;
 
@@ -16,7 +17,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{BaseSettings, Location};
+pub use self::settings::{Location, SourceSettings};
 use crate::document::Document;
 use crate::net::Net;
 use crate::util::isolate::Workers;
@@ -38,6 +39,11 @@ pub trait Source: Send + Sync {
 
     /// Whether a full URL, as a model wrote it, is at this source.
     fn has_address(&self, url: &Url, catalog: &Catalog) -> bool;
+
+    /// Its catalog has every page with its title, so that it can be listed without a crawl.
+    fn lists_all_titles(&self) -> bool {
+        false
+    }
 
     /// Its pages link to others that no catalog lists.
     fn is_found_by_links(&self) -> bool {
@@ -63,6 +69,19 @@ pub struct Catalog {
     pub skipped: BTreeMap<String, String>,
     /// The Markdown of the AEM fragments that were read, which many pages share.
     fragments: Mutex<HashMap<String, Option<String>>>,
+}
+
+impl Catalog {
+    /// A page's own title, or else the one that it is listed with, or else its path.
+    pub fn title_of(&self, document: &Document, path: &str) -> String {
+        let listed = self.pages.get(path).map(|listed| listed.title.as_str());
+        [Some(document.title.as_str()), listed]
+            .into_iter()
+            .flatten()
+            .find(|title| !title.is_empty())
+            .unwrap_or(path)
+            .to_owned()
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -122,11 +141,12 @@ pub struct Version {
     pub modified: Option<String>,
 }
 
-pub fn open(settings: &BaseSettings, net: &Net, workers: &Workers) -> Box<dyn Source> {
+/// `base_name` is part of the URLs of a folder's pages.
+pub fn open(base_name: &str, settings: &SourceSettings, net: &Net, workers: &Workers) -> Box<dyn Source> {
     let remote = |url, scheme| remote::Remote::new(net.clone(), workers.clone(), url, scheme, settings.token.as_ref());
     match &settings.location {
         Location::Aem(root) => Box::new(aem::Aem { root: root.clone(), remote: remote(root, "token") }),
         Location::Site(url) => Box::new(site::Site::new(url.clone(), remote(url, "Bearer"))),
-        Location::Folder(root) => Box::new(folder::Folder::new(root.clone(), settings, workers.clone())),
+        Location::Folder(root) => Box::new(folder::Folder::new(root.clone(), base_name, settings, workers.clone())),
     }
 }

@@ -8,7 +8,9 @@ use crate::access::Caller;
 use crate::agent::Approved;
 use crate::run::public_key;
 use crate::run::storage::Storage;
-use crate::transcript::{self, Content, Entry, Part, Record, ToolResult};
+use crate::transcript::{
+    Content, Entry, Part, Record, ToolResult, {self},
+};
 use crate::util::failure::Failure;
 use crate::util::json;
 use crate::wire::{InputItem, InputPart, ItemKind};

@@ -14,7 +14,9 @@ use super::admission::Admitted;
 use super::storage::{Chain, PendingTurn, Storage};
 use crate::access::Caller;
 use crate::agent::Approved;
-use crate::transcript::{self, Entry, Record};
+use crate::transcript::{
+    Entry, Record, {self},
+};
 use crate::util::failure::Failure;
 use crate::util::text;
 use crate::wire::TurnInput;

@@ -3,8 +3,7 @@
 use serde_json::json;
 
 use crate::agent::Activity;
-use crate::knowledge;
-use crate::tools::{mcp, web};
+use crate::tools::{knowledge, mcp, web};
 use crate::transcript::{Assistant, Entry, Part, ToolCall, ToolResult};
 use crate::util::ids;
 

@@ -10,9 +10,12 @@ pub use self::toolbox::Toolbox;
 use super::settings::{FetchPolicy, HostedTools, Settings};
 use crate::access::Caller;
 use crate::agent::Tool;
-use crate::knowledge::{self, Base, Binding, Library};
+use crate::knowledge::{Base, Binding, Library};
 use crate::net::Net;
-use crate::tools::web::{self, Payer, Web};
+use crate::tools::knowledge;
+use crate::tools::web::{
+    Payer, Web, {self},
+};
 use crate::util::failure::Failure;
 use crate::util::text;
 use crate::wire::{RunRequest, ToolChoice, ToolName};
@@ -40,12 +43,12 @@ impl ToolRegistry {
     /// The knowledge base that a caller asks for, if the caller may have it.
     pub fn knowledge_base(&self, caller: &Caller, binding: &Binding) -> Result<Option<Arc<Base>>, Failure> {
         let Some(base) = self.library.bind(binding)? else { return Ok(None) };
-        let name = &base.settings.name;
+        let name = &base.name;
         if caller.public_limits().is_none() && caller.key_settings().is_some_and(|key| !key.allows_base(name)) {
             let message = format!("This key may not use the knowledge base '{}'.", text::one_line(name, 200));
             return if *binding == Binding::Default { Ok(None) } else { Err(Failure::forbidden(message)) };
         }
-        if base.is_private {
+        if base.is_private() {
             caller.require_trusted("This private knowledge base")?;
         }
         Ok(Some(base))
@@ -58,7 +61,7 @@ impl ToolRegistry {
         request.client_tools.retain(|tool| is_listed(&ToolName::Client(tool.name.clone())));
 
         let base = self.knowledge_base(caller, &request.base)?;
-        let has_private_base = base.as_ref().is_some_and(|base| base.is_private);
+        let has_private_base = base.as_ref().is_some_and(|base| base.is_private());
         let mut tools = Vec::new();
         if let Some(base) = base.filter(|_| is_listed(&ToolName::Knowledge)) {
             tools.extend(knowledge::tools(&base, request.max_passages));

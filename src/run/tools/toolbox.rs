@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::agent::{self, Activity, Approved, RemoteCall, Tool};
-use crate::knowledge;
-use crate::tools::{mcp, web};
+use crate::agent::{
+    Activity, Approved, RemoteCall, Tool, {self},
+};
+use crate::tools::{knowledge, mcp, web};
 use crate::util::failure::Failure;
 use crate::util::text;
 use crate::wire::{RunRequest, ToolChoice, ToolName};

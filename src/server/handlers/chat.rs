@@ -5,7 +5,9 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 
-use crate::run::{self, Services};
+use crate::run::{
+    Services, {self},
+};
 use crate::server::extract::{JsonBody, KnowledgeHeaders, PrivateCaller, RequestId};
 use crate::util::failure::Failure;
 use crate::wire;

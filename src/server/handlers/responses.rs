@@ -8,11 +8,15 @@ use axum::response::{IntoResponse, Response};
 use http::{HeaderMap, StatusCode, header};
 use serde_json::{Value, json};
 
-use crate::run::{self, Services, Storage};
+use crate::run::{
+    Services, Storage, {self},
+};
 use crate::server::extract::{AnyCaller, JsonBody, KnowledgeHeaders, PathIds, PrivateCaller, Query, RequestId};
 use crate::server::reply;
 use crate::util::failure::Failure;
-use crate::wire::{self, List, Paging};
+use crate::wire::{
+    List, Paging, {self},
+};
 
 pub async fn create(
     State(services): State<Arc<Services>>,

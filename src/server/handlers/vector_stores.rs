@@ -22,10 +22,8 @@ pub async fn list(
     PrivateCaller(caller): PrivateCaller,
 ) -> Result<Json<Value>, Failure> {
     caller.require_trusted(WHAT)?;
-    let allowed = tools
-        .library
-        .named()
-        .filter(|base| caller.key_settings().is_none_or(|key| key.allows_base(&base.settings.name)));
+    let allowed =
+        tools.library.named().filter(|base| caller.key_settings().is_none_or(|key| key.allows_base(&base.name)));
     Ok(Json(page_of(allowed.map(|base| describe(base)).collect(), false)))
 }
 
@@ -131,7 +129,7 @@ fn describe_file(base: &Base, status: &Status, file: &File) -> Value {
         json!({"code": code, "message": format!("{} was not read: {}.", file.path, unread.reason)})
     });
     json!({
-        "id": file_id(file.path), "object": "vector_store.file", "vector_store_id": base.settings.name,
+        "id": file_id(file.path), "object": "vector_store.file", "vector_store_id": base.name,
         "created_at": status.crawled_at().unwrap_or(0), "usage_bytes": file.indexed.map_or(0, |page| page.bytes),
         "status": state_of(file), "last_error": error, "attributes": facts,
     })
@@ -146,24 +144,24 @@ fn named(tools: &ToolRegistry, caller: &Caller, name: String) -> Result<Arc<Base
 
 fn describe(base: &Base) -> Value {
     let status = base.status();
-    let word = match (&status.fault, status.crawled_at()) {
+    let word = match (status.fault(), status.crawled_at()) {
         (Some(_), at) if at.is_none() || status.pages() == 0 => "failed",
         (_, Some(_)) => "completed",
         (_, None) => "in_progress",
     };
-    let waiting = if word == "in_progress" { status.pages_found.saturating_sub(status.pages()) } else { 0 };
+    let waiting = if word == "in_progress" { status.pages_found().saturating_sub(status.pages()) } else { 0 };
     let [done, failed, skipped] =
         ["completed", "failed", "cancelled"].map(|word| status.files().filter(|file| state_of(file) == word).count());
     json!({
-        "id": base.settings.name,
+        "id": base.name,
         "object": "vector_store",
-        "name": base.settings.name,
+        "name": base.name,
         "status": word,
         "created_at": status.crawled_at().unwrap_or(0),
         "last_active_at": status.crawled_at(),
         "usage_bytes": status.bytes(),
         "file_counts": {"in_progress": waiting, "completed": done, "failed": failed, "cancelled": skipped, "total": waiting + done + failed + skipped},
         "metadata": {}, "fx": {"unmatched_rules": status.unmatched_rules()},
-        "last_error": status.fault.as_ref().map(|fault| json!({"code": "server_error", "message": format!("The knowledge base could not be read: {fault}.")})),
+        "last_error": status.fault().map(|fault| json!({"code": "server_error", "message": format!("The knowledge base could not be read: {fault}.")})),
     })
 }

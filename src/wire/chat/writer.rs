@@ -9,7 +9,9 @@ use super::completion::{
     ChunkChoice, Completion, CompletionChoice, CompletionChunk, CompletionEvent, CompletionHead, CompletionUsage,
     Function, FunctionCall, Message, MessageDelta, UrlAnnotation, UrlCitation,
 };
-use super::request::{self, CompletionOptions};
+use super::request::{
+    CompletionOptions, {self},
+};
 use crate::agent::{Deferred, Event, Outcome, Phase, Replied, StopReason, Summary};
 use crate::knowledge::Binding;
 use crate::transcript::citations::Citation;

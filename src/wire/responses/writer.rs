@@ -6,7 +6,9 @@ use super::event::{Payload, ResponseEvent};
 use super::item::{ItemBody, ItemStatus};
 use super::output::Output;
 use super::records::OutputRecords;
-use super::request::{self, ResponseOptions};
+use super::request::{
+    ResponseOptions, {self},
+};
 use super::response::{IncompleteDetails, Response, ResponseStatus};
 use crate::agent::{Deferred, Event, Outcome, Phase, Recorder, Replied, Summary};
 use crate::knowledge::Binding;

@@ -12,9 +12,9 @@ use async_trait::async_trait;
 use url::Url;
 
 use self::walk::Root;
-use super::{Catalog, Listed, Read, Source, Version, is_same_site};
+use super::{Catalog, Listed, Read, Source, SourceSettings, Version, is_same_site};
 use crate::document::{Document, Raw};
-use crate::knowledge::{BaseSettings, path};
+use crate::knowledge::path;
 use crate::util::ids;
 use crate::util::isolate::Workers;
 
@@ -36,8 +36,8 @@ enum File {
 }
 
 impl Folder {
-    pub fn new(root: PathBuf, settings: &BaseSettings, workers: Workers) -> Self {
-        let address = settings.public_url.clone().or_else(|| Url::parse(&format!("kb://{}/", settings.name)).ok());
+    pub fn new(root: PathBuf, base_name: &str, settings: &SourceSettings, workers: Workers) -> Self {
+        let address = settings.public_url.clone().or_else(|| Url::parse(&format!("kb://{base_name}/")).ok());
         Self { root, address, workers }
     }
 }

@@ -7,10 +7,7 @@ use serde_json::{Value, json};
 
 use super::{SEARCH_TOOL, output, unreadable};
 use crate::agent::{Activity, MAX_RESULT_CHARS, Output, Tool, ToolError, ToolSpec, parse_arguments};
-use crate::knowledge::base::within_root;
-use crate::knowledge::manifest::Manifest;
-use crate::knowledge::sources::Catalog;
-use crate::knowledge::{Base, Location, path};
+use crate::knowledge::{Base, PageList, PagesUnder};
 use crate::transcript::Part;
 use crate::util::text;
 
@@ -55,48 +52,26 @@ impl Tool for ListTool {
 
     async fn call(&self, arguments: Value) -> Result<Output, ToolError> {
         let arguments: Arguments = parse_arguments(arguments)?;
-        let base = self.base.in_use();
-        // AEM lists its pages with their titles; the others must be read to be known.
-        let is_aem = matches!(base.settings.location, Location::Aem(_));
-        let status = if is_aem { base.status() } else { base.settle().await.map_err(unreadable)? };
-        let catalog = match base.catalog(base.shared.settings.refresh).await {
-            _ if !is_aem && status.crawled_at().is_some() => Arc::default(),
-            Err(fault) if status.pages() == 0 => return Err(unreadable(fault)),
-            catalog => catalog.unwrap_or_default(),
-        };
-        let shortfall = if is_aem {
-            catalog.incomplete.then(|| "Part of the site's list could not be read.".to_owned())
-        } else {
-            status.shortfall()
-        };
-        let listing =
-            base.shared.workers.in_thread(move || list(&catalog, &status.manifest, is_aem, &arguments)).await??;
+        let base = &self.base;
+        let pages = base.list().await.map_err(unreadable)?;
+        let shortfalls: Vec<_> = pages.shortfalls().map(Part::Note).collect();
+        let listing = base.workers.in_thread(move || list(&pages, &arguments)).await??;
         let next = matches!(listing, Part::Data(_))
             .then(|| Part::Note(format!("These are only titles. To answer a question, call {SEARCH_TOOL} with it.")));
-        Ok(output(&base, shortfall.map(Part::Note).into_iter().chain([listing]).chain(next).collect()))
+        Ok(output(base, shortfalls.into_iter().chain([listing]).chain(next).collect()))
     }
 }
 
-fn list(catalog: &Catalog, manifest: &Manifest, catalog_is_whole: bool, arguments: &Arguments) -> Result<Part, String> {
-    let mut pages: BTreeMap<&str, &str> =
-        catalog.pages.iter().map(|(path, listed)| (path.as_str(), listed.title.as_str())).collect();
-    let all_indexed = !catalog_is_whole || pages.is_empty();
-    for (path, indexed) in &manifest.pages {
-        if pages.get(path.as_str()).map_or(all_indexed, |title| title.is_empty()) {
-            pages.insert(path, if indexed.title == *path { "" } else { &indexed.title });
-        }
-    }
-    let prefix = within_root(arguments.prefix.as_deref().unwrap_or("/"), manifest)?;
+fn list(pages: &PageList, arguments: &Arguments) -> Result<Part, String> {
+    let PagesUnder { prefix, pages: mut found, total } = pages.under(arguments.prefix.as_deref().unwrap_or("/"))?;
     let query = arguments.query.as_deref().unwrap_or_default().to_lowercase();
-    let matches = |(path, title): &(&str, &str)| {
+    found.retain(|(path, title)| {
         let text = format!("{path} {title}").to_lowercase();
-        path::below(path, &prefix).is_some() && query.split_whitespace().all(|word| text.contains(word))
-    };
-    let everything = pages.len();
-    let mut found: Vec<_> = pages.into_iter().filter(matches).collect();
+        query.split_whitespace().all(|word| text.contains(word))
+    });
     if found.is_empty() {
         return Ok(Part::Note(format!(
-            "None of the {everything} pages matches by path or title. Call {SEARCH_TOOL} to search their text."
+            "None of the {total} pages matches by path or title. Call {SEARCH_TOOL} to search their text."
         )));
     }
 

@@ -6,26 +6,28 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::manifest::{FORMAT, Manifest};
+use crate::util::files;
 
 const LOCK: &str = "lock";
 const MANIFEST: &str = "pages.json";
 
-/// One base's folder, which no other process uses while this exists.
-pub struct Storage {
+/// One index's folder, which no other process uses while this exists.
+pub struct IndexFolder {
     folder: PathBuf,
     /// Its modification time is the base's last use.
     lock: File,
 }
 
-impl Storage {
-    pub fn claim(folder: &Path) -> io::Result<Self> {
-        crate::util::files::create_private_folder(folder)?;
+impl IndexFolder {
+    pub fn lock(folder: &Path) -> io::Result<Self> {
+        files::create_private_folder(folder)?;
         let lock = File::create(folder.join(LOCK))?;
         lock.try_lock()?;
         Ok(Self { folder: folder.to_owned(), lock })
     }
 
-    pub fn index_folder(&self) -> PathBuf {
+    /// Where tantivy keeps its files.
+    pub fn segments(&self) -> PathBuf {
         self.folder.join("index")
     }
 
@@ -40,15 +42,13 @@ impl Storage {
     }
 
     pub fn save(&self, manifest: &Manifest) -> io::Result<()> {
-        let draft = self.folder.join("pages.json.new");
-        serde_json::to_writer(io::BufWriter::new(File::create(&draft)?), manifest)?;
-        std::fs::rename(draft, self.folder.join(MANIFEST))
+        files::replace(&self.folder.join(MANIFEST), &mut &serde_json::to_vec(manifest)?[..], None)
     }
 
     pub fn clear(&self) -> io::Result<()> {
         let _ = std::fs::remove_file(self.folder.join(MANIFEST));
-        let _ = std::fs::remove_dir_all(self.index_folder());
-        std::fs::create_dir(self.index_folder())
+        let _ = std::fs::remove_dir_all(self.segments());
+        std::fs::create_dir(self.segments())
     }
 }
 

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
-use super::index::digest;
-use super::path;
-use super::sources::Version;
-use super::template::Template;
+use crate::knowledge::path;
+use crate::knowledge::sources::Version;
+use crate::knowledge::template::Template;
+use crate::util::ids::fingerprint;
 
 /// Raised when the same page would be indexed differently. An index of another format is rebuilt.
 pub const FORMAT: u32 = 3;
@@ -59,6 +59,13 @@ pub struct Unread {
 }
 
 impl Manifest {
+    /// A path prefix as a model wrote it, which may start with the site's own path, as a prefix of the pages' paths.
+    pub fn resolve_prefix(&self, written: &str) -> Result<String, String> {
+        let prefix = path::of_link(written).ok_or("the prefix leads out of the knowledge base")?;
+        let has_pages = || self.pages.range(prefix.clone()..).next().is_some_and(|(path, _)| path.starts_with(&prefix));
+        Ok(path::below(&prefix, &self.root_path).filter(|_| !has_pages()).unwrap_or(&prefix).to_owned())
+    }
+
     pub fn failures(&self) -> usize {
         self.unread.values().filter(|unread| unread.is_failure).count()
     }
@@ -72,7 +79,7 @@ impl Manifest {
         }
         let by_name: HashMap<_, _> = self.pages.iter().map(|(path, page)| (path::bare(path), page)).collect();
         let is_copy = |(path, page): &(&String, &Indexed)| page.is_copy(path::bare(path), &by_name).unwrap_or(false);
-        self.copies = self.pages.iter().filter(is_copy).map(|(path, _)| digest(path)).collect();
+        self.copies = self.pages.iter().filter(is_copy).map(|(path, _)| fingerprint(path)).collect();
     }
 }
 

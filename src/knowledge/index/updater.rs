@@ -2,22 +2,22 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use tantivy::IndexWriter;
+use tantivy::{IndexWriter, Term};
 
-use crate::knowledge::base::Opened;
-use crate::knowledge::index::Entries;
-use crate::knowledge::manifest::Manifest;
+use super::entries::Entries;
+use super::manifest::Manifest;
+use super::open::Index;
 
-/// Every method blocks, and its error completes "… could not be read: ".
+/// Every method blocks. Its error is a clause that completes "… could not be read: ".
 pub struct IndexUpdater {
-    pub opened: Arc<Opened>,
+    pub index: Arc<Index>,
     /// Opened on the first change, as it takes threads and memory.
     inner: Mutex<Option<IndexWriter>>,
 }
 
 impl IndexUpdater {
-    pub fn new(opened: Arc<Opened>) -> Self {
-        Self { opened, inner: Mutex::default() }
+    pub fn new(index: Arc<Index>) -> Self {
+        Self { index, inner: Mutex::default() }
     }
 
     /// With no entries, the page is removed.
@@ -25,9 +25,9 @@ impl IndexUpdater {
         let mut inner = self.inner.lock().unwrap_or_else(PoisonError::into_inner);
         let writer = match &mut *inner {
             Some(writer) => writer,
-            None => inner.insert(self.opened.index.writer().map_err(unwritable)?),
+            None => inner.insert(self.index.writer().map_err(unwritable)?),
         };
-        self.opened.index.remove(writer, path);
+        writer.delete_term(Term::from_field_text(self.index.fields.path, path));
         let mut entries = entries.into_iter().flat_map(|found| found.entries);
         entries.try_for_each(|entry| writer.add_document(entry).map(drop)).map_err(unwritable)
     }
@@ -37,8 +37,8 @@ impl IndexUpdater {
             let mut inner = self.inner.lock().unwrap_or_else(PoisonError::into_inner);
             inner.as_mut().map(IndexWriter::commit).transpose()?;
             inner.take_if(|_| is_last).map(IndexWriter::wait_merging_threads).transpose()?;
-            self.opened.index.reader.reload()?;
-            Ok(self.opened.storage.as_ref().map_or(Ok(()), |storage| storage.save(manifest))?)
+            self.index.reader.reload()?;
+            Ok(self.index.folder.as_ref().map_or(Ok(()), |folder| folder.save(manifest))?)
         };
         commit().map_err(unwritable)
     }

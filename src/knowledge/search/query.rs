@@ -1,15 +1,15 @@
-//! A search's text as weighted terms, with its language found and its misspellings mended.
+//! A search's text as weighted terms, with its language found and its misspellings corrected.
 
 use std::collections::BTreeMap;
 
+use tantivy::Term;
 use tantivy::collector::Count;
 use tantivy::query::{BooleanQuery, TermQuery};
 use tantivy::schema::IndexRecordOption;
-use tantivy::{Searcher, Term};
 
-use super::analysis::analyse;
-use super::index::{Fields, digest};
-use super::manifest::Manifest;
+use super::snapshot::Snapshot;
+use crate::knowledge::index::{Fields, analyse};
+use crate::util::ids::fingerprint;
 use crate::util::text::{
     Language, {self},
 };
@@ -38,19 +38,26 @@ pub struct Question {
     pub language: Option<Language>,
 }
 
-/// The words that a base has.
+/// The words that the indexes have.
 pub struct Vocabulary<'v> {
-    pub searcher: &'v Searcher,
-    pub fields: Fields,
-    pub manifest: &'v Manifest,
+    snapshots: &'v [Snapshot],
+    fields: Fields,
+    pages_by_language: BTreeMap<&'v str, usize>,
 }
 
-impl Vocabulary<'_> {
+impl<'v> Vocabulary<'v> {
+    pub fn new(snapshots: &'v [Snapshot], fields: Fields) -> Self {
+        let mut pages_by_language = BTreeMap::new();
+        for (code, pages) in snapshots.iter().flat_map(|snapshot| &snapshot.manifest.languages) {
+            *pages_by_language.entry(code.as_str()).or_default() += pages;
+        }
+        Self { snapshots, fields, pages_by_language }
+    }
+
     pub fn read(&self, query: &str) -> Question {
-        let mut languages: Vec<_> =
-            self.manifest.languages.keys().filter_map(|code| Language::from_tag(code)).collect();
+        let mut languages: Vec<_> = self.pages_by_language.keys().filter_map(|code| Language::from_tag(code)).collect();
         languages.sort_by_key(|language| {
-            std::cmp::Reverse((self.manifest.languages.get(language.code), *language == Language::ENGLISH))
+            std::cmp::Reverse((self.pages_by_language.get(language.code), *language == Language::ENGLISH))
         });
         let (mut terms, mut words) = (BTreeMap::new(), Vec::new());
         let mut add = |term: String, weight: f32| {
@@ -94,7 +101,8 @@ impl Vocabulary<'_> {
     }
 
     fn passages_with(&self, term: &str) -> u64 {
-        self.searcher.doc_freq(&Term::from_field_text(self.fields.passage_words, term)).unwrap_or(0)
+        let term = Term::from_field_text(self.fields.passage_words, term);
+        self.snapshots.iter().map(|snapshot| snapshot.searcher.doc_freq(&term).unwrap_or(0)).sum()
     }
 
     /// The one whose pages have the most of its words. `languages` has the base's main one first.
@@ -124,15 +132,17 @@ impl Vocabulary<'_> {
 
     fn share_of_pages(&self, word: &str, language: Language) -> f32 {
         let terms = [
-            Term::from_field_u64(self.fields.language, digest(language.code)),
+            Term::from_field_u64(self.fields.language, fingerprint(language.code)),
             Term::from_field_text(self.fields.page_words, &language.stem(word)),
         ];
         let both = terms.map(|term| Box::new(TermQuery::new(term, IndexRecordOption::Basic)) as _);
-        let pages = self.searcher.search(&BooleanQuery::intersection(both.into()), &Count).unwrap_or(0);
-        pages as f32 / self.manifest.languages.get(language.code).map_or(1.0, |all| *all as f32)
+        let query = BooleanQuery::intersection(both.into());
+        let pages: usize =
+            self.snapshots.iter().map(|snapshot| snapshot.searcher.search(&query, &Count).unwrap_or(0)).sum();
+        pages as f32 / self.pages_by_language.get(language.code).map_or(1.0, |all| *all as f32)
     }
 
-    /// The stem of the commonest word that is one slip of the fingers away.
+    /// The stem of the commonest word that is one typing mistake away.
     fn nearest(&self, word: &str, language: Language) -> Option<String> {
         let counted = typos(word).into_iter().map(|word| (self.passages_with(&language.stem(&word)), word));
         counted.filter(|(count, word)| *count > 0 && !is_minor(word)).max().map(|(_, word)| language.stem(&word))

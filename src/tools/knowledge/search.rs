@@ -52,7 +52,7 @@ impl Tool for SearchTool {
     async fn call(&self, arguments: Value) -> Result<Output, ToolError> {
         let Arguments { query, prefix, limit } = parse_arguments(arguments)?;
         let limit = limit.or(self.max_results).unwrap_or(6).min(self.max_results.unwrap_or(usize::MAX));
-        let base = self.base.in_use();
+        let base = &self.base;
         let (mut hits, mut status) = base.search(&query, prefix.as_deref(), limit).await.map_err(unreadable)?;
         // Models guess prefixes, and would take the empty result for an answer.
         let is_guess = hits.is_empty() && prefix.is_some_and(|prefix| !status.has_pages_under(&prefix));
@@ -74,6 +74,6 @@ impl Tool for SearchTool {
             ..Source::default()
         };
         let notes = status.shortfall().into_iter().chain(remark).map(Part::Note);
-        Ok(output(&base, notes.chain(hits.into_iter().map(source).map(Part::Source)).collect()))
+        Ok(output(base, notes.chain(hits.into_iter().map(source).map(Part::Source)).collect()))
     }
 }

@@ -1,0 +1,15 @@
+//! One source's full-text index, and the manifest of its pages. Both are caches, which a crawl can rebuild.
+
+mod analysis;
+mod entries;
+mod manifest;
+mod open;
+mod schema;
+pub mod storage;
+mod updater;
+
+pub use self::analysis::analyse;
+pub use self::manifest::{Indexed, Manifest, Unread};
+pub use self::open::Index;
+pub use self::schema::Fields;
+pub use self::updater::IndexUpdater;

@@ -1,0 +1,30 @@
+//! Where one source is, and which of its pages count.
+
+use std::path::PathBuf;
+
+use secrecy::SecretString;
+use url::Url;
+
+#[derive(Clone, Debug)]
+pub struct SourceSettings {
+    pub location: Location,
+    /// Sent to the site's own origin only.
+    pub token: Option<SecretString>,
+    /// Where readers find a folder's pages.
+    pub public_url: Option<Url>,
+    pub include: Vec<String>,
+    pub exclude: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Location {
+    Aem(Url),
+    Site(Url),
+    Folder(PathBuf),
+}
+
+impl SourceSettings {
+    pub fn new(location: Location) -> Self {
+        Self { location, token: None, public_url: None, include: Vec::new(), exclude: Vec::new() }
+    }
+}
