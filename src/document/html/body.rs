@@ -31,7 +31,7 @@ pub fn find(mut page: Element, claims: &Claims) -> Element {
     if is_listing || is_main(&main) && !is_article {
         return main;
     }
-    trim(&mut main, &measure, &core.path, Title::from(title.as_deref()), is_article);
+    trim(&mut main, &measure, &core.path, title.as_deref(), is_article);
     if is_article {
         furniture::remove_inserts(&mut main);
     }
@@ -63,34 +63,22 @@ fn declared_main(mut page: Element) -> Element {
     take(&mut page, &whole, &whole).unwrap_or(page)
 }
 
-/// Where the title is, from an element on the way to the core.
-#[derive(Clone, Copy)]
-enum Title<'p> {
-    /// These positions lead down to it.
-    Within(&'p [usize]),
-    Elsewhere,
-}
-
-impl<'p> From<Option<&'p [usize]>> for Title<'p> {
-    fn from(path: Option<&'p [usize]>) -> Self {
-        path.map_or(Self::Elsewhere, Self::Within)
-    }
-}
-
 /// Removes what stands beside the way to the core and does not belong with it.
-fn trim(parent: &mut Element, measure: &Measure, path: &[usize], title: Title, is_article: bool) {
+///
+/// `path` has the child positions that lead from `parent` down to the core, and `title` those to the title if it is inside.
+fn trim(parent: &mut Element, measure: &Measure, path: &[usize], title: Option<&[usize]>, is_article: bool) {
     let Some((&way, below)) = path.split_first() else { return };
     let (Some(Node::Element(kept)), Some(body)) = (parent.children.get(way), measure.children.get(way)) else { return };
     let (title_at, title_below) = match title {
-        Title::Within([at, rest @ ..]) => (Some(*at), Title::from((*at == way).then_some(rest))),
-        _ => (None, Title::Elsewhere),
+        Some([at, rest @ ..]) => (Some(*at), (*at == way).then_some(rest)),
+        _ => (None, None),
     };
     let belongs = |(at, (node, measure)): (usize, (&Node, &Measure))| match node {
         _ if at == way => true,
         Node::Text(_) => !is_article,
         Node::Element(element) => {
             // The first section holds the title, and the others follow it.
-            let is_next_section = matches!(title_below, Title::Within([_]))
+            let is_next_section = matches!(title_below, Some([_]))
                 && at > way
                 && (1..body.rank).contains(&measure.rank)
                 && measure.fields == 0

@@ -9,6 +9,7 @@ mod icons;
 mod markdown;
 mod math;
 mod measure;
+mod parser;
 mod streamed;
 mod tabs;
 #[cfg(test)]
@@ -27,7 +28,9 @@ use super::{Document, Obstacle};
 const LEAST_CONTENT_BYTES: usize = 600;
 
 pub fn read(html: &str, url: Option<&Url>) -> Document {
-    let (mut page, cut) = tree::parse(html);
+    let (parsed, cut) = parser::parse(html);
+    let mut page = Element::root_of(&parsed);
+    drop(parsed);
     let (mut document, base) = head::read(&page, url);
     let (redirect, is_article) = (head::Redirect::of(&page, html), head::says_article(&page, html));
     let has_scripts = page.find("script").is_some();

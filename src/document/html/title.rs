@@ -16,17 +16,16 @@ pub fn find(root: &Element, title: &str) -> Option<Vec<usize>> {
     best.map(|(_, path)| path)
 }
 
-type Fitness = (u8, usize);
+/// Whether a heading matches the title, and how high it ranks.
+type Fitness = (bool, usize);
 
 fn look_in(element: &Element, title: &[String], path: &mut Vec<usize>, best: &mut Option<(Fitness, Vec<usize>)>) {
     if let Some(level) = element.heading_level() {
         let (words, whole) = (letters(&element.text()), title.last().map_or("", String::as_str));
-        let likeness = match title.iter().position(|name| *name == words) {
-            Some(_) if level <= 2 || words.len() * 2 > whole.len() => 1,
-            _ => u8::from(!whole.is_empty() && words.starts_with(whole)),
-        };
-        if !words.is_empty() && best.as_ref().is_none_or(|(top, _)| (likeness, 6 - level) > *top) {
-            *best = Some(((likeness, 6 - level), path.clone()));
+        let matches = title.contains(&words) && (level <= 2 || words.len() * 2 > whole.len())
+            || !whole.is_empty() && words.starts_with(whole);
+        if !words.is_empty() && best.as_ref().is_none_or(|(top, _)| (matches, 6 - level) > *top) {
+            *best = Some(((matches, 6 - level), path.clone()));
         }
         return;
     }

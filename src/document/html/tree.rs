@@ -1,19 +1,12 @@
-//! HTML to a plain tree, within limits on depth, size and time.
+//! A page as a plain tree of elements and text, which the later steps prune and rearrange.
 
-use std::time::{Duration, Instant};
+use html5ever::LocalName;
+use scraper::{Html, StrTendril};
 
-use dom_query::{LocalName, NodeData, NodeRef};
-use html5ever::tendril::{StrTendril, TendrilSink};
+type ParsedNode<'t> = ego_tree::NodeRef<'t, scraper::Node>;
 
-/// Parsing is quadratic in depth. Browsers stop nesting here too.
-const MAX_PARSE_DEPTH: usize = 512;
 /// Deeper elements give only their text, which bounds every recursion over the tree.
 pub const MAX_TREE_DEPTH: usize = 150;
-const MAX_BYTES: usize = 8 << 20;
-const MAX_NODES: usize = 500_000;
-const COUNT_INTERVAL: Duration = Duration::from_millis(40);
-const MAX_TIME: Duration = Duration::from_secs(3);
-const PIECE_BYTES: usize = 4096;
 /// They hold nothing that a reader sees as text.
 const TEXTLESS: &[&str] =
     &["script", "style", "svg", "template", "iframe", "object", "canvas", "video", "audio", "select", "textarea"];
@@ -86,6 +79,10 @@ pub struct Element {
 }
 
 impl Element {
+    pub fn root_of(page: &Html) -> Self {
+        Self { children: children(page.tree.root(), 0), ..Self::default() }
+    }
+
     pub fn with_text(name: &str, text: &str) -> Self {
         let children = vec![Node::Text(text.into())];
         Self { name: name.into(), attributes: Vec::new(), children, is_inline: INLINE.contains(&name) }
@@ -182,91 +179,31 @@ impl Element {
     }
 }
 
-/// The tree, and whether a limit cut it short.
-pub fn parse(html: &str) -> (Element, bool) {
-    let mut options = html5ever::ParseOpts::default();
-    // So that `<noscript>` is read as markup: some forums put their whole text there.
-    options.tree_builder.scripting_enabled = false;
-    let mut parser = html5ever::parse_document(dom_query::Document::default(), options);
-    let (began, mut counted, mut rest) = (Instant::now(), Instant::now(), html);
-    while !rest.is_empty() {
-        let window = &rest[..rest.floor_char_boundary(PIECE_BYTES)];
-        let raw_text = first_raw_text(window);
-        let (piece, after) = rest.split_at(raw_text.map_or(window.len(), |(_, start)| start));
-        parser.process(piece.into());
-        rest = after;
-        let root = parser.tokenizer.sink.sink.root();
-        let open = std::iter::successors(Some(root), NodeRef::last_child).take(MAX_PARSE_DEPTH + 1);
-        let (depth, innermost) = open.enumerate().last().unwrap_or((0, root));
-        let too_deep = depth == MAX_PARSE_DEPTH;
-        // Scripts and styles are half of a typical page, and the tokenizer is slow on them.
-        if let Some((name, _)) = raw_text.filter(|(name, _)| innermost.has_name(name)) {
-            rest = &rest[raw_text_length(rest, name)..];
-        }
-        // Misnested tags make the parser clone them, so a few bytes can make many nodes.
-        let mut too_many = false;
-        if counted.elapsed() > COUNT_INTERVAL {
-            too_many = root.descendants_it().nth(MAX_NODES).is_some();
-            counted = Instant::now();
-        }
-        if too_deep || too_many || html.len() - rest.len() > MAX_BYTES || began.elapsed() > MAX_TIME {
-            break;
-        }
-    }
-    let document = parser.finish();
-    (Element { children: children(&document.root(), 0), ..Element::default() }, !rest.is_empty())
-}
-
-/// The first tag that may open a script or a style, and where its content starts.
-fn first_raw_text(window: &str) -> Option<(&'static str, usize)> {
-    memchr::memmem::find_iter(window.as_bytes(), b"<s").find_map(|at| {
-        let name = ["script", "style"].into_iter().find(|name| window[at + 1..].starts_with(name))?;
-        let end = at + window[at..].find('>')?;
-        (!window[..end].ends_with('/') && !window[at..end].contains("math/tex")).then_some((name, end + 1))
-    })
-}
-
-/// How much of its content can be skipped. After `<!--`, only the tokenizer knows where a script ends.
-fn raw_text_length(content: &str, name: &str) -> usize {
-    let is_stop = |at: &usize| {
-        let rest = &content.as_bytes()[at + 1..];
-        let closes = rest.first() == Some(&b'/')
-            && rest.get(1..=name.len()).is_some_and(|tag| tag.eq_ignore_ascii_case(name.as_bytes()));
-        closes || rest.starts_with(b"!--")
-    };
-    memchr::memchr_iter(b'<', content.as_bytes()).find(is_stop).unwrap_or(0)
-}
-
-fn children(parent: &NodeRef, depth: usize) -> Vec<Node> {
+fn children(parent: ParsedNode, depth: usize) -> Vec<Node> {
     if depth > MAX_TREE_DEPTH {
-        return vec![Node::Text(parent.text())];
+        return vec![Node::Text(text_of(parent))];
     }
-    let convert = |node: NodeRef| {
-        let mut converted = node.query(|node| match &node.data {
-            NodeData::Text { contents } => Some(Node::Text(contents.clone())),
-            NodeData::Comment { contents } if &**contents == END_OF_STAND_IN => {
-                Some(Node::Element(Element { name: END_OF_STAND_IN.into(), is_inline: true, ..Element::default() }))
-            }
-            NodeData::Element(element) => {
-                let attributes =
-                    element.attrs.iter().map(|attribute| (attribute.name.local.clone(), attribute.value.clone()));
-                Some(Node::Element(Element {
-                    name: element.name.local.clone(),
-                    attributes: attributes.collect(),
-                    ..Element::default()
-                }))
-            }
-            _ => None,
-        })??;
-        if let Node::Element(element) = &mut converted {
-            fill(element, &node, depth);
+    let convert = |node: ParsedNode| match node.value() {
+        scraper::Node::Text(text) => Some(Node::Text(text.text.clone())),
+        scraper::Node::Comment(comment) if &**comment == END_OF_STAND_IN => {
+            Some(Node::Element(Element { name: END_OF_STAND_IN.into(), is_inline: true, ..Element::default() }))
         }
-        Some(converted)
+        scraper::Node::Element(parsed) => {
+            let attributes = parsed.attrs.iter().map(|(name, value)| (name.local.clone(), value.clone())).collect();
+            let mut element = Element { name: parsed.name.local.clone(), attributes, ..Element::default() };
+            fill(&mut element, node, depth);
+            Some(Node::Element(element))
+        }
+        _ => None,
     };
-    parent.children_it(false).filter_map(convert).collect()
+    parent.children().filter_map(convert).collect()
 }
 
-fn fill(element: &mut Element, node: &NodeRef, depth: usize) {
+fn text_of(parent: ParsedNode) -> StrTendril {
+    parent.descendants().filter_map(|node| node.value().as_text()).map(|text| &**text).collect()
+}
+
+fn fill(element: &mut Element, node: ParsedNode, depth: usize) {
     if element.is("script") && element.attr("type").is_some_and(|kind| kind.starts_with("math/tex")) {
         element.name = "span".into();
     }
@@ -285,9 +222,12 @@ fn fill(element: &mut Element, node: &NodeRef, depth: usize) {
     element.is_inline = is_textless || INLINE.contains(&&*element.name);
     if element.is("svg") {
         // What can tell one icon from another.
-        for inner in node.descendants_it().take(6) {
-            let title = inner.has_name("title").then(|| ("title", inner.text()));
-            let shape = ["href", "d"].into_iter().filter_map(|name| Some((name, inner.attr(name)?)));
+        for inner in node.descendants().skip(1).take(6) {
+            let Some(part) = inner.value().as_element() else { continue };
+            let title = (part.name() == "title").then(|| ("title", text_of(inner)));
+            // The namespace is ignored, since `href` is often `xlink:href`.
+            let value_of = |name| part.attrs().find(|(key, _)| *key == name).map(|(_, value)| value.into());
+            let shape = ["href", "d"].into_iter().filter_map(|name| Some((name, value_of(name)?)));
             element.attributes.extend(shape.chain(title).map(|(name, value)| (name.into(), value)));
         }
     } else if !is_textless {
