@@ -32,3 +32,4 @@ mod support;
 mod terminal;
 mod upstream;
 mod window;
+mod wire;

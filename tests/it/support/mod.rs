@@ -1,6 +1,7 @@
 mod base;
 mod model;
 mod proxy;
+mod redact;
 mod stream;
 mod world;
 
@@ -9,6 +10,7 @@ use std::time::Duration;
 pub use base::serve_folder;
 pub use model::*;
 pub use proxy::{KEY, Proxy, Reply};
+pub use redact::redact;
 pub use serde_json::{Value, json};
 pub use stream::{Events, check_stream};
 pub use world::{Page, World};

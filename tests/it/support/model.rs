@@ -41,7 +41,7 @@ pub fn say(answer: &str) -> Step {
 }
 
 pub fn tool_call(name: &str, arguments: Value) -> Frame {
-    let id = format!("call_{:x}", rand::random::<u64>());
+    let id = format!("call_{:032x}", rand::random::<u128>());
     delta(json!({"tool_calls": [{"id": id, "function": {"name": name, "arguments": arguments.to_string()}}]}))
 }
 
