@@ -93,6 +93,9 @@ async fn ctrl_c_stops_the_turn_and_its_processes_and_keeps_the_session() {
     terminal.shows("Still here.").await;
     assert_has!(user.world.last_request(), "During a command.", "part of its effect", "half", "At a question.");
     assert!(!user.has("b"));
+    // If the agent were only killed, its background command would outlive the test.
+    terminal.enter("/exit").await;
+    assert!(terminal.agent.wait().await.unwrap().success());
 }
 
 #[tokio::test]
