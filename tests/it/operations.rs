@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use tokio::sync::Notify;
 
-use crate::assert_has;
 use crate::support::*;
+use crate::{assert_has, assert_lacks};
 
 #[tokio::test]
 async fn a_run_holds_its_place_until_its_stream_ends() {
@@ -79,4 +79,20 @@ async fn the_server_can_be_embedded() {
     let mut answer = Value::Null;
     server.run(async { answer = Reply::of(request.json(&json!({"model": "m", "input": "?"}))).await.ok() }).await;
     assert_eq!(answer["output_text"], "Six.");
+}
+
+#[tokio::test]
+async fn the_log_holds_no_token_question_or_query() {
+    let (world, proxy) = start([]).await;
+    world.script([search("herons"), fetch(&world.at("/tides")), say(".")]);
+    proxy.ask(json!({})).await;
+    eventually(async || proxy.log().contains("end_turn")).await;
+    assert_lacks!(proxy.log(), KEY, "herons", "high water");
+}
+
+#[tokio::test]
+async fn a_request_can_ask_for_its_steps_to_be_logged() {
+    let (_world, proxy) = start([search("herons"), say(".")]).await;
+    proxy.ask(json!({"include": ["fx.debug"]})).await;
+    assert_has!(proxy.log(), "herons", "model call");
 }
