@@ -61,17 +61,31 @@ async fn a_wikis_queries_are_pages_and_a_calendars_come_to_an_end() {
     assert_has!(proxy.tool_result(&world, "knowledgebase_get", json!({"path": "/wiki?id=w7"})).await, "heron7");
 }
 
-#[tokio::test]
-async fn a_site_that_needs_scripts_is_read_from_its_markdown_or_says_why_not() {
+async fn site_that_needs_scripts() -> World {
     let world = World::start().await;
     world.serve("/docs/", Page::html("<div id=app>Loading…</div><script src=a.js></script>"));
+    world
+}
+
+#[tokio::test]
+async fn a_site_that_needs_scripts_says_so() {
+    let world = site_that_needs_scripts().await;
     let proxy = crawl(&world, "/docs/").await;
     assert_has!(proxy.base().await["last_error"], "needs JavaScript");
     assert_has!(proxy.files("failed").await, "needs JavaScript");
+}
 
+#[tokio::test]
+async fn a_page_that_needs_scripts_is_read_from_its_markdown() {
+    let world = site_that_needs_scripts().await;
     world.serve("/docs/index.md", Page::markdown("# Home\n\nHerons."));
     assert_eq!(crawl(&world, "/docs/").await.find("heron").await, ["/"]);
+}
 
+#[tokio::test]
+async fn a_docsify_site_is_read_from_its_readme_and_sidebar() {
+    let world = site_that_needs_scripts().await;
+    world.serve("/docs/index.md", Page::markdown("# Home\n\nHerons."));
     world.serve("/docs/README.md", Page::markdown("# Home\n\nHerons."));
     world.serve("/docs/_sidebar.md", Page::markdown("- [Home](/)\n- [Keys](/guide/keys)"));
     world.serve("/docs/guide/keys.md", Page::markdown("# Keys\n\nSee [the rest](faq.md)."));
@@ -116,31 +130,55 @@ async fn what_every_page_repeats_around_its_text_is_indexed_once() {
 }
 
 #[tokio::test]
-async fn an_aem_page_holds_its_fragments_and_follows_their_changes() {
+async fn a_docs_site_is_the_union_of_its_lists_and_links_within_its_bounds() {
     let world = World::start().await;
-    let serve = |path: &str, text: &str| {
-        world.serve(
-            &format!("/main--docs--acme{path}"),
-            Page::markdown(text).header("etag", &format!("\"{}\"", text.len())),
-        )
+    let page = |word: &str, more: &str| {
+        Page::html(article(
+            word,
+            &format!("<h2 id=own>Part</h2><p>The {word} walrus is described at some length here.</p><nav>{more}</nav>"),
+        ))
     };
-    serve("/sitemap.xml", "<urlset><url><loc>https://undefined/a</loc></url></urlset>");
-    serve("/sitemap-index.xml", "<sitemapindex><sitemap><loc>https://undefined/fr.xml</loc></sitemap></sitemapindex>");
-    serve("/fr.xml", "<urlset><url><loc>https://undefined/b</loc></url></urlset>");
-    serve(
-        "/a.md",
-        "# A\n\n+----------+\n| Fragment |\n+----------+\n| /parts/x |\n+----------+\n\n<https://other.test/fragments/y>",
+    let start = world.serve("/docs", Page::redirect("/docs/v2/index.html"));
+    world.serve("/robots.txt", Page::new("text/plain", "User-agent: *\nDisallow: /docs/v2/secret"));
+    world.serve("/docs/v2/index.html", page("home", "<a href=linked.html>a</a><a href=secret>b</a><a href=../v1/>c</a><a href=drafts/x>d</a><a href=a.zip>e</a>"));
+    world.serve_in_turn(
+        "/docs/v2/linked.html",
+        [Page::html("").status(429).header("retry-after", "1"), page("linked", "")],
     );
-    serve("/b.md", "# B\n\n**Price:**&#x31;5 &amp; more");
-    serve("/parts/x.md", "Refunds take nine days.\n\n[again](/fragments/y)");
-    serve("/fragments/y.md", "Ask Anna.\n\n[again](/fragments/y)");
-    let settings = [("FX_CONFIG", "[knowledge.default]\norg = 'acme'\nrepo = 'docs'")];
-    let proxy = Proxy::start(&world, &settings).await;
-    assert_has!(proxy.hits("refund").await, "nine days.\\n\\nAsk Anna.", world.at("/main--docs--acme/a#a"));
-    assert_has!(proxy.hits("price").await, "**15 & more");
-    let elsewhere = proxy.tool_result(&world, "knowledgebase_get", json!({"path": "https://other.test/a"})).await;
-    assert_has!(elsewhere, "another site's");
+    world.serve(
+        "/sitemap.xml",
+        Page::new(
+            "text/xml",
+            format!("<urlset><url><loc>{}</loc></url></urlset>", world.serve("/docs/v2/mapped", page("mapped", ""))),
+        ),
+    );
+    world.serve("/docs/v2/llms.txt", Page::markdown("# Docs\n- [Listed](listed.md)"));
+    world.serve("/docs/v2/listed.md", Page::markdown("# Listed\n\nThe listed walrus."));
+    let proxy =
+        Proxy::start(&world, &[("FX_CONFIG", &format!("[knowledge.default]\nurl = '{start}'\nexclude = ['drafts/']"))])
+            .await;
 
-    serve("/fragments/y.md", "Ask Bob.");
-    assert_has!(proxy.restart(&world, &settings).await.hits("refund").await, "Ask Bob.");
+    eventually(async || proxy.get("/v1/vector_stores/default").await.ok()["status"] == "completed").await;
+    let found = proxy.post("/v1/vector_stores/default/search", json!({"query": "walruses"})).await.ok();
+    let mut paths = pluck(all(&found["data"]), "/filename");
+    paths.sort_by_key(Value::to_string);
+    assert_eq!(paths, ["/index.html", "/linked.html", "/listed.md", "/mapped"]);
+    assert_has!(found, world.at("/docs/v2/mapped#own"));
+    assert!(
+        ["/docs/v2/secret", "/docs/v1", "/docs/v2/drafts", "/docs/v2/a.zip"]
+            .iter()
+            .all(|path| world.hits(path).is_empty())
+    );
+}
+
+#[tokio::test]
+async fn an_included_section_is_reached_through_a_start_page_that_is_not() {
+    let world = World::start().await;
+    let start = world.serve("/docs", Page::html(article("Home", "<p>A walrus: <a href=/docs/guide/keys>keys</a>")));
+    world.serve("/docs/guide/keys", Page::html(article("Keys", "<p>Another walrus.")));
+    let proxy =
+        Proxy::start(&world, &[("FX_CONFIG", &format!("[knowledge.default]\nurl = '{start}'\ninclude = ['guide']"))])
+            .await;
+    let found = proxy.post("/v1/vector_stores/default/search", json!({"query": "walrus"})).await.ok();
+    assert_eq!(pluck(all(&found["data"]), "/filename"), ["/guide/keys"]);
 }

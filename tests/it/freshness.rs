@@ -20,7 +20,7 @@ fn costing(euros: u32) -> Page {
 }
 
 #[tokio::test]
-async fn the_first_search_after_a_quiet_spell_or_a_restart_is_fresh() {
+async fn the_first_search_after_a_quiet_spell_is_fresh() {
     let world = World::start().await;
     let site = fares(&world, costing(10));
     let proxy = Proxy::start(&world, &[("FX_KB", &site), ("FX_KB_REFRESH_SECONDS", "1")]).await;
@@ -28,28 +28,41 @@ async fn the_first_search_after_a_quiet_spell_or_a_restart_is_fresh() {
     world.serve_in_turn("/site/fares", [Page::html("").status(429).header("retry-after", "1"), costing(20)]);
     tokio::time::sleep(Duration::from_millis(1100)).await;
     assert_has!(found(&proxy, "default", "fare").await, "20 euros");
+}
 
+#[tokio::test]
+async fn the_first_search_after_a_restart_is_fresh() {
+    let world = World::start().await;
+    let site = fares(&world, costing(10));
+    let proxy = Proxy::start(&world, &[("FX_KB", &site)]).await;
+    assert_has!(found(&proxy, "default", "fare").await, "10 euros");
     fares(&world, costing(30));
     let proxy = proxy.restart(&world, &[("FX_KB", &site)]).await;
     assert_has!(found(&proxy, "default", "fare").await, "30 euros");
 }
 
 #[tokio::test]
-async fn a_closed_page_leaves_the_index_and_a_closed_site_says_how_old_it_is() {
+async fn a_site_that_closes_is_still_searched_and_says_how_old_it_is() {
     let world = World::start().await;
     let site = fares(&world, costing(10));
-    let mut proxy = Proxy::start(&world, &[("FX_KB", &site)]).await;
+    let proxy = Proxy::start(&world, &[("FX_KB", &site)]).await;
     assert_has!(found(&proxy, "default", "fare").await, "10 euros");
-
     for path in ["/site/", "/site/fares"] {
         world.serve(path, Page::html("No").status(401));
     }
-    proxy = proxy.restart(&world, &[("FX_KB", &site)]).await;
+    let proxy = proxy.restart(&world, &[("FX_KB", &site)]).await;
     let result = proxy.tool_result(&world, "knowledgebase_search", json!({"query": "fare"})).await;
     assert_has!(result, "10 euros", "seconds old");
+}
 
+#[tokio::test]
+async fn a_page_that_closes_leaves_the_index() {
+    let world = World::start().await;
+    let site = fares(&world, costing(10));
+    let proxy = Proxy::start(&world, &[("FX_KB", &site)]).await;
+    assert_has!(found(&proxy, "default", "fare").await, "10 euros");
     fares(&world, Page::html("No").status(403));
-    proxy = proxy.restart(&world, &[("FX_KB", &site)]).await;
+    let proxy = proxy.restart(&world, &[("FX_KB", &site)]).await;
     assert_lacks!(found(&proxy, "default", "fare").await, "euros");
 }
 
@@ -70,8 +83,8 @@ async fn bases_with_one_url_and_two_tokens_share_no_page() {
     }
 }
 
-#[tokio::test]
-async fn rules_and_a_folders_own_gitignore_keep_pages_out_and_an_idle_rule_is_reported() {
+/// Of four pages, two are excluded by rules and one by a `.gitignore`. The rule `/secrets` matches nothing.
+async fn serve_folder_with_rules() -> (World, Proxy) {
     let (world, folder) = (World::start().await, Arc::new(tempfile::tempdir().unwrap()));
     let pages = ["birds.md", "Drafts/a.md", "team/internal/b.md", "team/local.md"].map(|name| (name, "A heron."));
     for (name, text) in pages.into_iter().chain([("team/.gitignore", "local.md\r\n"), ("../.gitignore", "*")]) {
@@ -81,13 +94,24 @@ async fn rules_and_a_folders_own_gitignore_keep_pages_out_and_an_idle_rule_is_re
     }
     let config = "[knowledge.default]\npath = 'docs'\nexclude = ['/drafts', '**/internal', '/secrets']";
     let proxy = Proxy::start_in(folder, &world, &[("FX_CONFIG", config)]).await;
+    (world, proxy)
+}
+
+#[tokio::test]
+async fn rules_and_a_folders_own_gitignore_keep_pages_out() {
+    let (world, proxy) = serve_folder_with_rules().await;
     assert_eq!(pluck(all(&found(&proxy, "default", "heron").await), "/filename"), ["/birds.md"]);
     for path in ["/Drafts/a.md", "/team/local.md"] {
         assert_lacks!(proxy.tool_result(&world, "knowledgebase_get", json!({"path": path})).await, "heron");
     }
-    let reported = proxy.get("/v1/vector_stores/default").await.ok()["fx"]["unmatched_rules"].take();
+}
+
+#[tokio::test]
+async fn a_rule_that_matches_nothing_is_reported() {
+    let (_world, proxy) = serve_folder_with_rules().await;
+    let reported = proxy.base().await["fx"]["unmatched_rules"].take();
     assert_eq!(reported, json!(["exclude \"/secrets\""]));
-    assert_has!(proxy.log(), "/secrets");
+    eventually(async || proxy.log().contains("/secrets")).await;
 }
 
 #[tokio::test]

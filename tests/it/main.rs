@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod access;
+mod aem;
 mod answers;
 mod chat;
 mod citations;
@@ -16,7 +17,6 @@ mod finding;
 mod folders;
 mod freshness;
 mod keys;
-mod knowledge;
 mod leaks;
 mod mcp;
 mod operations;
