@@ -13,28 +13,48 @@ async fn stream(proxy: &Proxy) -> (Vec<Value>, String) {
     (text.lines().filter_map(|line| serde_json::from_str(line.strip_prefix("data: ")?).ok()).collect(), text)
 }
 
-#[tokio::test]
-async fn an_answer_is_cited_at_the_right_place_with_and_without_commentary() {
-    let script = [
-        Step::Stream(vec![text("Hm é."), tool_call("web_search", json!({"query": "a"})), finish("stop")]),
-        say("Six [S1]."),
-    ];
-    let (world, proxy) = start(script.clone()).await;
-    let whole =
-        proxy.post(PATH, json!({"messages": [{"role": "user", "content": "?"}], "n": 1, "stop": "END"})).await.ok();
-    let (message, answer) = (&whole["choices"][0]["message"], format!("Six ([127.0.0.1]({})).", world.at("/tides")));
-    assert_eq!(
-        (&message["content"], &message["annotations"][0]["url_citation"]["start_index"]),
-        (&json!(answer), &json!(4))
-    );
-    assert_eq!((&whole["usage"]["total_tokens"], &world.last_request()["stop"]), (&json!(220), &json!(["END"])));
+/// The model comments, searches and cites the hit. The text is its answer as a client gets it.
+async fn start_with_commentary() -> (World, Proxy, String) {
+    let searching = Step::Stream(vec![text("Hm é."), tool_call("web_search", json!({"query": "a"})), finish("stop")]);
+    let (world, proxy) = start([searching, say("Six [S1].")]).await;
+    let answer = format!("Six ([127.0.0.1]({})).", world.at("/tides"));
+    (world, proxy, answer)
+}
 
-    world.script(script);
-    let (chunks, text) = stream(&proxy).await;
+#[tokio::test]
+async fn a_completion_is_the_cited_answer_without_commentary() {
+    let (_world, proxy, answer) = start_with_commentary().await;
+    let whole = proxy.post(PATH, json!({"messages": [{"role": "user", "content": "?"}]})).await.ok();
+    let message = &whole["choices"][0]["message"];
+    assert_eq!(message["content"], answer);
+    assert_eq!(message["annotations"][0]["url_citation"]["start_index"], 4);
+}
+
+#[tokio::test]
+async fn a_streamed_citation_counts_the_commentary_before_it() {
+    let (_world, proxy, answer) = start_with_commentary().await;
+    let (chunks, _) = stream(&proxy).await;
     let content: String = pluck(&chunks, "/choices/0/delta/content").iter().filter_map(Value::as_str).collect();
     assert_eq!(content, format!("Hm é.\n\n{answer}"));
     assert!(pluck(&chunks, "/choices/0/delta/annotations/0/url_citation/start_index").contains(&json!(11)));
-    assert!(chunks.last().unwrap()["usage"] == whole["usage"] && text.ends_with("[DONE]\n\n"));
+}
+
+#[tokio::test]
+async fn a_stream_ends_with_the_usage_of_all_steps_as_a_completion_gives_it() {
+    let (world, proxy) = start([search("a"), say(".")]).await;
+    let whole = proxy.post(PATH, json!({"messages": [{"role": "user", "content": "?"}]})).await.ok();
+    assert_eq!(whole["usage"]["total_tokens"], 220);
+    world.script([search("a"), say(".")]);
+    let (chunks, text) = stream(&proxy).await;
+    assert_eq!(chunks.last().unwrap()["usage"], whole["usage"]);
+    assert!(text.ends_with("[DONE]\n\n"), "{text}");
+}
+
+#[tokio::test]
+async fn a_stop_sequence_reaches_the_model_as_a_list() {
+    let (world, proxy) = start([search("a"), say(".")]).await;
+    proxy.post(PATH, json!({"messages": [{"role": "user", "content": "?"}], "n": 1, "stop": "END"})).await.ok();
+    assert_eq!(world.last_request()["stop"], json!(["END"]));
 }
 
 #[tokio::test]
@@ -52,6 +72,12 @@ async fn a_clients_tool_makes_the_round_trip() {
     let result = json!({"role": "tool", "tool_call_id": choice["message"]["tool_calls"][0]["id"], "content": "rain"});
     proxy.post(PATH, json!({"messages": [user, choice["message"], result], "tools": tools})).await.ok();
     assert_eq!(world.results(), ["rain"]);
+}
+
+#[tokio::test]
+async fn more_than_one_choice_is_refused() {
+    let (_world, proxy) = start([]).await;
+    let user = json!({"role": "user", "content": "?"});
     assert_eq!(proxy.post(PATH, json!({"messages": [user], "n": 2})).await.error(400)["param"], "n");
 }
 

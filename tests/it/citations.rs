@@ -1,8 +1,10 @@
+//! Markers such as `[S1]` become links, with the evidence for each claim.
+
 use crate::support::*;
 use crate::{assert_has, assert_lacks};
 
-#[tokio::test]
-async fn a_citation_spans_its_link_and_carries_its_evidence() {
+/// The URL of a page, and a Response that cites it for one claim that it supports and one that it does not.
+async fn cite_two_claims() -> (String, Value) {
     let (world, proxy) = start([]).await;
     let url = world.at("/tides");
     world.script([
@@ -10,7 +12,12 @@ async fn a_citation_spans_its_link_and_carries_its_evidence() {
         fetch(&url),
         say("🌊 High water is at 6:42 [S1]. The ferry carries 450 cars【s1】[S7]."),
     ]);
-    let response = proxy.stream(json!({})).await;
+    (url, proxy.stream(json!({})).await)
+}
+
+#[tokio::test]
+async fn a_marker_becomes_a_link_that_its_annotation_spans() {
+    let (url, response) = cite_two_claims().await;
     let link = format!("([127.0.0.1]({url}))");
     assert_eq!(response["output_text"], format!("🌊 High water is at 6:42 {link}. The ferry carries 450 cars {link}."));
     let note = &response["output"][2]["content"][0]["annotations"][0];
@@ -18,7 +25,11 @@ async fn a_citation_spans_its_link_and_carries_its_evidence() {
         note,
         &json!({"type": "url_citation", "url": url, "title": "Tides", "start_index": 24, "end_index": 24 + link.len()})
     );
+}
 
+#[tokio::test]
+async fn a_citation_carries_its_claim_quote_and_verdict() {
+    let (_, response) = cite_two_claims().await;
     let evidence = all(&response["fx"]["citations"]);
     assert_eq!(pluck(evidence, "/quote"), ["High water at Oban is at 06:42 on Friday.", "The ferry carries 120 cars."]);
     assert_eq!(pluck(evidence, "/unmatched_numbers"), [json!([]), json!(["450"])]);

@@ -1,4 +1,4 @@
-//! Clients' own tools, and JSON answers.
+//! Clients' own tools, beside ours.
 
 use crate::support::*;
 use crate::{assert_has, assert_lacks};
@@ -107,42 +107,4 @@ async fn our_tools_come_as_the_operator_set_them() {
         proxy.ask(json!({"tools": tools})).await;
         assert_eq!(world.offered().len(), count, "{setting}");
     }
-}
-
-fn format(schema: Value) -> Value {
-    json!({"text": {"format": {"type": "json_schema", "name": "t", "strict": true, "schema": schema}}})
-}
-
-#[tokio::test]
-async fn a_json_answer_is_researched_and_held_back_until_it_fits() {
-    let (world, proxy) =
-        start([search("a"), say("At six [S1]."), say(r#"{"time": 6}"#), say("```json\n{\"time\": \"6 [S1]\"}\n```")])
-            .await;
-    let body = format(json!({"properties": {"time": {"type": "string"}}}));
-    let response = proxy.stream(body.clone()).await;
-    assert_eq!(pluck(items(&response, "message"), "/content/0/text"), [r#"{"time":"6"}"#]);
-    assert_eq!(
-        pluck(&world.model_requests(), "/response_format/type"),
-        [Value::Null, Value::Null, json!("json_schema"), json!("json_schema")]
-    );
-
-    world.script([say(r#"{"time": 6}"#)]);
-    let failed = proxy.stream(body).await;
-    assert_eq!((&failed["status"], &failed["output"]), (&json!("failed"), &json!([])));
-}
-
-#[tokio::test]
-async fn a_schema_can_neither_fetch_nor_spin() {
-    let (world, proxy) = start([say("{}")]).await;
-    for target in [world.serve("/schema", Page::json(json!({}))), "file:///etc/hostname".into()] {
-        proxy.create(format(json!({"$ref": target}))).await.error(400);
-    }
-    assert!(world.hits("/schema").is_empty());
-
-    let doubling =
-        |level: u32| (level.to_string(), json!({"allOf": vec![json!({"$ref": format!("#/$defs/{}", level + 1)}); 2]}));
-    let levels: serde_json::Map<_, _> =
-        (0..60).map(doubling).chain([("60".to_owned(), json!({"required": ["a"]}))]).collect();
-    let reply = proxy.create(format(json!({"$ref": "#/$defs/0", "$defs": levels}))).await;
-    assert!(matches!(reply.status, 400 | 502), "{}", reply.body);
 }

@@ -1,3 +1,5 @@
+//! The subcommands of `fx-proxy`.
+
 use crate::support::*;
 use crate::{assert_has, assert_lacks};
 
@@ -21,39 +23,71 @@ async fn ask_prints_the_answer_alone_and_no_control_codes() {
         Step::Stream(vec![text("Looking."), tool_call("web_search", json!({"query": "tides"})), finish("stop")]),
         say("Six\u{1b}[2J."),
     ]);
-    let output = run(&world, &[("AI_GATEWAY_API_KEY", "operators")], &["ask", "When", "is it?"]).await;
+    let output = run(&world, &[], &["ask", "When", "is it?"]).await;
     assert_eq!((output.stdout.as_str(), output.stderr.as_str()), ("Six[2J.\n", "Searching: tides\n"));
+}
+
+#[tokio::test]
+async fn ask_spends_the_operators_key() {
+    let world = World::start().await;
+    world.script([say(".")]);
+    run(&world, &[("AI_GATEWAY_API_KEY", "operators")], &["ask", "?"]).await;
     assert_eq!(world.hits("/v1/chat")[0].headers["authorization"], "Bearer operators");
-    assert_eq!(
-        serde_json::from_str::<Value>(&run(&world, &[], &["ask", "--json", "?"]).await.stdout).unwrap()["status"],
-        "completed"
-    );
+}
+
+#[tokio::test]
+async fn ask_with_json_prints_the_response() {
+    let world = World::start().await;
+    world.script([say("Six\u{1b}[2J.")]);
+    let printed = run(&world, &[], &["ask", "--json", "?"]).await.stdout;
+    assert_eq!(serde_json::from_str::<Value>(&printed).unwrap()["status"], "completed");
+}
+
+const DOCS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs");
+const NO_UPSTREAM: [(&str, &str); 2] = [("FX_GATEWAY_BASE_URL", ""), ("DEFAULT_MODEL", "")];
+
+#[tokio::test]
+async fn with_no_key_ask_names_the_model_that_needs_none() {
+    let refused = run(&World::start().await, &NO_UPSTREAM, &["ask", "?"]).await;
+    assert!(!refused.succeeded);
+    assert_has!(refused.stderr, "fx/extractive");
 }
 
 #[tokio::test]
 async fn with_no_key_the_docs_still_answer() {
-    let (world, no_upstream) = (World::start().await, [("FX_GATEWAY_BASE_URL", ""), ("DEFAULT_MODEL", "")]);
-    let refused = run(&world, &no_upstream, &["ask", "?"]).await;
-    assert!(!refused.succeeded && refused.stderr.contains("fx/extractive"));
-    let docs = concat!(env!("CARGO_MANIFEST_DIR"), "/docs");
-    let answered =
-        run(&world, &no_upstream, &["ask", "--model", "fx/extractive", "--kb", docs, "How do I use Ollama?"]).await;
-    assert_has!(answered.stdout, "11434", "kb://default/models.md#");
-    assert_has!(run(&world, &[], &["kb", "index", docs]).await.stdout, "pages are indexed");
-    assert_has!(
-        run(&world, &[], &["kb", "search", "--kb", docs, "--limit", "1", "Ollama"]).await.stdout,
-        "kb://default/"
-    );
+    let arguments = ["ask", "--model", "fx/extractive", "--kb", DOCS, "How do I use Ollama?"];
+    assert_has!(run(&World::start().await, &NO_UPSTREAM, &arguments).await.stdout, "11434", "kb://default/models.md#");
 }
 
 #[tokio::test]
-async fn read_and_search_print_what_the_tools_see() {
+async fn kb_index_counts_the_pages() {
+    assert_has!(run(&World::start().await, &[], &["kb", "index", DOCS]).await.stdout, "pages are indexed");
+}
+
+#[tokio::test]
+async fn kb_search_prints_where_a_passage_is() {
+    let arguments = ["kb", "search", "--kb", DOCS, "--limit", "1", "Ollama"];
+    assert_has!(run(&World::start().await, &[], &arguments).await.stdout, "kb://default/");
+}
+
+#[tokio::test]
+async fn read_prints_a_page_as_the_model_sees_it() {
     let world = World::start().await;
     assert_eq!(
         run(&world, &[], &["read", &world.at("/tides")]).await.stdout,
         "# Tides\n\nHigh water at Oban is at 06:42 on Friday.\n\nThe ferry carries 120 cars.\n"
     );
+}
+
+#[tokio::test]
+async fn search_prints_the_hits() {
+    let world = World::start().await;
     assert_has!(run(&world, &[], &["search", "tides"]).await.stdout, world.at("/tides"), "tide table");
+}
+
+#[tokio::test]
+async fn read_fails_on_a_missing_file() {
+    let world = World::start().await;
     assert!(!run(&world, &[], &["read", "absent.html"]).await.succeeded);
 }
 
@@ -68,10 +102,15 @@ async fn a_new_key_works_from_its_hashed_entry() {
 }
 
 #[tokio::test]
-async fn the_doctor_says_how_to_mend_what_fails() {
+async fn the_doctor_passes_a_setup_that_works() {
     let world = World::start().await;
     world.script([search("berths")]);
     assert!(run(&world, &[], &["doctor"]).await.succeeded);
+}
+
+#[tokio::test]
+async fn the_doctor_says_how_to_mend_what_fails() {
+    let world = World::start().await;
     world.serve("/search", Page::html("").status(403));
     let output = run(&world, &[("AI_GATEWAY_API_KEY", "rejected")], &["doctor"]).await;
     assert!(!output.succeeded);
@@ -109,9 +148,9 @@ async fn ask_gives_the_verdict_on_each_citation() {
 
 #[tokio::test]
 async fn quotes_are_supported_by_what_they_quote() {
-    let (world, docs) = (World::start().await, concat!(env!("CARGO_MANIFEST_DIR"), "/docs"));
+    let world = World::start().await;
     for question in ["How do I use Ollama?", "What are the limits?", "Who pays?", "Run it in Docker", "LangChain"] {
-        let output = run(&world, &[], &["ask", "--json", "--model", "fx/extractive", "--kb", docs, question]).await;
+        let output = run(&world, &[], &["ask", "--json", "--model", "fx/extractive", "--kb", DOCS, question]).await;
         let citations = serde_json::from_str::<Value>(&output.stdout).unwrap()["fx"]["citations"].take();
         assert!(!all(&citations).is_empty(), "{question}");
         assert!(all(&citations).iter().all(|cited| cited["support"] == "supported"), "{citations:#}");

@@ -60,35 +60,65 @@ impl Tool for Note {
 }
 
 #[tokio::test]
-async fn an_agent_uses_its_own_model_tool_approval_and_observer() {
+async fn an_agent_answers_with_its_own_model_instructions_and_tool() {
+    let answer = trusting_agent().instructions("Rule").ask(r#"{"n": 1}"#, |_| {}).await.unwrap();
+    assert_eq!((&*answer.text, answer.is_complete), ("Rule|noted 1", true));
+    assert_eq!((answer.input_tokens, answer.output_tokens), (20, 2));
+}
+
+#[tokio::test]
+async fn approval_is_asked_between_the_events_that_start_and_end_a_call() {
     let log = Arc::new(Mutex::new(Vec::new()));
     let asked = log.clone();
-    let mut agent = Agent::new(Relay).instructions("Rule").tool(Note).approval(move |question| {
+    let mut agent = Agent::new(Relay).tool(Note).approval(move |question| {
         asked.lock().unwrap().push(format!("ask {}", question.tool));
-        std::future::ready(if question.arguments["n"] == 1 {
-            Decision::Allow
-        } else {
-            Decision::Refuse("Too many.".into())
-        })
+        std::future::ready(Decision::Allow)
     });
     let observer = |event: Event| match event {
         Event::ToolStarted { name, arguments, .. } => log.lock().unwrap().push(format!("start {name} {arguments}")),
         Event::ToolFinished { result, error, .. } => log.lock().unwrap().push(format!("end {result} {error:?}")),
         _ => {}
     };
-    let answer = agent.ask(r#"{"n": 1}"#, observer).await.unwrap();
-    assert_eq!((&*answer.text, answer.is_complete), ("Rule|noted 1", true));
+    agent.ask(r#"{"n": 1}"#, observer).await.unwrap();
     assert_eq!(*log.lock().unwrap(), [r#"start note {"n":1}"#, "ask note", "end noted 1 None"]);
-    assert_eq!((answer.input_tokens, answer.output_tokens), (20, 2));
-    assert_eq!(agent.ask("fail", |_| {}).await.unwrap_err().to_string(), "out of order");
-    agent.ask("{}", |_| {}).await.unwrap();
-    // A turn can be given to another thread.
-    let answer = tokio::spawn(async move { agent.ask(r#"{"n": 2}"#, |_| {}).await }).await.unwrap().unwrap();
-    assert_has!(answer.text, "|noted 1|Error: Invalid arguments", "|Error: The user refused this call. Too many.");
+}
 
-    let mut unattended = Agent::new(Relay).tool(Note);
-    assert_has!(unattended.ask(r#"{"n": 1}"#, |_| {}).await.unwrap().text, "nobody to ask");
-    assert!(!unattended.max_steps(1).ask("{}", |_| {}).await.unwrap().is_complete);
+#[tokio::test]
+async fn a_models_error_is_returned_and_earlier_turns_are_kept() {
+    let mut agent = trusting_agent();
+    agent.ask(r#"{"n": 1}"#, |_| {}).await.unwrap();
+    assert_eq!(agent.ask("fail", |_| {}).await.unwrap_err().to_string(), "out of order");
+    assert_has!(agent.ask("{}", |_| {}).await.unwrap().text, "|noted 1|Error: Invalid arguments");
+}
+
+#[tokio::test]
+async fn the_model_is_told_why_a_call_was_refused() {
+    let mut agent = Agent::new(Relay).tool(Note).approval(|question| {
+        let is_small = question.arguments["n"] == 1;
+        std::future::ready(if is_small { Decision::Allow } else { Decision::Refuse("Too many.".into()) })
+    });
+    agent.ask(r#"{"n": 1}"#, |_| {}).await.unwrap();
+    let answer = agent.ask(r#"{"n": 2}"#, |_| {}).await.unwrap();
+    assert_has!(answer.text, "|noted 1|Error: The user refused this call. Too many.");
+}
+
+#[tokio::test]
+async fn a_turn_can_be_given_to_another_task() {
+    let mut agent = trusting_agent();
+    let turn = tokio::spawn(async move { agent.ask(r#"{"n": 2}"#, |_| {}).await });
+    assert_has!(turn.await.unwrap().unwrap().text, "noted 2");
+}
+
+#[tokio::test]
+async fn with_no_approver_a_tool_is_not_called() {
+    assert_has!(Agent::new(Relay).tool(Note).ask(r#"{"n": 1}"#, |_| {}).await.unwrap().text, "nobody to ask");
+}
+
+#[tokio::test]
+async fn an_answer_at_the_step_limit_is_not_complete() {
+    assert!(
+        !Agent::new(Relay).instructions("Rule").tool(Note).max_steps(1).ask("{}", |_| {}).await.unwrap().is_complete
+    );
 }
 
 fn trusting_agent() -> Agent {
@@ -102,6 +132,11 @@ async fn a_tool_gets_the_arguments_that_the_model_wrote_or_is_not_called() {
     for unfit in [r#"{"n": -5}"#, r#"{"n": 2.7}"#] {
         assert_has!(trusting_agent().ask(unfit, |_| {}).await.unwrap().text, "Invalid arguments");
     }
+}
+
+#[tokio::test]
+async fn a_call_in_a_reply_that_was_cut_short_is_not_run() {
+    let mut agent = trusting_agent();
     let cut = agent.ask(r#"{"n": 1, "cut": 1}"#, |event| panic!("{event:?}")).await.unwrap();
     assert!(!cut.is_complete);
 }
@@ -137,4 +172,21 @@ async fn the_router_answers_under_a_prefix_and_trusts_only_a_caller_whose_addres
             (if knows_addresses { 200 } else { 401 }, knows_addresses)
         );
     }
+}
+
+#[tokio::test]
+async fn the_server_can_be_embedded() {
+    let world = World::start().await;
+    world.script([say("Six.")]);
+    let variables = [("FX_LISTEN", "127.0.0.1:0"), ("FX_GATEWAY_BASE_URL", &world.url), ("FX_DATABASE_URL", "none")];
+    let server = fx_proxy::Server::bind(&fx_proxy::Config::from_variables(variables).unwrap()).await.unwrap();
+    let request = reqwest::Client::builder()
+        .no_proxy()
+        .tls_certs_only([])
+        .build()
+        .unwrap()
+        .post(format!("http://{}/v1/responses", server.address()));
+    let mut answer = Value::Null;
+    server.run(async { answer = Reply::of(request.json(&json!({"model": "m", "input": "?"}))).await.ok() }).await;
+    assert_eq!(answer["output_text"], "Six.");
 }

@@ -21,44 +21,82 @@ fn answer(response: &Value, approve: bool) -> Value {
     json!({"type": "mcp_approval_response", "approval_request_id": items(response, "mcp_approval_request")[0]["id"], "approve": approve})
 }
 
-#[tokio::test]
-async fn an_approval_is_bound_to_its_server_and_runs_once() {
-    let (world, server, proxy, tools) = pair().await;
+/// Runs until the model's call waits for approval. Gives that Response, and the request that would approve it.
+async fn wait_for_approval(world: &World, proxy: &Proxy, tools: &Value) -> (Value, Value) {
     world.script([remote_search(), say("Six.")]);
     let first = proxy.stream(json!({"tools": tools})).await;
+    let approval = json!({"tools": tools, "previous_response_id": first["id"], "input": [answer(&first, true)]});
+    (first, approval)
+}
+
+#[tokio::test]
+async fn a_remote_call_waits_for_approval() {
+    let (world, _server, proxy, tools) = pair().await;
+    let (first, _) = wait_for_approval(&world, &proxy, &tools).await;
     assert_eq!(pluck(all(&first["output"]), "/type"), ["mcp_list_tools", "mcp_approval_request"]);
     assert_eq!((world.offered(), world.hits("/search").len()), (vec![json!("mcp__sea__web_search")], 0));
+}
 
-    let mut next = json!({"tools": tools, "previous_response_id": first["id"], "input": [answer(&first, true)]});
-    next["tools"][0]["server_url"] = format!("{}/v1/mcp", server.url).into();
-    proxy.create(next.clone()).await.error(400);
-    next["tools"] = tools;
-    let second = proxy.stream(next.clone()).await;
-    assert_has!(items(&second, "mcp_call")[0]["output"], "tide table");
-    assert_has!(proxy.create(next).await.error(400)["message"], "does not run again");
+#[tokio::test]
+async fn an_approval_is_bound_to_its_server() {
+    let (world, server, proxy, tools) = pair().await;
+    let (_, approval) = wait_for_approval(&world, &proxy, &tools).await;
+    let mut elsewhere = approval.clone();
+    elsewhere["tools"][0]["server_url"] = format!("{}/v1/mcp", server.url).into();
+    proxy.create(elsewhere).await.error(400);
+    assert_has!(items(&proxy.stream(approval).await, "mcp_call")[0]["output"], "tide table");
+}
 
+#[tokio::test]
+async fn an_approved_call_runs_once_and_later_turns_see_its_result() {
+    let (world, _server, proxy, tools) = pair().await;
+    let (_, approval) = wait_for_approval(&world, &proxy, &tools).await;
+    let second = proxy.stream(approval.clone()).await;
+    assert_has!(proxy.create(approval).await.error(400)["message"], "does not run again");
     proxy.ask(json!({"previous_response_id": second["id"]})).await;
     assert_eq!((world.results().len(), world.hits("/search").len()), (1, 1));
     assert_has!(world.results()[0], "tide table");
+}
+
+#[tokio::test]
+async fn a_servers_key_is_in_no_response_file_or_log() {
+    let (world, _server, proxy, tools) = pair().await;
+    let (first, approval) = wait_for_approval(&world, &proxy, &tools).await;
+    let second = proxy.stream(approval.clone()).await;
+    proxy.create(approval).await.error(400);
     assert_lacks!(format!("{first}{second}{}{}", proxy.disk(), proxy.log()), SECRET);
 }
 
 #[tokio::test]
-async fn neither_a_bad_answer_nor_a_failing_model_loses_an_approved_call() {
+async fn an_approval_that_is_answered_twice_is_refused_and_can_still_be_given() {
     let (world, _server, proxy, tools) = pair().await;
-    world.serve(
-        "/search",
-        Page::json(json!({"results": [{"url": "https://a.test/", "content": format!("A tide table, for {SECRET}")}]})),
-    );
-    world.script([remote_search(), refuse(400, "no"), say("Six.")]);
-    let first = proxy.ask(json!({"tools": tools})).await;
-    let next = |input: Value| json!({"tools": tools, "previous_response_id": first["id"], "input": input});
-    assert_has!(
-        proxy.create(next(json!([answer(&first, false), answer(&first, true)]))).await.error(400),
-        "answered twice"
-    );
-    let error = proxy.create(next(json!([answer(&first, true)]))).await.error(400);
-    proxy.ask(json!({"previous_response_id": error["message"].as_str().unwrap().split('\'').nth(1)})).await;
+    let (first, approval) = wait_for_approval(&world, &proxy, &tools).await;
+    let mut twice = approval.clone();
+    twice["input"] = json!([answer(&first, false), answer(&first, true)]);
+    assert_has!(proxy.create(twice).await.error(400), "answered twice");
+    assert_has!(items(&proxy.ask(approval).await, "mcp_call")[0]["output"], "tide table");
+}
+
+#[tokio::test]
+async fn a_model_that_fails_after_an_approved_call_does_not_lose_its_result() {
+    let (world, _server, proxy, tools) = pair().await;
+    let (_, approval) = wait_for_approval(&world, &proxy, &tools).await;
+    world.script([refuse(400, "no"), say("Six.")]);
+    let error = proxy.create(approval).await.error(400);
+    let stored_id = error["message"].as_str().unwrap().split('\'').nth(1);
+    proxy.ask(json!({"previous_response_id": stored_id})).await;
+    assert_has!(world.results()[0], "tide table");
+}
+
+#[tokio::test]
+async fn a_servers_key_is_hidden_in_what_it_returns() {
+    let (world, _server, proxy, tools) = pair().await;
+    let hit = json!({"url": "https://a.test/", "content": format!("A tide table, for {SECRET}")});
+    world.serve("/search", Page::json(json!({"results": [hit]})));
+    let (_, approval) = wait_for_approval(&world, &proxy, &tools).await;
+    let second = proxy.ask(approval).await;
+    assert_has!(world.results()[0], "A tide table, for (hidden)");
+    proxy.ask(json!({"previous_response_id": second["id"]})).await;
     assert_has!(world.results()[0], "A tide table, for (hidden)");
 }
 

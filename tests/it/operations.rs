@@ -9,13 +9,17 @@ use crate::{assert_has, assert_lacks};
 
 #[tokio::test]
 async fn a_run_holds_its_place_until_its_stream_ends() {
-    let (_world, proxy) =
-        start_with([hang(), say(".")], &[("FX_MAX_CONCURRENT_RUNS", "1"), ("FX_MAX_BODY_BYTES", "2000")]).await;
+    let (_world, proxy) = start_with([hang(), say(".")], &[("FX_MAX_CONCURRENT_RUNS", "1")]).await;
     let open = proxy.open(json!({})).await;
     assert_eq!(proxy.create(json!({})).await.error(503)["code"], "server_overloaded");
     proxy.get("/health").await.ok();
     drop(open);
     eventually(async || proxy.create(json!({})).await.status == 200).await;
+}
+
+#[tokio::test]
+async fn a_body_over_the_limit_is_refused_by_the_settings_name() {
+    let (_world, proxy) = start_with([], &[("FX_MAX_BODY_BYTES", "2000")]).await;
     assert_has!(proxy.create(json!({"input": "x".repeat(300_000)})).await.error(413)["message"], "FX_MAX_BODY_BYTES");
 }
 
@@ -44,7 +48,7 @@ async fn a_shutdown_lets_runs_finish_and_ends_the_rest() {
 }
 
 #[tokio::test]
-async fn a_run_is_logged_once_and_counted() {
+async fn a_run_is_logged_in_one_line_of_json() {
     let (_world, proxy) = start([search("a"), say(".")]).await;
     let reply = proxy.create(json!({"model": "odd\u{202e}\"name"})).await;
     let id = reply.headers["x-request-id"].to_str().unwrap();
@@ -55,6 +59,13 @@ async fn a_run_is_logged_once_and_counted() {
         (pluck(&lines, "/stop_reason"), pluck(&lines, "/input_tokens")),
         (vec![json!("end_turn")], vec![json!(200)])
     );
+}
+
+#[tokio::test]
+async fn a_run_and_its_search_are_counted_in_the_metrics() {
+    let (_world, proxy) = start([search("a"), say(".")]).await;
+    proxy.ask(json!({"model": "odd\u{202e}\"name"})).await;
+    eventually(async || proxy.log().contains("end_turn")).await;
     let metrics = proxy.get("/metrics").await.ok();
     assert_has!(
         metrics.as_str().unwrap(),
@@ -62,23 +73,6 @@ async fn a_run_is_logged_once_and_counted() {
         r#"provider="searxng",outcome="ok"} 1"#,
         "fx_open_runs 0"
     );
-}
-
-#[tokio::test]
-async fn the_server_can_be_embedded() {
-    let world = World::start().await;
-    world.script([say("Six.")]);
-    let variables = [("FX_LISTEN", "127.0.0.1:0"), ("FX_GATEWAY_BASE_URL", &world.url), ("FX_DATABASE_URL", "none")];
-    let server = fx_proxy::Server::bind(&fx_proxy::Config::from_variables(variables).unwrap()).await.unwrap();
-    let request = reqwest::Client::builder()
-        .no_proxy()
-        .tls_certs_only([])
-        .build()
-        .unwrap()
-        .post(format!("http://{}/v1/responses", server.address()));
-    let mut answer = Value::Null;
-    server.run(async { answer = Reply::of(request.json(&json!({"model": "m", "input": "?"}))).await.ok() }).await;
-    assert_eq!(answer["output_text"], "Six.");
 }
 
 #[tokio::test]

@@ -4,6 +4,7 @@ use crate::support::*;
 use crate::{assert_has, assert_lacks};
 
 const WRITTEN_CALL: &str = r#"<function=web_search>{"query": "tides"}</function>"#;
+const UNOPENED_THINKING: &str = "They want a time.\n</think>\n\nSix.";
 
 fn types(response: &Value) -> Vec<Value> {
     pluck(all(&response["output"]), "/type")
@@ -36,13 +37,20 @@ async fn a_call_with_debris_in_its_name_is_run() {
     );
 }
 
+fn unparsed_call() -> Step {
+    let error = json!({"error": {"message": "Failed.", "status_code": 400, "code": "tool_use_failed", "failed_generation": WRITTEN_CALL}});
+    Step::Stream(vec![Frame::Data(error)])
+}
+
 #[tokio::test]
 async fn a_call_that_the_upstream_could_not_parse_is_run() {
-    let error = json!({"error": {"message": "Failed.", "status_code": 400, "code": "tool_use_failed", "failed_generation": WRITTEN_CALL}});
-    let (world, proxy) = start([Step::Stream(vec![Frame::Data(error.clone())]), say("Six.")]).await;
+    let (_world, proxy) = start([unparsed_call(), say("Six.")]).await;
     assert_eq!(types(&proxy.ask(json!({})).await), ["web_search_call", "message"]);
+}
 
-    world.script([Step::Stream(vec![Frame::Data(error)])]);
+#[tokio::test]
+async fn an_upstream_that_never_parses_a_call_has_its_error_passed_on() {
+    let (_world, proxy) = start([unparsed_call()]).await;
     assert_eq!(proxy.create(json!({})).await.error(400)["code"], "tool_use_failed");
 }
 
@@ -58,16 +66,24 @@ async fn a_call_that_cannot_be_run_is_not_the_answer() {
 
 #[tokio::test]
 async fn thinking_with_only_its_closing_tag_is_taken_out_of_the_answer() {
-    let (world, proxy) = start([say("They want a time.\n</think>\n\nSix.")]).await;
+    let (_world, proxy) = start([say(UNOPENED_THINKING)]).await;
     let whole = proxy.ask(json!({})).await;
     assert_eq!([&whole["output"][0]["summary"][0]["text"], &whole["output_text"]], ["They want a time.\n", "Six."]);
+}
 
+#[tokio::test]
+async fn streamed_thinking_with_only_its_closing_tag_is_commentary_and_is_not_replayed() {
+    let (world, proxy) = start([say(UNOPENED_THINKING)]).await;
     let streamed = proxy.stream(json!({})).await;
     assert_eq!(pluck(all(&streamed["output"]), "/phase"), ["commentary", "final_answer"]);
     assert_eq!(streamed["output_text"], "Six.");
     proxy.ask(json!({"previous_response_id": streamed["id"]})).await;
     assert_eq!(world.last_request()["messages"][2]["content"], "Six.");
+}
 
+#[tokio::test]
+async fn thinking_with_only_its_closing_tag_is_taken_out_of_a_chat_completion() {
+    let (_world, proxy) = start([say(UNOPENED_THINKING)]).await;
     let chat = proxy.post("/v1/chat/completions", json!({"messages": [{"role": "user", "content": "When?"}]})).await;
     assert_eq!(chat.ok()["choices"][0]["message"]["content"], "Six.");
 }

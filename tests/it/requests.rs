@@ -32,6 +32,12 @@ async fn every_refusal_names_its_field() {
     for (body, param) in cases {
         assert_eq!(proxy.create(body).await.error(400)["param"], param);
     }
+    assert!(world.model_requests().is_empty());
+}
+
+#[tokio::test]
+async fn an_unknown_route_method_or_protocol_gets_an_error_envelope() {
+    let (world, proxy) = start([]).await;
     proxy.get("/v1/nothing").await.error(404);
     proxy.get("/v1/responses/%00").await.error(404);
     proxy.delete("/v1/models").await.error(405);
@@ -101,6 +107,10 @@ async fn a_field_that_would_change_the_answer_is_honoured_or_refused_on_both_api
             assert_eq!(send(json!({name: value})).await.error(400)["param"], name);
         }
     }
+}
+
+#[tokio::test]
+async fn a_field_that_ollama_would_ignore_is_refused() {
     let (_world, ollama) = start_with([say(".")], &[("FX_UPSTREAM_DIALECT", "ollama")]).await;
     assert_eq!(ollama.create(json!({"top_k": 5})).await.error(400)["param"], "top_k");
 }

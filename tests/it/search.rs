@@ -74,8 +74,8 @@ async fn each_provider_gets_its_own_fields_and_gives_its_hits() {
     }
 }
 
-#[tokio::test]
-async fn a_broken_provider_is_a_failure_and_the_next_takes_over() {
+/// Three providers, each broken in its own way, and the Response of a run that has tried them.
+async fn search_with_broken_providers() -> (World, Proxy, Value) {
     let world = World::start().await;
     world.serve("/html/", Page::html("<form id=challenge-form>"));
     world.serve("/dead/search", Page::json(json!({"results": [], "unresponsive_engines": [["google", "CAPTCHA"]]})));
@@ -90,11 +90,26 @@ async fn a_broken_provider_is_a_failure_and_the_next_takes_over() {
     let proxy = Proxy::start(&world, &settings).await;
     world.script([search("herons"), say(".")]);
     let response = proxy.ask(json!({})).await;
+    (world, proxy, response)
+}
+
+#[tokio::test]
+async fn a_search_that_fails_gives_the_cause_for_each_provider() {
+    let (_world, _proxy, response) = search_with_broken_providers().await;
     assert_eq!(response["output"][0]["status"], "failed");
     assert_has!(response["fx"]["tools"][0]["error"], "bot challenge", "CAPTCHA", "over the plan");
+}
+
+#[tokio::test]
+async fn a_broken_provider_is_logged_with_its_remedy_and_without_the_query() {
+    let (_world, proxy, _) = search_with_broken_providers().await;
     assert_has!(proxy.log(), "settings.yml");
     assert_lacks!(proxy.log(), "herons");
+}
 
+#[tokio::test]
+async fn the_next_provider_takes_over_from_a_broken_one() {
+    let (world, proxy, _) = search_with_broken_providers().await;
     world.serve("/paid/search", Page::json(json!({"results": [{"url": URL}]})));
     assert_has!(proxy.tool_result(&world, "web_search", json!({"query": "herons"})).await, URL);
     assert_eq!(world.hits("/html/").len(), 1, "a challenge pauses the provider");
@@ -130,7 +145,11 @@ async fn a_callers_filters_hold_for_hits_pages_and_redirects() {
         proxy.ask(json!({"input": input, "tools": tools, "include": ["web_search_call.action.sources"]})).await;
     assert_eq!(response["output"][0]["action"]["sources"], json!([{"type": "url", "url": "https://a.test/"}]));
     assert!(world.results()[1..].iter().all(|result| result.contains("outside the domains")));
+}
 
+#[tokio::test]
+async fn without_external_web_access_no_page_can_be_fetched() {
+    let (world, proxy) = start([say(".")]).await;
     proxy.ask(json!({"tools": [{"type": "web_search", "external_web_access": false}]})).await;
     assert_eq!(world.offered(), ["web_search"]);
 }

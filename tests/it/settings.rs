@@ -1,3 +1,5 @@
+//! The config file and the variables.
+
 use fx_proxy::Config;
 
 use crate::support::*;
@@ -17,8 +19,12 @@ fn load(file: &[u8], variables: &[(&str, &str)]) -> Result<String, String> {
 }
 
 #[test]
-fn the_example_is_valid_as_it_is_and_with_every_line_in_use() {
+fn the_example_as_it_is_gives_the_defaults() {
     assert_eq!(load(EXAMPLE.as_bytes(), &[]), load(b"", &[]));
+}
+
+#[test]
+fn the_example_is_valid_with_every_line_in_use() {
     let in_use: Vec<_> = EXAMPLE
         .lines()
         .map(|line| line.strip_prefix('#').filter(|rest| !rest.starts_with(' ')).unwrap_or(line))
@@ -33,7 +39,7 @@ fn the_example_is_valid_as_it_is_and_with_every_line_in_use() {
 }
 
 #[test]
-fn a_file_works_as_people_save_it_and_a_variable_wins() {
+fn a_file_works_as_people_save_it() {
     let file = "Max_Agent_Steps = 7\r\ndefault_model = ' é '\r\n";
     let clean = load(b"", &[("MAX_AGENT_STEPS", "\"7\"\r"), ("DEFAULT_MODEL", "é"), ("FX_KB", "")]);
     assert_has!(clean.clone().unwrap(), "max_steps: 7");
@@ -42,7 +48,11 @@ fn a_file_works_as_people_save_it_and_a_variable_wins() {
         load(&format!("\u{feff}{file}").encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<_>>(), &[]),
         clean
     );
-    assert_has!(load(file.as_bytes(), &[("MAX_AGENT_STEPS", "9")]).unwrap(), "max_steps: 9");
+}
+
+#[test]
+fn a_variable_wins_over_the_file() {
+    assert_has!(load(b"Max_Agent_Steps = 7\r\n", &[("MAX_AGENT_STEPS", "9")]).unwrap(), "max_steps: 9");
 }
 
 #[test]

@@ -49,20 +49,6 @@ async fn a_stream_that_breaks_or_stalls_fails_with_what_it_had() {
 }
 
 #[tokio::test]
-async fn past_its_time_a_stream_goes_on_only_while_it_is_producing() {
-    let go_on = std::sync::Arc::new(tokio::sync::Notify::new());
-    let slow =
-        Step::Stream((0..16).flat_map(|_| [text("a"), Frame::Wait(go_on.clone())]).chain([finish("stop")]).collect());
-    let (_world, proxy) = start_with([slow, hang()], &[("FX_MAX_RUN_SECONDS", "1")]).await;
-    let (producing, silent) = (proxy.open(json!({})).await, proxy.open(json!({})).await);
-    for _ in 0..16 {
-        tokio::time::sleep(std::time::Duration::from_millis(500)).await;
-        go_on.notify_one();
-    }
-    assert_eq!([&producing.finish().await["status"], &silent.finish().await["status"]], ["completed", "failed"]);
-}
-
-#[tokio::test]
 async fn an_unreachable_upstream_names_itself_and_its_setting() {
     let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
     let (_world, proxy) = start_with([], &[("FX_GATEWAY_BASE_URL", &format!("http://user:secret@{closed}"))]).await;
@@ -84,10 +70,16 @@ async fn a_field_that_is_refused_is_given_up_and_remembered() {
 }
 
 #[tokio::test]
-async fn the_default_model_is_the_first_that_the_upstream_lists() {
+async fn with_no_default_model_a_request_must_name_one_until_the_upstream_lists_some() {
     let (world, proxy) = start_with([say(".")], &[("DEFAULT_MODEL", "")]).await;
     assert_eq!(proxy.create(json!({})).await.error(400)["param"], "model");
     world.serve("/v1/models", Page::json(json!({"data": [{"id": "first"}, {"id": "second"}]})));
     assert_eq!(proxy.ask(json!({})).await["model"], "first");
+}
+
+#[tokio::test]
+async fn the_list_of_models_is_the_upstreams_and_then_ours() {
+    let (world, proxy) = start_with([], &[("DEFAULT_MODEL", "")]).await;
+    world.serve("/v1/models", Page::json(json!({"data": [{"id": "first"}, {"id": "second"}]})));
     assert_eq!(pluck(all(&proxy.get("/v1/models").await.ok()["data"]), "/id"), ["first", "second", "fx/extractive"]);
 }

@@ -1,4 +1,4 @@
-//! What happens to a caller's text when the context window is full.
+//! What is cut, and what is refused, when the context window is full.
 
 use crate::assert_has;
 use crate::support::*;
@@ -11,39 +11,105 @@ fn with_output(rows: usize) -> (String, Value) {
     (output, json!({"input": input, "tools": [{"type": "function", "name": "f"}]}))
 }
 
+async fn start_with_small_window() -> (World, Proxy) {
+    start_with([say(".")], &[("FX_CONTEXT_TOKENS", "4096")]).await
+}
+
 #[tokio::test]
-async fn a_callers_output_is_cut_only_under_auto_and_fx_says_so() {
-    let (world, proxy) = start_with([say(".")], &[("FX_CONTEXT_TOKENS", "4096")]).await;
+async fn a_callers_output_that_just_fits_is_sent_whole() {
+    let (world, proxy) = start_with_small_window().await;
     let (output, near_the_limit) = with_output(600);
     assert_eq!(proxy.ask(near_the_limit).await["fx"].get("truncation"), None);
     assert_eq!(world.results(), [output]);
+}
 
+#[tokio::test]
+async fn a_callers_output_that_is_too_long_is_refused_before_the_model_is_asked() {
+    let (world, proxy) = start_with_small_window().await;
+    assert_eq!(proxy.create(with_output(3000).1).await.error(400)["code"], "context_length_exceeded");
+    assert!(world.model_requests().is_empty());
+}
+
+#[tokio::test]
+async fn truncation_auto_cuts_a_callers_output_and_says_so() {
+    let (_world, proxy) = start_with_small_window().await;
     let (_, mut too_long) = with_output(3000);
-    assert_eq!(proxy.create(too_long.clone()).await.error(400)["code"], "context_length_exceeded");
-    assert_eq!(world.model_requests().len(), 1);
-
     too_long["truncation"] = "auto".into();
     assert_eq!(proxy.stream(too_long).await["fx"]["truncation"], json!({"dropped_turns": 0, "shortened_calls": ["c"]}));
+}
 
+#[tokio::test]
+async fn truncation_auto_drops_old_turns_and_says_so() {
+    let (_world, proxy) = start_with_small_window().await;
     let turns = json!([{"role": "user", "content": "harbour ".repeat(9000)}, {"role": "assistant", "content": "Yes."},
                        {"role": "user", "content": "And now?"}]);
     assert_eq!(proxy.ask(json!({"input": turns, "truncation": "auto"})).await["fx"]["truncation"]["dropped_turns"], 1);
 }
 
 #[tokio::test]
-async fn a_prompt_that_ollama_would_cut_or_has_cut_is_refused() {
-    let running = |window: u64| Page::json(json!({"models": [{"name": "scripted:latest", "context_length": window}]}));
+async fn tool_results_are_fitted_to_the_window() {
+    let (world, proxy) = start([]).await;
+    let long = world.serve("/long", Page::html(article("Long", &"<p>A line about harbours and tides.".repeat(400))));
+    world.serve("/api/ps", Page::json(json!({"models": [{"name": "scripted:latest", "context_length": 2048}]})));
+    let result = proxy.tool_result(&world, "web_fetch", json!({"url": long})).await;
+    assert!(
+        (1000..5000).contains(&result.len()) && result.contains("was cut") && result.contains("offset="),
+        "{}",
+        result.len()
+    );
+    assert_has!(proxy.log(), "OLLAMA_CONTEXT_LENGTH");
+}
+
+fn refuses_long_prompts() -> Step {
+    Step::Decide(|request| {
+        if request["messages"].to_string().len() > 9000 { refuse(400, "Prompt is too long") } else { say("Fitted.") }
+    })
+}
+
+#[tokio::test]
+async fn a_prompt_that_the_upstream_finds_too_long_is_sent_again_with_shorter_results() {
+    let (world, proxy) = start([]).await;
+    let long = world.serve("/long", Page::markdown(&"A line about tides.\n".repeat(600)));
+    world.script([fetch(&long), refuses_long_prompts()]);
+    assert_eq!(proxy.ask(json!({})).await["output_text"], "Fitted.");
+}
+
+#[tokio::test]
+async fn a_prompt_that_the_upstream_finds_too_long_loses_old_turns_only_on_request() {
+    let (_world, proxy) = start([refuses_long_prompts()]).await;
+    let input = json!([{"role": "user", "content": "old ".repeat(3000)}, {"role": "assistant", "content": "Yes."},
+                       {"role": "user", "content": "New?"}]);
+    assert_eq!(proxy.create(json!({"input": input})).await.error(400)["code"], "context_length_exceeded");
+    assert_eq!(proxy.ask(json!({"input": input, "truncation": "auto"})).await["output_text"], "Fitted.");
+}
+
+/// The upstream is an Ollama whose model, once it is loaded, has a window of 4096 tokens.
+async fn start_with_ollama() -> (World, Proxy) {
     let (world, proxy) = start([say(".")]).await;
-    world.serve_in_turn("/api/ps", [Page::json(json!({"models": []})), running(4096)]);
+    let loaded = json!({"models": [{"name": "scripted:latest", "context_length": 4096}]});
+    world.serve_in_turn("/api/ps", [Page::json(json!({"models": []})), Page::json(loaded)]);
+    (world, proxy)
+}
+
+#[tokio::test]
+async fn a_prompt_that_ollama_would_cut_is_refused() {
+    let (world, proxy) = start_with_ollama().await;
     let error = proxy.create(json!({"input": "harbour ".repeat(5000)})).await.error(400);
     assert_has!(error, "context_length_exceeded", "4096");
     assert_eq!((world.hits("/api/generate").len(), world.model_requests().len()), (1, 0));
+}
 
+#[tokio::test]
+async fn an_answer_to_a_prompt_that_ollama_has_cut_is_refused() {
+    let (world, proxy) = start_with_ollama().await;
     let cut = json!({"choices": [{"delta": {"content": "A guess."}, "finish_reason": "stop"}], "usage": {"prompt_tokens": 4096}});
     world.script([Step::Stream(vec![Frame::Data(cut)])]);
     assert_has!(proxy.create(json!({"input": "harbour ".repeat(3000)})).await.error(400), "was cut by Ollama");
+}
 
-    world.script([say(".")]);
+#[tokio::test]
+async fn a_prompt_from_which_ollama_would_drop_a_message_is_refused() {
+    let (world, proxy) = start_with_ollama().await;
     let turns = json!([{"role": "user", "content": "The code is 7."}, {"role": "assistant", "content": "123 ".repeat(1100)},
                        {"role": "user", "content": "What is the code?"}]);
     for (rendered, status) in [("<user>The code is 7.</user>…", 200), ("<user>What is the code?</user>", 400)] {

@@ -1,0 +1,74 @@
+//! A run's limits on steps, tokens and time.
+
+use crate::assert_has;
+use crate::support::*;
+
+#[tokio::test]
+async fn every_limit_still_ends_in_an_answer() {
+    let insatiable =
+        Step::Decide(
+            |request| if may_call(request) { search(&rand::random::<u32>().to_string()) } else { say("Best effort.") },
+        );
+    let stuck = Step::Decide(|request| if may_call(request) { search("same") } else { say("Best effort.") });
+    let cases = [
+        (("MAX_AGENT_STEPS", "3"), &insatiable, "max_model_turns"),
+        (("FX_MAX_RUN_TOKENS", "900"), &insatiable, "max_run_tokens"),
+        (("FX_MAX_RUN_SECONDS", "1"), &insatiable, "max_run_seconds"),
+        (("FX_LOG", "info"), &stuck, "repeated_calls"),
+    ];
+    for (setting, step, reason) in cases {
+        let (world, proxy) =
+            start_with([step.clone()], &[("MAX_AGENT_STEPS", "1000"), ("FX_MAX_RUN_TOKENS", "99999999"), setting])
+                .await;
+        let response = proxy.ask(json!({})).await;
+        assert_eq!(
+            [&response["status"], &response["fx"]["stop_reason"], &response["output_text"]],
+            ["completed", reason, "Best effort."]
+        );
+        assert_has!(world.results().last().unwrap(), "Answer now");
+    }
+}
+
+#[tokio::test]
+async fn a_model_that_ignores_the_last_steps_choice_loses_its_tools() {
+    let (_world, proxy) = start_with(
+        [Step::Decide(|request| if request["tools"].is_array() { search("a") } else { say("Six.") })],
+        &[("MAX_AGENT_STEPS", "2")],
+    )
+    .await;
+    assert_eq!(proxy.ask(json!({})).await["output_text"], "Six.");
+}
+
+#[tokio::test]
+async fn the_output_limit_spans_the_run() {
+    let (world, proxy) = start([search("a"), Step::Stream(vec![text("cut"), finish("length")])]).await;
+    let response = proxy.stream(json!({"max_output_tokens": 50})).await;
+    assert_eq!(pluck(&world.model_requests(), "/max_tokens"), [50, 40]);
+    assert_eq!([&response["status"], &response["incomplete_details"]["reason"]], ["incomplete", "max_output_tokens"]);
+}
+
+#[tokio::test]
+async fn calls_leave_output_tokens_for_the_answer() {
+    let insatiable =
+        Step::Decide(
+            |request| if may_call(request) { search(&request["max_tokens"].to_string()) } else { say("Six.") },
+        );
+    let (world, proxy) = start([insatiable]).await;
+    let response = proxy.ask(json!({"max_output_tokens": 45})).await;
+    assert_eq!([&response["status"], &response["fx"]["stop_reason"]], ["completed", "low_output_tokens"]);
+    assert_eq!(pluck(&world.model_requests(), "/max_tokens"), [45, 35, 25, 15]);
+}
+
+#[tokio::test]
+async fn past_its_time_a_stream_goes_on_only_while_it_is_producing() {
+    let go_on = std::sync::Arc::new(tokio::sync::Notify::new());
+    let slow =
+        Step::Stream((0..16).flat_map(|_| [text("a"), Frame::Wait(go_on.clone())]).chain([finish("stop")]).collect());
+    let (_world, proxy) = start_with([slow, hang()], &[("FX_MAX_RUN_SECONDS", "1")]).await;
+    let (producing, silent) = (proxy.open(json!({})).await, proxy.open(json!({})).await);
+    for _ in 0..16 {
+        tokio::time::sleep(std::time::Duration::from_millis(500)).await;
+        go_on.notify_one();
+    }
+    assert_eq!([&producing.finish().await["status"], &silent.finish().await["status"]], ["completed", "failed"]);
+}
