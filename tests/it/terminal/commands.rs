@@ -9,18 +9,33 @@ fn session(action: &str, mut fields: Value) -> Step {
 }
 
 #[tokio::test]
-async fn a_command_gives_both_ends_of_its_output_and_none_of_our_keys() {
-    let user = User::new(&[YOLO, ("FX_SEARCH_BRAVE_KEY", "braves-key"), ("COPY", SECRET), ("OWN", "kept")]).await;
-    user.write(".env", SECRET);
-    let foreign = call("terminal", json!({"action": "exec", "command": "ls", "cursor": 1}));
-    let [long, variables, masked, foreign] =
-        user.does([exec("seq 100000; echo \x1b[31mlast >&2; exit 3"), exec("env"), exec("cat .env"), foreign]).await;
+async fn a_long_output_keeps_both_its_ends_and_the_exit_code() {
+    let user = User::new(&[YOLO]).await;
+    let [long] = user.does([exec("seq 100000; echo \x1b[31mlast >&2; exit 3")]).await;
     assert!(long.starts_with("1\n2\n") && long.len() < 24_000);
     assert_has!(long, "was cut", "100000\nlast\n", "exit code 3");
+}
+
+#[tokio::test]
+async fn a_command_inherits_no_variable_that_holds_one_of_our_keys() {
+    let user = User::new(&[YOLO, ("FX_SEARCH_BRAVE_KEY", "braves-key"), ("COPY", SECRET), ("OWN", "kept")]).await;
+    let [variables] = user.does([exec("env")]).await;
     assert_has!(variables, "OWN=kept");
     assert_lacks!(variables, "FX_API_KEY", "BRAVE", "COPY");
-    assert_has!(masked, "(a key)");
-    assert_has!(foreign, "unknown field `cursor`");
+}
+
+#[tokio::test]
+async fn our_key_is_masked_in_a_commands_output() {
+    let user = User::new(&[YOLO]).await;
+    user.write(".env", SECRET);
+    assert_has!(user.does([exec("cat .env")]).await[0], "(a key)");
+}
+
+#[tokio::test]
+async fn a_field_of_another_action_is_refused() {
+    let user = User::new(&[YOLO]).await;
+    let [result] = user.does([call("terminal", json!({"action": "exec", "command": "ls", "cursor": 1}))]).await;
+    assert_has!(result, "unknown field `cursor`");
 }
 
 #[tokio::test]

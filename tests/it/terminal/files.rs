@@ -6,45 +6,80 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use super::*;
 use crate::{assert_has, assert_lacks};
 
-#[tokio::test]
-async fn an_edit_keeps_the_files_mode_line_ends_and_links() {
+/// The project has `run.sh`, with a byte order mark, CRLF and mode 750, and `link` to it.
+async fn user_with_script() -> User {
     let user = User::new(&[]).await;
     let script = user.write("run.sh", "\u{feff}list[s1]\r\ntwo\r\ntwo\r\n");
     std::fs::set_permissions(&script, Permissions::from_mode(0o750)).unwrap();
     symlink("run.sh", user.work.join("link")).unwrap();
-    let edit = |old: &str| call("edit_file", json!({"path": "link", "old_string": old, "new_string": "1\n2"}));
-    let [shown, ambiguous, _] = user.does([at("read_file", "link"), edit("two"), edit("list[s1]\ntwo")]).await;
-    assert_has!(shown, "1\tlist[s1]\n2\ttwo\n");
-    assert_has!(ambiguous, "2 times");
-    assert_eq!(user.read("run.sh"), "\u{feff}1\r\n2\r\ntwo\r\n");
+    user
+}
 
-    let copy = call("copy_file", json!({"source": "run.sh", "destination": "a/b.sh"}));
-    user.does([write("run.sh", "new\n"), copy, call("rename_file", json!({"old_path": "a", "new_path": "c/d"}))]).await;
-    assert_eq!(user.read("c/d/b.sh"), "\u{feff}new\r\n");
-    let mode = |path| user.work.join(path).metadata().unwrap().permissions().mode() & 0o777;
-    assert_eq!((mode("run.sh"), mode("c/d/b.sh"), user.work.join("link").is_symlink()), (0o750, 0o750, true));
+fn edit_through_link(old: &str) -> Step {
+    call("edit_file", json!({"path": "link", "old_string": old, "new_string": "1\n2"}))
+}
+
+fn mode(user: &User, path: &str) -> u32 {
+    user.work.join(path).metadata().unwrap().permissions().mode() & 0o777
 }
 
 #[tokio::test]
-async fn every_result_is_bounded_and_says_how_to_go_on() {
+async fn a_file_is_shown_as_numbered_plain_lines() {
+    let user = user_with_script().await;
+    assert_has!(user.does([at("read_file", "link")]).await[0], "1\tlist[s1]\n2\ttwo\n");
+}
+
+#[tokio::test]
+async fn an_edit_that_matches_twice_is_refused() {
+    let user = user_with_script().await;
+    let before = user.read("run.sh");
+    assert_has!(user.does([edit_through_link("two")]).await[0], "2 times");
+    assert_eq!(user.read("run.sh"), before);
+}
+
+#[tokio::test]
+async fn an_edit_keeps_the_files_mode_line_ends_and_links() {
+    let user = user_with_script().await;
+    user.does([edit_through_link("list[s1]\ntwo")]).await;
+    assert_eq!(user.read("run.sh"), "\u{feff}1\r\n2\r\ntwo\r\n");
+    assert_eq!((mode(&user, "run.sh"), user.work.join("link").is_symlink()), (0o750, true));
+}
+
+#[tokio::test]
+async fn a_write_a_copy_and_a_rename_keep_the_files_mode_and_line_ends() {
+    let user = user_with_script().await;
+    let copy = call("copy_file", json!({"source": "run.sh", "destination": "a/b.sh"}));
+    user.does([write("run.sh", "new\n"), copy, call("rename_file", json!({"old_path": "a", "new_path": "c/d"}))]).await;
+    assert_eq!(user.read("c/d/b.sh"), "\u{feff}new\r\n");
+    assert_eq!((mode(&user, "run.sh"), mode(&user, "c/d/b.sh")), (0o750, 0o750));
+}
+
+#[tokio::test]
+async fn a_wide_or_long_file_is_cut_and_says_where_to_go_on() {
     let user = User::new(&[]).await;
     user.write("wide.txt", format!("{}\n", "x".repeat(3000)).repeat(60));
     user.write("long.txt", "hit\n".repeat(500));
-    user.write("huge.txt", "hit\n".repeat(60_000));
-    (0..120).for_each(|n| drop(user.write(&format!("many/{n:03}.rs"), "")));
-    let [wide, long, listed, globbed, page] = user
-        .does([
-            at("read_file", "wide.txt"),
-            at("read_file", "long.txt"),
-            at("list_files", "many"),
-            call("glob_files", json!({"pattern": "*.rs"})),
-            call("grep_files", json!({"pattern": "HIT", "case_insensitive": "true", "offset": 100, "head_limit": 2})),
-        ])
-        .await;
+    let [wide, long] = user.does([at("read_file", "wide.txt"), at("read_file", "long.txt")]).await;
     assert_has!(wide, "line cut: 3000 bytes", "start_line=12.");
     assert_has!(long, "Lines 1 to 400 of 500", "start_line=401");
+}
+
+#[tokio::test]
+async fn a_long_list_of_files_is_cut_and_says_so() {
+    let user = User::new(&[]).await;
+    (0..120).for_each(|n| drop(user.write(&format!("many/{n:03}.rs"), "")));
+    let [listed, globbed] = user.does([at("list_files", "many"), call("glob_files", json!({"pattern": "*.rs"}))]).await;
     assert_has!(listed, "099.rs\n", "Cut at 100 of 120");
     assert_has!(globbed, "many/000.rs", "files: 120. Cut at 100");
+}
+
+#[tokio::test]
+async fn grep_is_paged_and_names_a_file_that_is_too_large_to_search() {
+    let user = User::new(&[]).await;
+    user.write("long.txt", "hit\n".repeat(500));
+    user.write("huge.txt", "hit\n".repeat(60_000));
+    let arguments = json!({"pattern": "HIT", "case_insensitive": "true", "offset": 100, "head_limit": 2});
+    let [page] = user.does([call("grep_files", arguments)]).await;
     assert!(page.starts_with("long.txt:101:hit\nlong.txt:102:hit\n\n"), "{page}");
     assert_has!(page, "offset=102", "(huge.txt)");
 }
@@ -83,59 +118,88 @@ async fn a_question_finds_the_line_by_its_words() {
 }
 
 #[tokio::test]
-async fn odd_files_are_refused_or_described() {
+async fn a_fifo_is_not_read() {
     let user = User::new(&[YOLO]).await;
-    user.write("full/latin1", b"caf\xe9");
+    assert_has!(user.does([exec("mkfifo fifo"), at("read_file", "fifo")]).await[1], "not a regular file");
+}
+
+#[tokio::test]
+async fn a_file_that_is_not_text_is_described_by_its_size() {
+    let user = User::new(&[YOLO]).await;
+    user.write("latin1", b"caf\xe9");
+    assert_has!(user.does([at("read_file", "latin1")]).await[0], "4 bytes");
+}
+
+#[tokio::test]
+async fn a_read_only_file_is_described_and_not_overwritten() {
+    let user = User::new(&[YOLO]).await;
+    std::fs::set_permissions(user.write("locked", "kept"), Permissions::from_mode(0o444)).unwrap();
+    let [info, written] = user.does([at("file_info", "locked"), write("locked", "lost")]).await;
+    assert_has!(info, "file, 4 bytes, mode 444");
+    assert_has!(written, "read-only");
+    assert_eq!(user.read("locked"), "kept");
+}
+
+#[tokio::test]
+async fn a_folder_that_is_not_empty_is_not_deleted() {
+    let user = User::new(&[YOLO]).await;
+    user.write("full/a", "");
+    assert_has!(user.does([at("delete_file", "full")]).await[0], "not empty");
+}
+
+#[tokio::test]
+async fn deleting_a_link_leaves_its_target() {
+    let user = User::new(&[YOLO]).await;
     std::fs::set_permissions(user.write("locked", "kept"), Permissions::from_mode(0o444)).unwrap();
     symlink("locked", user.work.join("link")).unwrap();
-    let [_, fifo, binary, info, locked, full, _] = user
-        .does([
-            exec("mkfifo fifo"),
-            at("read_file", "fifo"),
-            at("read_file", "full/latin1"),
-            at("file_info", "locked"),
-            write("locked", "lost"),
-            at("delete_file", "full"),
-            at("delete_file", "link"),
-        ])
-        .await;
-    assert_has!(fifo, "not a regular file");
-    assert_has!(binary, "4 bytes");
-    assert_has!(info, "file, 4 bytes, mode 444");
-    assert_has!(locked, "read-only");
-    assert_has!(full, "not empty");
+    user.does([at("delete_file", "link")]).await;
     assert_eq!((user.read("locked"), user.has("link")), ("kept".into(), false));
 }
 
 #[tokio::test]
-async fn the_guide_and_memories_reach_the_model_but_a_linked_private_file_does_not() {
+async fn a_memory_is_saved_once_and_reaches_a_later_run() {
     let user = User::new(&[YOLO]).await;
     let save = || call("memory", json!({"action": "save", "fact": "Likes tabs"}));
     let [.., listed] = user.does([save(), save(), call("memory", json!({"action": "list"}))]).await;
     assert_has!(listed, "Facts: 1.");
-    let guide = user.write("AGENTS.md", "\u{feff}Run make.\r\n");
     user.does([]).await;
-    assert_has!(user.world.last_request()["messages"][0], "follow:\\n\\nRun make.", "Likes tabs");
+    assert_has!(user.world.last_request()["messages"][0], "Likes tabs");
+}
 
-    std::fs::rename(&guide, user.home.join("diary")).unwrap();
-    symlink("../diary", guide).unwrap();
+#[tokio::test]
+async fn the_projects_guide_reaches_the_model() {
+    let user = User::new(&[YOLO]).await;
+    user.write("AGENTS.md", "\u{feff}Run make.\r\n");
+    user.does([]).await;
+    assert_has!(user.world.last_request()["messages"][0], "follow:\\n\\nRun make.");
+}
+
+#[tokio::test]
+async fn a_guide_that_links_to_a_file_outside_the_project_is_not_read() {
+    let user = User::new(&[YOLO]).await;
+    user.write("../diary", "Run make.");
+    symlink("../diary", user.work.join("AGENTS.md")).unwrap();
     user.does([]).await;
     assert_lacks!(user.world.last_request(), "Run make");
 }
 
 #[tokio::test]
-async fn a_key_is_not_overwritten_by_its_mask_and_a_folders_path_makes_no_file() {
+async fn a_key_is_not_overwritten_by_its_mask() {
     let user = User::new(&[YOLO]).await;
     user.write(".env", format!("KEY={SECRET}\n"));
-    let [masked, _, moved, copied] = user
-        .does([
-            write(".env", "KEY=(a key)\nDEBUG=1\n"),
-            call("edit_file", json!({"path": ".env", "old_string": "KEY=", "new_string": "DEBUG=1\nKEY="})),
-            call("rename_file", json!({"old_path": ".env", "new_path": "docs/"})),
-            call("copy_file", json!({"source": ".env", "destination": "docs/"})),
-        ])
-        .await;
+    let edit = call("edit_file", json!({"path": ".env", "old_string": "KEY=", "new_string": "DEBUG=1\nKEY="}));
+    let [masked, _] = user.does([write(".env", "KEY=(a key)\nDEBUG=1\n"), edit]).await;
     assert_has!(masked, "real key");
     assert_eq!(user.read(".env"), format!("DEBUG=1\nKEY={SECRET}\n"));
-    assert!(moved.contains("whole new path") && copied.contains("whole new path") && !user.has("docs"));
+}
+
+#[tokio::test]
+async fn a_destination_that_ends_in_a_slash_makes_no_file() {
+    let user = User::new(&[YOLO]).await;
+    user.write("a", "");
+    let rename = call("rename_file", json!({"old_path": "a", "new_path": "docs/"}));
+    for result in user.does([rename, call("copy_file", json!({"source": "a", "destination": "docs/"}))]).await {
+        assert_has!(result, "whole new path");
+    }
+    assert!(user.has("a") && !user.has("docs"));
 }

@@ -74,13 +74,18 @@ async fn the_engine_gets_exactly_this_command_and_the_key_in_its_environment() {
 }
 
 #[tokio::test]
-async fn podman_and_the_stricter_options() {
+async fn the_stricter_options_reach_podman() {
     let user = user_with("podman").await;
     let options = "sandbox --offline --read-only-workspace --ephemeral --ask --model m --steps 0 --image a/b:1 -- -c";
     let shown = run(&user, &options.split(' ').collect::<Vec<_>>(), "").await.stdout;
     assert_has!(shown, "--network none --userns keep-id --tmpfs /home/fx:", "dst=/workspace,readonly -e");
     assert_has!(shown, "MODE=ask -e FX_MAX_STEPS=0 -e FX_MODEL=m ", "a/b:1 fx-agent -c key=\n");
     assert!(!user.has("../.fx-agent"));
+}
+
+#[tokio::test]
+async fn build_image_gives_the_engine_a_dockerfile_and_the_program() {
+    let user = user_with("podman").await;
     assert_has!(
         run(&user, &["sandbox", "--build-image"], "").await.stdout,
         "build --tag fx-agent:",
@@ -88,14 +93,17 @@ async fn podman_and_the_stricter_options() {
     );
 }
 
+/// Why the sandbox does not start with these options. It must have created nothing and asked no model.
+async fn refusal(user: &User, options: &[&str]) -> String {
+    let ran = run(user, &[&["sandbox"], options, &["ask", "a"]].concat(), "").await;
+    assert!(ran.stdout.is_empty() && !user.has(&user.home.join(".fx-agent").to_string_lossy()));
+    assert!(user.world.model_requests().is_empty());
+    ran.refusal()
+}
+
 #[tokio::test]
-async fn a_refusal_names_its_cause_and_creates_nothing() {
-    let mut user = user_with("docker").await;
-    let refusal = async |user: &User, options: &[&str]| {
-        let ran = run(user, &[&["sandbox"], options, &["ask", "a"]].concat(), "").await;
-        assert!(ran.stdout.is_empty() && !user.has(&user.home.join(".fx-agent").to_string_lossy()));
-        ran.refusal()
-    };
+async fn an_unsafe_or_malformed_invocation_is_refused_with_its_cause() {
+    let user = user_with("docker").await;
     for options in [
         ["--network", "host"],
         ["--network", "container:a"],
@@ -106,14 +114,24 @@ async fn a_refusal_names_its_cause_and_creates_nothing() {
         assert_has!(refusal(&user, &options).await, options[0]);
     }
     assert_has!(refusal(&user, &["--image=--privileged"]).await, "image's name");
-    assert_has!(refusal(&user, &["--engine", "podman"]).await, "podman was not found");
     if is_root() {
         assert_has!(user.run(&["sandbox"]).await.refusal(), "as root");
     }
+}
+
+#[tokio::test]
+async fn an_engine_that_is_missing_stopped_or_without_the_image_is_reported() {
+    let mut user = user_with("docker").await;
+    assert_has!(refusal(&user, &["--engine", "podman"]).await, "podman was not found");
     for (fails, cause) in [("info", "not running"), ("image", "--build-image")] {
         user.set("FAILS", fails);
         assert_has!(refusal(&user, &[]).await, cause);
     }
+}
+
+#[tokio::test]
+async fn a_workspace_that_is_unsafe_to_mount_is_refused_with_its_cause() {
+    let mut user = user_with("docker").await;
     let _socket = std::os::unix::net::UnixListener::bind(user.work.join("docker.sock")).unwrap();
     assert_has!(refusal(&user, &[]).await, "socket");
     symlink("/etc", user.home.join("linked")).unwrap();
@@ -122,7 +140,6 @@ async fn a_refusal_names_its_cause_and_creates_nothing() {
         std::fs::create_dir_all(&user.work).unwrap();
         assert_has!(refusal(&user, &[]).await, cause);
     }
-    assert!(user.world.model_requests().is_empty());
 }
 
 #[tokio::test]

@@ -8,18 +8,25 @@ fn session_file(user: &User, id: &Value) -> PathBuf {
 }
 
 #[tokio::test]
-async fn stdout_has_the_answer_alone_and_piped_input_reaches_the_model() {
+async fn stdout_has_the_answer_alone() {
     let user = User::new(&[]).await;
     let looks = Step::Stream(vec![text("Looking."), tool_call("list_files", json!({})), finish("tool_calls")]);
     user.world.script([looks, say("It is \x1b[2Jfine.")]);
-    let ran = Ran::of(user.command(PROGRAM, &["ask", "Explain", "this"]), "\u{feff}a log\r\n").await;
+    let ran = user.run(&["ask", "Go."]).await;
     assert_eq!((&*ran.stdout, &*ran.stderr), ("It is [2Jfine.\n", "• list_files\n  The folder is empty.\n"));
+}
+
+#[tokio::test]
+async fn piped_input_follows_the_prompt() {
+    let user = User::new(&[]).await;
+    user.world.script([say(".")]);
+    Ran::of(user.command(PROGRAM, &["ask", "Explain", "this"]), "\u{feff}a log\r\n").await;
     assert_eq!(user.world.last_request()["messages"][1]["content"], "Explain this\n\na log");
 }
 
 #[tokio::test]
 async fn a_failure_early_or_late_has_the_same_shape() {
-    let mut user = User::new(&[]).await;
+    let user = User::new(&[]).await;
     user.world.script([exec("pwd"), Step::Stream(vec![text("half")])]);
     let (late, early) = (user.run(&["ask", "--json", "Go."]).await, user.run(&["ask", "--json"]).await);
     assert_eq!(
@@ -28,15 +35,25 @@ async fn a_failure_early_or_late_has_the_same_shape() {
     );
     let fields = |ran: &Ran| ran.json().as_object().unwrap().keys().cloned().collect::<Vec<_>>();
     assert_eq!(fields(&late), fields(&early));
-    user.set("FX_API_KEY", "rejected");
-    assert_eq!(user.run(&["ask", "--json", "Go."]).await.json()["auth_failure"], true);
 }
 
 #[tokio::test]
-async fn a_session_goes_on_past_a_torn_line_in_its_own_folder_and_in_one_agent_at_a_time() {
+async fn a_rejected_key_is_reported_as_an_auth_failure() {
+    let user = User::new(&[("FX_API_KEY", "rejected")]).await;
+    assert_eq!(user.run(&["ask", "--json", "Go."]).await.json()["auth_failure"], true);
+}
+
+/// A user who has asked "First.", and the id of that session.
+async fn user_with_session() -> (User, Value) {
     let user = User::new(&[]).await;
     user.world.script([write("a", "heron"), say("Written.")]);
     let id = user.run(&["ask", "--json", "First."]).await.json()["session_id"].take();
+    (user, id)
+}
+
+#[tokio::test]
+async fn a_session_goes_on_past_a_torn_line_and_is_still_listed() {
+    let (user, id) = user_with_session().await;
     let file = session_file(&user, &id);
     std::fs::write(&file, [&std::fs::read(&file).unwrap()[..], b"{\"entries\":[{\"us\xc3"].concat()).unwrap();
     for prompt in ["Second.", "Third."] {
@@ -44,14 +61,39 @@ async fn a_session_goes_on_past_a_torn_line_in_its_own_folder_and_in_one_agent_a
     }
     assert_has!(user.world.last_request(), "heron", "Second.", "Third.");
     assert_has!(user.run(&["sessions"]).await.stdout, id.as_str().unwrap(), "First.");
+}
 
+#[tokio::test]
+async fn a_session_is_not_continued_from_another_folder() {
+    let (user, _) = user_with_session().await;
     let mut elsewhere = user.command(PROGRAM, &["ask", "-c", "Go."]);
     elsewhere.current_dir(&user.home);
     assert_has!(Ran::of(elsewhere, "").await.refusal(), "no session");
+}
+
+#[tokio::test]
+async fn a_path_is_not_taken_for_a_sessions_id() {
+    let (user, _) = user_with_session().await;
     assert_has!(user.run(&["ask", "--resume", "../history", "Go."]).await.refusal(), "no session");
-    let held = std::fs::File::open(&file).unwrap();
+}
+
+#[tokio::test]
+async fn a_session_is_open_in_one_agent_at_a_time() {
+    let (user, id) = user_with_session().await;
+    let held = std::fs::File::open(session_file(&user, &id)).unwrap();
     held.lock().unwrap();
     assert_has!(user.run(&["ask", "-c", "Go."]).await.refusal(), "in use");
+}
+
+#[tokio::test]
+async fn a_continued_session_cites_a_page_that_it_read_earlier() {
+    let user = User::new(&[]).await;
+    let page = user.world.at("/tides");
+    user.does([search("tides"), fetch(&page)]).await;
+    user.world.script([say("High water is at 06:42 [S1].")]);
+    let report = user.run(&["ask", "-c", "--json", "Again."]).await.json();
+    assert_eq!(report["output"], format!("High water is at 06:42 ([127.0.0.1]({page}))."));
+    assert_has!(report["citations"][0]["quote"], "High water at Oban");
 }
 
 #[tokio::test]
@@ -70,7 +112,7 @@ async fn a_long_session_is_compacted_to_fit_and_its_file_keeps_everything() {
 }
 
 #[tokio::test]
-async fn the_files_of_version_1_still_open_and_those_of_a_later_one_are_left_alone() {
+async fn the_files_of_version_1_still_open() {
     let user = User::new(&[("FX_API_KEY", "")]).await;
     let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/agent-1");
     for name in ["auth.json", "memories.json", "permissions.json", "sessions/old.jsonl"] {
@@ -83,7 +125,11 @@ async fn the_files_of_version_1_still_open_and_those_of_a_later_one_are_left_alo
     assert_has!(request, "Likes tabs", "You asked: One.", "Two.", "[S1] Tides", "policy_denied", "web content");
     assert_lacks!(request, "\"One.\"");
     assert!(user.has("allowed"));
+}
 
+#[tokio::test]
+async fn a_session_of_a_later_version_is_refused_and_left_alone() {
+    let user = User::new(&[]).await;
     let newer = user.write("../.fx-agent/sessions/new.jsonl", "{\"version\":2,\"workspace\":\"/\"}\n");
     assert_has!(user.run(&["ask", "--resume", "new", "Go."]).await.refusal(), "newer fx-agent");
     assert_eq!(std::fs::read_to_string(newer).unwrap().lines().count(), 1);

@@ -14,7 +14,11 @@ async fn each_layer_wins_over_the_one_before() {
     assert_has!(user.run(&["status"]).await.stdout, " here\n", " 7\n", " ask\n");
     [("FX_MODEL", "variable"), ("FX_MAX_AGENT_STEPS", "0")].iter().for_each(|(name, value)| user.set(name, value));
     assert_has!(user.run(&["status"]).await.stdout, " variable\n", " unlimited\n");
-    user.set("FX_MAX_STEPS", "many");
+}
+
+#[tokio::test]
+async fn a_variable_with_a_bad_value_is_named() {
+    let user = User::new(&[("FX_MAX_AGENT_STEPS", "0"), ("FX_MAX_STEPS", "many")]).await;
     assert_has!(user.run(&["status"]).await.refusal(), "FX_MAX_STEPS");
 }
 
@@ -37,11 +41,22 @@ async fn a_broken_file_is_named_with_its_line_and_left_as_it_is() {
 }
 
 #[tokio::test]
-async fn setup_keeps_the_key_private_and_a_variable_wins_over_it() {
-    let mut user = User::new(&[("FX_API_KEY", "")]).await;
+async fn setup_refuses_an_empty_key() {
+    let user = User::new(&[("FX_API_KEY", "")]).await;
     assert_has!(user.run(&["setup"]).await.refusal(), "no key");
+}
+
+#[tokio::test]
+async fn only_its_user_can_read_the_saved_key() {
+    let user = User::new(&[("FX_API_KEY", "")]).await;
     Ran::of(user.command(PROGRAM, &["setup"]), " saved-key \r\n").await;
     assert_eq!(user.home.join(".fx-agent/auth.json").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[tokio::test]
+async fn the_saved_key_is_used_unless_a_variable_gives_one() {
+    let mut user = User::new(&[("FX_API_KEY", "")]).await;
+    Ran::of(user.command(PROGRAM, &["setup"]), " saved-key \r\n").await;
     for (variable, key) in [("FX_API_KEY", ""), ("AI_GATEWAY_API_KEY", "second"), ("FX_API_KEY", "first")] {
         user.set(variable, key);
         let doctor = user.run(&["doctor"]).await;
@@ -49,7 +64,11 @@ async fn setup_keeps_the_key_private_and_a_variable_wins_over_it() {
         let expected = format!("Bearer {}", if key.is_empty() { "saved-key" } else { key });
         assert_eq!(user.world.hits("/v1/chat").pop().unwrap().headers["authorization"], expected);
     }
-    user.set("FX_API_KEY", "rejected");
+}
+
+#[tokio::test]
+async fn the_doctor_reports_a_rejected_key() {
+    let user = User::new(&[("FX_API_KEY", "rejected")]).await;
     assert_has!(user.run(&["doctor"]).await.stdout, "FAIL  model");
 }
 
