@@ -26,6 +26,7 @@ async fn the_first_search_after_a_quiet_spell_is_fresh() {
     let proxy = Proxy::start(&world, &[("FX_KB", &site), ("FX_KB_REFRESH_SECONDS", "1")]).await;
     assert_has!(found(&proxy, "default", "fare").await, "10 euros");
     world.serve_in_turn("/site/fares", [Page::html("").status(429).header("retry-after", "1"), costing(20)]);
+    // An index is aged by the wall clock, since it outlives the process. No test can move that one.
     tokio::time::sleep(Duration::from_millis(1100)).await;
     assert_has!(found(&proxy, "default", "fare").await, "20 euros");
 }

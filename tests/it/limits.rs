@@ -59,16 +59,32 @@ async fn calls_leave_output_tokens_for_the_answer() {
     assert_eq!(pluck(&world.model_requests(), "/max_tokens"), [45, 35, 25, 15]);
 }
 
+const ONE_MINUTE: [(&str, &str); 2] = [("FX_MAX_RUN_SECONDS", "60"), ("FX_UPSTREAM_IDLE_SECONDS", "3600")];
+
 #[tokio::test]
-async fn past_its_time_a_stream_goes_on_only_while_it_is_producing() {
+async fn past_its_time_a_stream_goes_on_while_it_is_producing() {
     let go_on = std::sync::Arc::new(tokio::sync::Notify::new());
-    let slow =
-        Step::Stream((0..16).flat_map(|_| [text("a"), Frame::Wait(go_on.clone())]).chain([finish("stop")]).collect());
-    let (_world, proxy) = start_with([slow, hang()], &[("FX_MAX_RUN_SECONDS", "1")]).await;
-    let (producing, silent) = (proxy.open(json!({})).await, proxy.open(json!({})).await);
+    let slow = (0..16).flat_map(|_| [text("a"), Frame::Wait(go_on.clone())]).chain([finish("stop")]);
+    let (_world, client) = start_in_process([Step::Stream(slow.collect())], &ONE_MINUTE).await;
+    let mut events = client.open(json!({})).await;
     for _ in 0..16 {
-        tokio::time::sleep(std::time::Duration::from_millis(500)).await;
+        events.until("response.output_text.delta").await;
+        skip_seconds(20).await;
         go_on.notify_one();
     }
-    assert_eq!([&producing.finish().await["status"], &silent.finish().await["status"]], ["completed", "failed"]);
+    assert_eq!(events.finish().await["status"], "completed");
+}
+
+#[tokio::test]
+async fn past_its_time_a_silent_stream_fails() {
+    let (_world, client) = start_in_process([hang()], &ONE_MINUTE).await;
+    let mut events = client.open(json!({})).await;
+    events.until("response.output_text.delta").await;
+    // The time runs out. The heartbeat shows that the server has noticed, and so that its grace has begun.
+    skip_seconds(61).await;
+    events.until("response.in_progress").await;
+    skip_seconds(61).await;
+    let response = events.finish().await;
+    assert_eq!(response["status"], "failed");
+    assert_has!(response["error"]["message"], "FX_MAX_RUN_SECONDS");
 }

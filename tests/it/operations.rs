@@ -25,9 +25,10 @@ async fn a_body_over_the_limit_is_refused_by_the_settings_name() {
 
 #[tokio::test]
 async fn a_heartbeat_holds_the_output_so_far() {
-    let (_world, proxy) = start([hang()]).await;
-    let mut events = proxy.open(json!({})).await;
+    let (_world, client) = start_in_process([hang()], &[]).await;
+    let mut events = client.open(json!({})).await;
     events.until("response.output_text.delta").await;
+    skip_seconds(10).await;
     assert_eq!(events.until("response.in_progress").await["response"]["output"][0]["content"][0]["text"], "half");
 }
 

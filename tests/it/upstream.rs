@@ -27,25 +27,38 @@ async fn a_retry_shows_no_reasoning_twice() {
     assert_eq!([&response["output"][0]["summary"][0]["text"], &response["output_text"]], ["Hm.", "Six."]);
 }
 
+/// The run searched and said "half". It must then have failed for this cause, keeping its text and usage.
+#[track_caller]
+fn assert_failed_midway(events: &[Value], cause: &str) {
+    let response = check_stream(events);
+    assert_eq!(
+        [&response["status"], &response["output_text"], &events[events.len() - 2]["type"]],
+        ["failed", "half", "error"]
+    );
+    assert_eq!(response["usage"]["total_tokens"], 110);
+    assert_has!(response["error"]["message"], cause);
+}
+
 #[tokio::test]
-async fn a_stream_that_breaks_or_stalls_fails_with_what_it_had() {
+async fn a_stream_that_breaks_fails_with_what_it_had() {
     let error = Frame::Data(json!({"error": {"message": "overloaded"}}));
-    let (world, proxy) = start_with([], &[("FX_UPSTREAM_IDLE_SECONDS", "1")]).await;
-    for (broken, cause) in [
-        (Step::Stream(vec![text("half")]), "before the reply was finished"),
-        (Step::Stream(vec![text("half"), error]), "overloaded"),
-        (hang(), "sent nothing"),
-    ] {
-        world.script([search("a"), broken, say("Never asked for.")]);
-        let events = proxy.open(json!({})).await.rest().await;
-        let response = check_stream(&events);
-        assert_eq!(
-            [&response["status"], &response["output_text"], &events[events.len() - 2]["type"]],
-            ["failed", "half", "error"]
-        );
-        assert_eq!(response["usage"]["total_tokens"], 110);
-        assert_has!(response["error"]["message"], cause);
+    let (world, proxy) = start([]).await;
+    for (frames, cause) in
+        [(vec![text("half")], "before the reply was finished"), (vec![text("half"), error], "overloaded")]
+    {
+        world.script([search("a"), Step::Stream(frames), say("Never asked for.")]);
+        assert_failed_midway(&proxy.open(json!({})).await.rest().await, cause);
     }
+}
+
+#[tokio::test]
+async fn a_stream_that_stalls_fails_with_what_it_had() {
+    let script = [search("a"), hang(), say("Never asked for.")];
+    let (_world, client) = start_in_process(script, &[("FX_UPSTREAM_IDLE_SECONDS", "30")]).await;
+    let mut events = client.open(json!({})).await;
+    events.until("response.output_text.delta").await;
+    skip_seconds(30).await;
+    assert_failed_midway(&events.rest().await, "sent nothing for 30 s");
 }
 
 #[tokio::test]

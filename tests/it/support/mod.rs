@@ -1,15 +1,20 @@
 mod base;
+mod client;
+mod clock;
 mod model;
 mod proxy;
 mod redact;
 mod stream;
 mod world;
 
-use std::time::Duration;
+use std::panic::Location;
+use std::time::{Duration, Instant};
 
 pub use base::serve_folder;
+pub use client::{Client, KEY, Reply};
+pub use clock::{skip_seconds, start_in_process};
 pub use model::*;
-pub use proxy::{KEY, Proxy, Reply};
+pub use proxy::Proxy;
 pub use redact::redact;
 pub use serde_json::{Value, json};
 pub use stream::{Events, check_stream};
@@ -27,14 +32,17 @@ pub async fn start_with(script: impl Into<Vec<Step>>, settings: &[(&str, &str)])
     (world, proxy)
 }
 
-pub async fn eventually(mut probe: impl AsyncFnMut() -> bool) {
-    for _ in 0..800 {
-        if probe().await {
-            return;
+/// Polls until `condition` holds. The deadline is only there to turn a hang into a failure.
+#[track_caller]
+pub fn eventually(mut condition: impl AsyncFnMut() -> bool) -> impl Future<Output = ()> {
+    let caller = Location::caller();
+    async move {
+        let deadline = Instant::now() + Duration::from_secs(60);
+        while !condition().await {
+            assert!(Instant::now() < deadline, "the condition at {caller} never held");
+            tokio::time::sleep(Duration::from_millis(10)).await;
         }
-        tokio::time::sleep(Duration::from_millis(50)).await;
     }
-    panic!("it never came true");
 }
 
 pub fn items<'r>(response: &'r Value, kind: &str) -> Vec<&'r Value> {

@@ -1,74 +1,56 @@
-//! The server under test, and a client for it.
+//! The `fx-proxy` binary, running as a child process.
 
+use std::ops::{Deref, DerefMut};
 use std::path::Path;
 use std::process::Stdio;
 use std::sync::Arc;
 
-use http::{HeaderMap, Method};
-use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
-use super::{Events, World, eventually};
+use super::{Client, World, eventually};
 
-pub const KEY: &str = "callers-key-123";
-
+/// A running server, which is killed on drop. It derefs to a `Client` that talks to it.
 pub struct Proxy {
-    pub url: String,
+    client: Client,
+    /// Its working folder. What it stores is in `data` there.
     pub folder: Arc<TempDir>,
     pub process: Child,
     log: tempfile::NamedTempFile,
-    /// They go with every request.
-    pub headers: Vec<(&'static str, String)>,
-    client: reqwest::Client,
 }
 
-pub struct Reply {
-    pub status: u16,
-    pub headers: HeaderMap,
-    pub body: Value,
+impl Deref for Proxy {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.client
+    }
 }
 
-impl Reply {
-    pub async fn of(request: reqwest::RequestBuilder) -> Self {
-        let response = request.send().await.unwrap();
-        let (status, headers) = (response.status().as_u16(), response.headers().clone());
-        let text = response.text().await.unwrap();
-        Self { status, headers, body: serde_json::from_str(&text).unwrap_or(text.into()) }
+impl DerefMut for Proxy {
+    fn deref_mut(&mut self) -> &mut Client {
+        &mut self.client
     }
+}
 
-    #[track_caller]
-    pub fn ok(self) -> Value {
-        assert_eq!(self.status, 200, "{}", self.body);
-        self.body
-    }
-
-    #[track_caller]
-    pub fn error(mut self, status: u16) -> Value {
-        assert_eq!(self.status, status, "{}", self.body);
-        assert!(
-            ["message", "type", "param", "code"].iter().all(|field| self.body["error"].get(field).is_some()),
-            "{}",
-            self.body
-        );
-        self.body["error"].take()
-    }
+/// Settings that make a server listen on a free port, and use `world` for every service.
+pub(super) fn variables(world: &World) -> [(&'static str, String); 7] {
+    [
+        ("FX_LISTEN", "127.0.0.1:0".into()),
+        ("FX_GATEWAY_BASE_URL", world.url.clone()),
+        ("DEFAULT_MODEL", "scripted".into()),
+        ("SEARCH_PROVIDER", "searxng".into()),
+        ("SEARCH_BASE_URL", world.url.clone()),
+        ("FX_AEM_ORIGIN", world.at("/{ref}--{repo}--{org}")),
+        ("FX_FETCH_ALLOW", world.url.trim_start_matches("http://").into()),
+    ]
 }
 
 impl Proxy {
     /// The binary in a bare environment where every service is the world. `FX_CONFIG` is given as its text.
     pub fn command(world: &World, folder: &Path, settings: &[(&str, &str)]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_fx-proxy"));
-        command.env_clear().current_dir(folder).kill_on_drop(true).envs([
-            ("FX_LISTEN", "127.0.0.1:0"),
-            ("FX_DATA_DIR", "data"),
-            ("FX_GATEWAY_BASE_URL", &world.url),
-            ("DEFAULT_MODEL", "scripted"),
-            ("SEARCH_PROVIDER", "searxng"),
-            ("SEARCH_BASE_URL", &world.url),
-            ("FX_AEM_ORIGIN", &world.at("/{ref}--{repo}--{org}")),
-            ("FX_FETCH_ALLOW", world.url.trim_start_matches("http://")),
-        ]);
+        command.env_clear().current_dir(folder).kill_on_drop(true).envs(variables(world)).env("FX_DATA_DIR", "data");
         for (name, value) in settings {
             if *name == "FX_CONFIG" {
                 std::fs::write(folder.join("fx.toml"), value).unwrap();
@@ -89,15 +71,7 @@ impl Proxy {
             .stderr(log.reopen().unwrap())
             .spawn()
             .unwrap();
-        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-        let mut proxy = Self {
-            url: String::new(),
-            folder,
-            process,
-            log,
-            headers: vec![("authorization", format!("Bearer {KEY}"))],
-            client,
-        };
+        let mut proxy = Self { client: Client::new(String::new()), folder, process, log };
         eventually(async || {
             assert_eq!(proxy.process.try_wait().unwrap(), None, "{}", proxy.log());
             proxy.log().contains("curl")
@@ -132,55 +106,4 @@ impl Proxy {
             .filter_map(|entry| std::fs::read(entry.path()).ok());
         files.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).collect()
     }
-
-    pub fn use_key(&mut self, key: &str) {
-        self.headers[0].1 = format!("Bearer {key}");
-    }
-
-    pub fn request(&self, method: Method, path: &str) -> reqwest::RequestBuilder {
-        let request = self.client.request(method, format!("{}{path}", self.url));
-        self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value))
-    }
-
-    pub async fn get(&self, path: &str) -> Reply {
-        Reply::of(self.request(Method::GET, path)).await
-    }
-
-    pub async fn delete(&self, path: &str) -> Reply {
-        Reply::of(self.request(Method::DELETE, path)).await
-    }
-
-    pub async fn post(&self, path: &str, body: Value) -> Reply {
-        Reply::of(self.request(Method::POST, path).json(&body)).await
-    }
-
-    /// A request that has an input unless `body` gives one.
-    pub async fn create(&self, body: Value) -> Reply {
-        self.post("/v1/responses", with_input(body)).await
-    }
-
-    pub async fn ask(&self, body: Value) -> Value {
-        self.create(body).await.ok()
-    }
-
-    pub async fn open(&self, mut body: Value) -> Events {
-        body["stream"] = true.into();
-        Events::new(self.request(Method::POST, "/v1/responses").json(&with_input(body)).send().await.unwrap())
-    }
-
-    pub async fn stream(&self, body: Value) -> Value {
-        self.open(body).await.finish().await
-    }
-
-    /// What the model is shown when it calls one tool.
-    pub async fn tool_result(&self, world: &World, tool: &str, arguments: Value) -> String {
-        world.script([super::call(tool, arguments), super::say(".")]);
-        self.ask(json!({})).await;
-        world.results().remove(0)
-    }
-}
-
-fn with_input(mut body: Value) -> Value {
-    body.as_object_mut().unwrap().entry("input").or_insert("When is high water?".into());
-    body
 }
