@@ -5,10 +5,10 @@ use crate::support::*;
 
 #[tokio::test]
 async fn a_callers_token_goes_to_the_model_and_nowhere_else() {
-    let (world, proxy) = start_with([], &[("AI_GATEWAY_API_KEY", "operators")]).await;
-    world.script([search("herons"), fetch(&world.at("/tides")), say(".")]);
+    let (mock, proxy) = start_with([], &[("AI_GATEWAY_API_KEY", "operators")]).await;
+    mock.script([search("herons"), fetch(&mock.url_of("/tides")), say(".")]);
     proxy.ask(json!({})).await;
-    for hit in world.hits("/") {
+    for hit in mock.requests_to("/") {
         assert_eq!(
             hit.headers.get("authorization").is_some_and(|key| *key == format!("Bearer {KEY}")),
             hit.path.starts_with("/v1/"),
@@ -20,7 +20,7 @@ async fn a_callers_token_goes_to_the_model_and_nowhere_else() {
 
 #[tokio::test]
 async fn what_is_the_operators_is_for_local_callers() {
-    let (_world, mut proxy) = start([say(".")]).await;
+    let (_mock, mut proxy) = start([say(".")]).await;
     for foreign in [("origin", "https://a.test"), ("host", "rebound.test"), ("x-forwarded-for", "203.0.113.7")] {
         proxy.headers = vec![(foreign.0, foreign.1.into())];
         proxy.create(json!({})).await.error(401);
@@ -33,33 +33,33 @@ async fn what_is_the_operators_is_for_local_callers() {
 
 #[tokio::test]
 async fn a_local_caller_needs_no_token() {
-    let (_world, mut proxy) = start([say("Six.")]).await;
+    let (_mock, mut proxy) = start([say("Six.")]).await;
     proxy.headers.clear();
     assert_eq!(proxy.ask(json!({})).await["output_text"], "Six.");
 }
 
 #[tokio::test]
 async fn a_strangers_token_causes_no_work_until_it_is_accepted() {
-    let (world, mut proxy) = start_with([say(".")], &[("FX_ALLOW_OPEN", "1")]).await;
+    let (mock, mut proxy) = start_with([say(".")], &[("FX_ALLOW_OPEN", "1")]).await;
     proxy.headers.push(("x-forwarded-for", "203.0.113.7".into()));
     let with_file =
-        json!({"input": [{"role": "user", "content": [{"type": "input_file", "file_url": world.at("/tides")}]}]});
+        json!({"input": [{"role": "user", "content": [{"type": "input_file", "file_url": mock.url_of("/tides")}]}]});
     proxy.use_key("rejected");
     proxy.create(with_file.clone()).await.error(401);
     proxy.create(json!({"background": true})).await.error(401);
-    assert!(world.hits("/tides").is_empty());
+    assert!(mock.requests_to("/tides").is_empty());
 
     proxy.use_key("accepted");
     for _ in 0..2 {
         proxy.ask(with_file.clone()).await;
     }
-    assert_eq!(pluck(&world.model_requests()[2..], "/max_tokens"), [json!(1), Value::Null, Value::Null]);
+    assert_eq!(pluck(&mock.model_requests()[2..], "/max_tokens"), [json!(1), Value::Null, Value::Null]);
 }
 
 #[tokio::test]
 async fn an_open_server_serves_only_its_own_names_and_pages() {
     let settings = [("FX_ALLOW_OPEN", "1"), ("FX_ALLOWED_HOSTS", "https://Ask.example.com:8443/, *.team.example.com")];
-    let (_world, mut proxy) = start_with([say(".")], &settings).await;
+    let (_mock, mut proxy) = start_with([say(".")], &settings).await;
     for (name, value, status) in [
         ("host", "fx-proxy:8787", 200),
         ("host", "192.0.2.7", 200),
@@ -78,7 +78,7 @@ async fn an_open_server_serves_only_its_own_names_and_pages() {
 #[tokio::test]
 async fn a_request_in_http_1_0_is_not_local() {
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
-    let (_world, proxy) = start([]).await;
+    let (_mock, proxy) = start([]).await;
     let address = proxy.url.trim_start_matches("http://");
     for (version, status) in [("1.1", " 200 "), ("1.0", " 401 ")] {
         let (mut socket, mut reply) = (tokio::net::TcpStream::connect(address).await.unwrap(), String::new());

@@ -20,45 +20,45 @@ fn signed_step() -> Step {
 
 #[tokio::test]
 async fn the_next_turn_sees_both_results_however_it_is_sent() {
-    let (world, proxy) = start([]).await;
+    let (mock, proxy) = start([]).await;
     for way in ["chained", "replayed", "stateless", "referenced", "stripped"] {
-        world.script([signed_step(), say("Wet [S1].")]);
+        mock.script([signed_step(), say("Wet [S1].")]);
         let store = way != "stateless";
         let first = proxy.stream(json!({"tools": tools(), "store": store})).await;
         assert_eq!(first["output_text"], "Checking.");
-        let result = json!({"type": "function_call_output", "call_id": items(&first, "function_call")[0]["call_id"], "output": "rain"});
+        let result = json!({"type": "function_call_output", "call_id": output_items(&first, "function_call")[0]["call_id"], "output": "rain"});
         let resend = |item: &Value| {
             if way == "referenced" { json!({"type": "item_reference", "id": item["id"]}) } else { item.clone() }
         };
         let history: Vec<_> = [json!({"role": "user", "content": "?"})]
             .into_iter()
-            .chain(all(&first["output"]).iter().map(resend))
+            .chain(as_list(&first["output"]).iter().map(resend))
             .chain([result.clone()])
             .collect();
         let second = match way {
             "stripped" => {
-                let mut call = items(&first, "function_call")[0].clone();
+                let mut call = output_items(&first, "function_call")[0].clone();
                 call["id"].take();
                 json!({"tools": tools(), "input": [{"role": "user", "content": "When is high water?"}, first["output"][0], call, result]})
             }
             "chained" => json!({"tools": tools(), "previous_response_id": first["id"], "input": [result]}),
             _ => json!({"tools": tools(), "store": store, "input": history}),
         };
-        assert_eq!(all(&proxy.ask(second).await["fx"]["citations"]).len(), 1, "{way}");
-        let messages = world.last_request()["messages"].take();
-        assert_eq!(pluck(all(&messages), "/role"), ["system", "user", "assistant", "tool", "tool"], "{way}");
+        assert_eq!(as_list(&proxy.ask(second).await["fx"]["citations"]).len(), 1, "{way}");
+        let messages = mock.last_model_request()["messages"].take();
+        assert_eq!(pluck(as_list(&messages), "/role"), ["system", "user", "assistant", "tool", "tool"], "{way}");
         assert_has!(messages, "Checking.", "signature", "tide table", "rain");
     }
 }
 
 #[tokio::test]
 async fn state_that_is_another_callers_is_dropped_and_not_refused() {
-    let (world, mut proxy) = start([signed_step(), say(".")]).await;
+    let (mock, mut proxy) = start([signed_step(), say(".")]).await;
     let first = proxy.ask(json!({"tools": tools(), "store": false})).await;
     proxy.use_key("someone-else");
     proxy.ask(json!({"tools": tools(), "input": first["output"]})).await;
-    assert_has!(world.last_request(), "tides", "no longer kept", "was not run");
-    assert_lacks!(world.last_request(), "signature", "tide table");
+    assert_has!(mock.last_model_request(), "tides", "no longer kept", "was not run");
+    assert_lacks!(mock.last_model_request(), "signature", "tide table");
 }
 
 #[tokio::test]
@@ -68,13 +68,13 @@ async fn custom_and_namespaced_tools_come_back_as_they_were_declared() {
         tool_call("web_search", json!({})),
         finish("tool_calls"),
     ]);
-    let (world, proxy) = start([step]).await;
+    let (mock, proxy) = start([step]).await;
     let extra = json!({"type": "additional_tools", "tools": [{"type": "namespace", "name": "files", "tools": [{"type": "custom", "name": "patch"}]}]});
     let own_search =
         json!([{"type": "function", "name": "web_search"}, {"type": "web_search"}, {"type": "tool_search"}]);
     let response = proxy.stream(json!({"input": [extra, {"role": "user", "content": "?"}], "tools": own_search})).await;
-    assert_eq!(world.offered(), ["web_fetch", "web_search", "files__patch"]);
-    assert_eq!(pluck(all(&response["output"]), "/type"), ["custom_tool_call", "function_call"]);
+    assert_eq!(mock.offered_tools(), ["web_fetch", "web_search", "files__patch"]);
+    assert_eq!(pluck(as_list(&response["output"]), "/type"), ["custom_tool_call", "function_call"]);
     assert_eq!(
         [&response["output"][0]["namespace"], &response["output"][0]["name"], &response["output"][0]["input"]],
         ["files", "patch", "+a\n"]
@@ -90,10 +90,10 @@ async fn a_choice_holds_for_as_long_as_it_should() {
         (json!({"type": "function", "name": "weather"}), [named("weather"), named("weather")]),
     ];
     for (choice, sent) in cases {
-        let (world, proxy) = start_with([search("a"), call("weather", json!({}))], &[("MAX_AGENT_STEPS", "2")]).await;
+        let (mock, proxy) = start_with([search("a"), call("weather", json!({}))], &[("MAX_AGENT_STEPS", "2")]).await;
         let response = proxy.ask(json!({"tools": tools(), "tool_choice": choice})).await;
-        assert_eq!(pluck(&world.model_requests(), "/tool_choice"), sent);
-        assert_eq!((world.offered(), items(&response, "function_call").len()), (vec![json!("weather")], 1));
+        assert_eq!(pluck(&mock.model_requests(), "/tool_choice"), sent);
+        assert_eq!((mock.offered_tools(), output_items(&response, "function_call").len()), (vec![json!("weather")], 1));
     }
 }
 
@@ -103,8 +103,8 @@ async fn our_tools_come_as_the_operator_set_them() {
     for (setting, tools, count) in
         [("auto", json!([]), 2), ("auto", weather.clone(), 1), ("always", weather, 3), ("requested", json!([]), 0)]
     {
-        let (world, proxy) = start_with([say(".")], &[("FX_HOSTED_TOOLS", setting)]).await;
+        let (mock, proxy) = start_with([say(".")], &[("FX_HOSTED_TOOLS", setting)]).await;
         proxy.ask(json!({"tools": tools})).await;
-        assert_eq!(world.offered().len(), count, "{setting}");
+        assert_eq!(mock.offered_tools().len(), count, "{setting}");
     }
 }

@@ -151,9 +151,9 @@ async fn old_turns_make_room_in_the_window_and_the_last_step_asks_for_the_answer
 
 #[tokio::test]
 async fn the_router_answers_under_a_prefix_and_trusts_only_a_caller_whose_address_it_knows() {
-    let world = World::start().await;
-    world.script([say("Six.")]);
-    let settings = [("FX_GATEWAY_BASE_URL", &*world.url), ("FX_DATABASE_URL", "none"), ("DEFAULT_MODEL", "m")];
+    let mock = MockServer::start().await;
+    mock.script([say("Six.")]);
+    let settings = [("FX_GATEWAY_BASE_URL", &*mock.url), ("FX_DATABASE_URL", "none"), ("DEFAULT_MODEL", "m")];
     let config = fx_proxy::Config::from_variables(settings).unwrap();
     let app = axum::Router::new().nest("/ai", fx_proxy::router(&config).await.unwrap());
     let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
@@ -166,7 +166,7 @@ async fn the_router_answers_under_a_prefix_and_trusts_only_a_caller_whose_addres
             ),
             false => tokio::spawn(axum::serve(listener, app).into_future()),
         };
-        let reply = Reply::of(request.json(&json!({"input": "When?"}))).await;
+        let reply = HttpReply::send(request.json(&json!({"input": "When?"}))).await;
         assert_eq!(
             (reply.status, reply.body["output_text"] == "Six."),
             (if knows_addresses { 200 } else { 401 }, knows_addresses)
@@ -176,9 +176,9 @@ async fn the_router_answers_under_a_prefix_and_trusts_only_a_caller_whose_addres
 
 #[tokio::test]
 async fn the_server_can_be_embedded() {
-    let world = World::start().await;
-    world.script([say("Six.")]);
-    let variables = [("FX_LISTEN", "127.0.0.1:0"), ("FX_GATEWAY_BASE_URL", &world.url), ("FX_DATABASE_URL", "none")];
+    let mock = MockServer::start().await;
+    mock.script([say("Six.")]);
+    let variables = [("FX_LISTEN", "127.0.0.1:0"), ("FX_GATEWAY_BASE_URL", &mock.url), ("FX_DATABASE_URL", "none")];
     let server = fx_proxy::Server::bind(&fx_proxy::Config::from_variables(variables).unwrap()).await.unwrap();
     let request = reqwest::Client::builder()
         .no_proxy()
@@ -187,6 +187,6 @@ async fn the_server_can_be_embedded() {
         .unwrap()
         .post(format!("http://{}/v1/responses", server.address()));
     let mut answer = Value::Null;
-    server.run(async { answer = Reply::of(request.json(&json!({"model": "m", "input": "?"}))).await.ok() }).await;
+    server.run(async { answer = HttpReply::send(request.json(&json!({"model": "m", "input": "?"}))).await.ok() }).await;
     assert_eq!(answer["output_text"], "Six.");
 }

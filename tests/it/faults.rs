@@ -34,28 +34,32 @@ fn random_text(rng: &mut StdRng) -> String {
 
 #[tokio::test]
 async fn a_stream_folds_to_the_json_reply_however_the_text_is_split() {
-    let ((world, proxy), mut rng) = (start([]).await, StdRng::seed_from_u64(1));
+    let ((mock, proxy), mut rng) = (start([]).await, StdRng::seed_from_u64(1));
     for _ in 0..40 {
         let answer = random_text(&mut rng);
-        world.script([search("a"), Step::Stream(vec![text(&answer), finish("stop")])]);
+        mock.script([search("a"), Step::Stream(vec![text(&answer), finish("stop")])]);
         let whole = proxy.ask(json!({})).await;
-        world.script([search("a"), say(&answer)]);
+        mock.script([search("a"), say(&answer)]);
         let streamed = proxy.stream(json!({})).await;
         for field in ["/type", "/content", "/summary", "/action", "/status"] {
-            assert_eq!(pluck(all(&whole["output"]), field), pluck(all(&streamed["output"]), field), "{answer:?}");
+            assert_eq!(
+                pluck(as_list(&whole["output"]), field),
+                pluck(as_list(&streamed["output"]), field),
+                "{answer:?}"
+            );
         }
     }
 }
 
 /// The question is the seed of what the model does at each step.
 fn moody(request: &Value) -> Step {
-    let messages = all(&request["messages"]);
+    let messages = as_list(&request["messages"]);
     let seed: u64 = messages[1]["content"].as_str().unwrap().parse().unwrap();
     let mut rng = StdRng::seed_from_u64(seed * 100 + messages.len() as u64);
     match rng.random_range(0..10) {
         0 => Step::Stream(vec![text("half")]),
         1 => hang(),
-        2 => refuse(400, "no"),
+        2 => http_error(400, "no"),
         3..7 => search(&seed.to_string()),
         _ => say(&random_text(&mut rng)),
     }
@@ -63,9 +67,9 @@ fn moody(request: &Value) -> Step {
 
 #[tokio::test]
 async fn under_mixed_faults_every_stream_ends_once_and_nothing_is_left_open() {
-    let (world, proxy) = start_with([Step::Decide(moody)], &[("FX_UPSTREAM_IDLE_SECONDS", "1")]).await;
+    let (mock, proxy) = start_with([Step::Decide(moody)], &[("FX_UPSTREAM_IDLE_SECONDS", "1")]).await;
     let found = Page::json(json!({"results": [{"url": "https://a.test/"}]}));
-    world.serve_in_turn(
+    mock.serve_in_order(
         "/search",
         (0..200).map(|n| found.clone().status(if n % 3 == 0 { 500 } else { 200 })).collect::<Vec<_>>(),
     );
@@ -80,14 +84,14 @@ async fn under_mixed_faults_every_stream_ends_once_and_nothing_is_left_open() {
         if reply.status() != 200 || seed.is_multiple_of(7) {
             return None;
         }
-        let response = Events::new(reply).finish().await;
+        let response = EventStream::new(reply).final_response().await;
         assert_eq!(proxy.get(&format!("/v1/responses/{}", response["id"].as_str().unwrap())).await.ok(), response);
         Some(response["status"].clone())
     };
     let statuses: Vec<_> = futures_util::stream::iter(0..150).map(&run).buffer_unordered(25).collect().await;
     assert!(["completed", "failed"].iter().all(|status| statuses.contains(&Some(json!(status)))));
     eventually(async || {
-        world.open_streams() == 0 && proxy.get("/metrics").await.ok().to_string().contains("fx_open_runs 0")
+        mock.open_streams() == 0 && proxy.get("/metrics").await.ok().to_string().contains("fx_open_runs 0")
     })
     .await;
 }
@@ -96,7 +100,7 @@ async fn under_mixed_faults_every_stream_ends_once_and_nothing_is_left_open() {
 #[tokio::test]
 async fn a_disk_that_is_full_at_times_loses_no_acknowledged_response_and_leaks_nothing() {
     use rustix::process::{Pid, Resource, Rlimit, prlimit};
-    let ((world, proxy), mut rng) = (start([say("Six.")]).await, StdRng::seed_from_u64(2));
+    let ((mock, proxy), mut rng) = (start([say("Six.")]).await, StdRng::seed_from_u64(2));
     let pid = proxy.process.id().unwrap();
     let in_use = async || {
         let metrics = proxy.get("/metrics").await.ok();
@@ -115,7 +119,7 @@ async fn a_disk_that_is_full_at_times_loses_no_acknowledged_response_and_leaks_n
     }
     // A few idle connections may come and go.
     eventually(async || matches!(in_use().await, (now, open) if now <= tasks + 3 && open <= files + 6)).await;
-    let proxy = proxy.restart(&world, &[]).await;
+    let proxy = proxy.restart(&mock, &[]).await;
     for response in acknowledged {
         assert_eq!(proxy.get(&format!("/v1/responses/{}", response["id"].as_str().unwrap())).await.ok(), response);
     }

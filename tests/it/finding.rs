@@ -5,7 +5,7 @@ use crate::{assert_has, assert_lacks};
 
 #[tokio::test]
 async fn names_are_found_as_docs_write_them_and_as_people_mistype_them() {
-    let (_world, proxy) = serve_folder(&[
+    let (_mock, proxy) = serve_folder(&[
         ("c.md", "Install the C client with make, as you would any other."),
         ("cpp.md", "Install the C++ client."),
         ("sharp.md", "Install the C# client."),
@@ -33,9 +33,9 @@ async fn names_are_found_as_docs_write_them_and_as_people_mistype_them() {
         ("materalized", "/view.md"),
         ("veiw", "/view.md"),
     ] {
-        assert_eq!(proxy.find(query).await[0], path, "{query}");
+        assert_eq!(proxy.search_paths(query).await[0], path, "{query}");
     }
-    assert!(proxy.find("walrus").await.is_empty());
+    assert!(proxy.search_paths("walrus").await.is_empty());
 }
 
 #[tokio::test]
@@ -45,8 +45,8 @@ async fn an_entry_of_a_list_is_a_passage_of_its_own() {
         "`workers` is how many threads run",
         "`log` is where lines are written",
     ];
-    let (_world, proxy) = serve_folder(&[("a.md", format!("# Options\n\n- {}", entries.join("\n- ")))]).await;
-    assert_eq!(proxy.hits("workers").await[0]["content"][0]["text"], format!("- {}", entries[1]));
+    let (_mock, proxy) = serve_folder(&[("a.md", format!("# Options\n\n- {}", entries.join("\n- ")))]).await;
+    assert_eq!(proxy.search_results("workers").await[0]["content"][0]["text"], format!("- {}", entries[1]));
 }
 
 #[tokio::test]
@@ -58,12 +58,12 @@ async fn the_canonical_version_comes_first_wherever_the_site_is_published() {
         ("v1/a.html", version("Sessions last.")),
         ("latest/a.html", version("Sessions last for a day, unless you sign out.")),
     ];
-    assert_eq!(serve_folder(&files).await.1.find("sessions last").await, ["/latest/a.html", "/v1/a.html"]);
+    assert_eq!(serve_folder(&files).await.1.search_paths("sessions last").await, ["/latest/a.html", "/v1/a.html"]);
 }
 
 #[tokio::test]
 async fn a_question_gets_the_page_in_its_own_language() {
-    let (_world, proxy) = serve_folder(&[
+    let (_mock, proxy) = serve_folder(&[
         ("en/a.md", "# Webhooks\n\nYou can add webhooks to the project, and they are called when it changes."),
         (
             "de/a.md",
@@ -79,19 +79,19 @@ async fn a_question_gets_the_page_in_its_own_language() {
         ("Wie benutze ich Webhooks?", "/de/a.md"),
         ("Webhooks の追加", "/ja/a.md"),
     ] {
-        assert_eq!(proxy.find(query).await[0], path, "{query}");
+        assert_eq!(proxy.search_paths(query).await[0], path, "{query}");
     }
 }
 
 #[tokio::test]
 async fn a_path_with_an_anchor_opens_and_cites_that_section() {
     let body = "<p>Early.<h2 id=ttl>Lifetime</h2><p>A day.<h3>Detail</h3><p id=é>Or less.<h2>Size</h2><p>Late.";
-    let (world, proxy) = serve_folder(&[("a.html", article("Settings", body))]).await;
-    world.script([call("knowledgebase_get", json!({"path": "/a.html#ttl"})), say("A day [S1].")]);
+    let (mock, proxy) = serve_folder(&[("a.html", article("Settings", body))]).await;
+    mock.script([call("knowledgebase_get", json!({"path": "/a.html#ttl"})), say("A day [S1].")]);
     assert_eq!(proxy.ask(json!({})).await["fx"]["citations"][0]["url"], "kb://default/a.html#ttl");
-    assert_has!(world.results()[0], "## Lifetime\n\nA day.", "Or less.");
-    assert_lacks!(world.results()[0], "Early", "Late");
-    let read = async |path: &str| proxy.tool_result(&world, "knowledgebase_get", json!({"path": path})).await;
+    assert_has!(mock.tool_results()[0], "## Lifetime\n\nA day.", "Or less.");
+    assert_lacks!(mock.tool_results()[0], "Early", "Late");
+    let read = async |path: &str| proxy.tool_result(&mock, "knowledgebase_get", json!({"path": path})).await;
     assert_lacks!(read("kb://default/a.html#%C3%A9").await, "A day");
     assert_has!(read("/a.html#unknown").await, "Early", "Late", "no such anchor");
 }

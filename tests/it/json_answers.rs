@@ -8,21 +8,21 @@ fn format(schema: Value) -> Value {
 
 #[tokio::test]
 async fn a_json_answer_is_researched_and_held_back_until_it_fits() {
-    let (world, proxy) =
+    let (mock, proxy) =
         start([search("a"), say("At six [S1]."), say(r#"{"time": 6}"#), say("```json\n{\"time\": \"6 [S1]\"}\n```")])
             .await;
     let body = format(json!({"properties": {"time": {"type": "string"}}}));
     let response = proxy.stream(body).await;
-    assert_eq!(pluck(items(&response, "message"), "/content/0/text"), [r#"{"time":"6"}"#]);
+    assert_eq!(pluck(output_items(&response, "message"), "/content/0/text"), [r#"{"time":"6"}"#]);
     assert_eq!(
-        pluck(&world.model_requests(), "/response_format/type"),
+        pluck(&mock.model_requests(), "/response_format/type"),
         [Value::Null, Value::Null, json!("json_schema"), json!("json_schema")]
     );
 }
 
 #[tokio::test]
 async fn a_json_answer_that_never_fits_fails_with_no_output() {
-    let (_world, proxy) = start([say(r#"{"time": 6}"#)]).await;
+    let (_mock, proxy) = start([say(r#"{"time": 6}"#)]).await;
     let body = format(json!({"properties": {"time": {"type": "string"}}}));
     let failed = proxy.stream(body).await;
     assert_eq!((&failed["status"], &failed["output"]), (&json!("failed"), &json!([])));
@@ -30,16 +30,16 @@ async fn a_json_answer_that_never_fits_fails_with_no_output() {
 
 #[tokio::test]
 async fn a_schema_cannot_refer_to_a_url_or_a_file() {
-    let (world, proxy) = start([say("{}")]).await;
-    for target in [world.serve("/schema", Page::json(json!({}))), "file:///etc/hostname".into()] {
+    let (mock, proxy) = start([say("{}")]).await;
+    for target in [mock.serve("/schema", Page::json(json!({}))), "file:///etc/hostname".into()] {
         proxy.create(format(json!({"$ref": target}))).await.error(400);
     }
-    assert!(world.hits("/schema").is_empty());
+    assert!(mock.requests_to("/schema").is_empty());
 }
 
 #[tokio::test]
 async fn a_schema_that_would_take_for_ever_to_check_is_an_error() {
-    let (_world, proxy) = start([say("{}")]).await;
+    let (_mock, proxy) = start([say("{}")]).await;
     let doubling =
         |level: u32| (level.to_string(), json!({"allOf": vec![json!({"$ref": format!("#/$defs/{}", level + 1)}); 2]}));
     let levels: serde_json::Map<_, _> =

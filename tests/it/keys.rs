@@ -4,7 +4,7 @@ use crate::support::*;
 use crate::{assert_has, assert_lacks};
 
 /// A server that knows the client's key as `team`, with these `rules` in TOML. It has one knowledge base, `docs`.
-pub async fn start_with_key(script: impl Into<Vec<Step>>, rules: &str) -> (World, Proxy) {
+pub async fn start_with_key(script: impl Into<Vec<Step>>, rules: &str) -> (MockServer, Proxy) {
     let config = format!(
         "trusted_proxies = '127.0.0.1'\n[knowledge.docs]\npath = '.'\n[[keys]]\nname = 'team'\nkey = '{KEY}'\n{rules}"
     );
@@ -14,27 +14,27 @@ pub async fn start_with_key(script: impl Into<Vec<Step>>, rules: &str) -> (World
 
 #[tokio::test]
 async fn a_proxy_key_spends_the_operators_upstream_key() {
-    let (world, proxy) = start_with_key([say(".")], "").await;
+    let (mock, proxy) = start_with_key([say(".")], "").await;
     proxy.ask(json!({})).await;
-    assert_eq!(world.hits("/v1")[0].headers["authorization"], "Bearer operators");
+    assert_eq!(mock.requests_to("/v1")[0].headers["authorization"], "Bearer operators");
 }
 
 #[tokio::test]
 async fn a_key_can_forbid_storing() {
-    let (_world, proxy) = start_with_key([say(".")], "store = false").await;
+    let (_mock, proxy) = start_with_key([say(".")], "store = false").await;
     assert_eq!(proxy.ask(json!({})).await["store"], false);
 }
 
 #[tokio::test]
 async fn a_key_is_offered_only_its_listed_tools() {
-    let (world, proxy) = start_with_key([say(".")], "tools = ['web_search']\nknowledge = []").await;
+    let (mock, proxy) = start_with_key([say(".")], "tools = ['web_search']\nknowledge = []").await;
     proxy.ask(json!({})).await;
-    assert_eq!(world.offered(), ["web_search"]);
+    assert_eq!(mock.offered_tools(), ["web_search"]);
 }
 
 #[tokio::test]
 async fn a_key_reaches_only_its_listed_models_even_as_fallbacks() {
-    let (_world, proxy) = start_with_key([say(".")], "models = ['cheap/*']").await;
+    let (_mock, proxy) = start_with_key([say(".")], "models = ['cheap/*']").await;
     proxy.ask(json!({"model": "cheap/one"})).await;
     proxy.create(json!({"model": "dear/one"})).await.error(403);
     let fallback = json!({"model": "cheap/one", "providerOptions": {"gateway": {"models": ["dear/one"]}}});
@@ -43,14 +43,14 @@ async fn a_key_reaches_only_its_listed_models_even_as_fallbacks() {
 
 #[tokio::test]
 async fn a_key_reaches_only_its_listed_knowledge_bases() {
-    let (_world, mut proxy) = start_with_key([say(".")], "knowledge = []").await;
+    let (_mock, mut proxy) = start_with_key([say(".")], "knowledge = []").await;
     proxy.headers.push(("x-kb", "docs".into()));
     proxy.create(json!({})).await.error(403);
 }
 
 #[tokio::test]
 async fn a_key_works_only_from_its_listed_origins() {
-    let (_world, mut proxy) = start_with_key([say(".")], "origins = ['https://*.a.test']").await;
+    let (_mock, mut proxy) = start_with_key([say(".")], "origins = ['https://*.a.test']").await;
     for (origin, status) in [(None, 200), (Some("https://b.test"), 403), (Some("https://www.a.test"), 200)] {
         proxy.headers.truncate(1);
         proxy.headers.extend(origin.map(|origin| ("origin", origin.into())));
@@ -60,14 +60,14 @@ async fn a_key_works_only_from_its_listed_origins() {
 
 #[tokio::test]
 async fn an_unknown_key_is_refused() {
-    let (_world, mut proxy) = start_with_key([say(".")], "").await;
+    let (_mock, mut proxy) = start_with_key([say(".")], "").await;
     proxy.use_key("wrong");
     proxy.create(json!({})).await.error(401);
 }
 
 #[tokio::test]
 async fn no_key_is_shown_by_the_health_route_or_the_log() {
-    let (_world, mut proxy) = start_with_key([say(".")], "models = ['cheap/*']").await;
+    let (_mock, mut proxy) = start_with_key([say(".")], "models = ['cheap/*']").await;
     proxy.ask(json!({"model": "cheap/one"})).await;
     proxy.create(json!({"model": "dear/one"})).await.error(403);
     proxy.use_key("wrong");
@@ -77,8 +77,8 @@ async fn no_key_is_shown_by_the_health_route_or_the_log() {
 
 #[tokio::test]
 async fn rates_and_concurrent_runs_are_limited_by_key() {
-    let (_world, mut proxy) = start_with_key([hang(), say(".")], "requests_per_minute = 2\nconcurrent_runs = 1").await;
-    let _open = proxy.open(json!({})).await;
+    let (_mock, mut proxy) = start_with_key([hang(), say(".")], "requests_per_minute = 2\nconcurrent_runs = 1").await;
+    let _open = proxy.open_stream(json!({})).await;
     for limit in ["concurrent runs", "requests a minute"] {
         let reply = proxy.create(json!({})).await;
         assert!(reply.headers.contains_key("retry-after"));
@@ -91,23 +91,23 @@ async fn rates_and_concurrent_runs_are_limited_by_key() {
 #[tokio::test]
 async fn a_quota_is_checked_at_every_step() {
     let script = [search("a"), search("b"), say("Never asked for.")];
-    let (_world, proxy) = start_with_key(script, "tokens_per_day = 200").await;
-    let events = proxy.open(json!({})).await.rest().await;
+    let (_mock, proxy) = start_with_key(script, "tokens_per_day = 200").await;
+    let events = proxy.open_stream(json!({})).await.read_to_end().await;
     assert_eq!(check_stream(&events)["fx"]["tool_calls"], 2);
     assert_eq!(events[events.len() - 2]["code"], "insufficient_quota");
 }
 
 #[tokio::test]
 async fn a_quota_counts_a_run_whose_client_left() {
-    let (_world, proxy) = start_with_key([hang(), refuse(400, "not counted")], "tokens_per_day = 200").await;
-    drop(proxy.open(json!({})).await);
+    let (_mock, proxy) = start_with_key([hang(), http_error(400, "not counted")], "tokens_per_day = 200").await;
+    drop(proxy.open_stream(json!({})).await);
     eventually(async || proxy.create(json!({})).await.body["error"]["code"] == "insufficient_quota").await;
 }
 
 #[tokio::test]
 async fn metrics_are_for_admins() {
     let keys = "[[keys]]\nname = 'team'\nkey = 'team'\n[[keys]]\nname = 'ops'\nkey = 'ops'\nadmin = true";
-    let (_world, mut proxy) = start_with([], &[("FX_CONFIG", keys), ("PROXY_API_KEY", "master")]).await;
+    let (_mock, mut proxy) = start_with([], &[("FX_CONFIG", keys), ("PROXY_API_KEY", "master")]).await;
     for (key, status) in [("master", 200), ("ops", 200), ("team", 403)] {
         proxy.use_key(key);
         assert_eq!(proxy.get("/metrics").await.status, status);
@@ -116,9 +116,9 @@ async fn metrics_are_for_admins() {
 
 #[tokio::test]
 async fn a_proxy_key_that_is_set_but_empty_stops_the_start() {
-    let (world, folder) = (World::start().await, tempfile::tempdir().unwrap());
+    let (mock, folder) = (MockServer::start().await, tempfile::tempdir().unwrap());
     for setting in [("PROXY_API_KEY", ""), ("PROXY_API_KEY", " \"\" "), ("FX_CONFIG", "proxy_api_key = ''")] {
-        let refused = Proxy::command(&world, folder.path(), &[setting]).output().await.unwrap();
+        let refused = Proxy::command(&mock, folder.path(), &[setting]).output().await.unwrap();
         assert!(!refused.status.success());
         assert_has!(String::from_utf8_lossy(&refused.stderr), "set but empty");
     }

@@ -1,4 +1,4 @@
-//! The real binary, against loopback servers that each test starts.
+//! The real binaries and router, against loopback servers that each test starts.
 
 // Helpers fail a test as an assertion does.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]

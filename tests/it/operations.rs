@@ -9,8 +9,8 @@ use crate::{assert_has, assert_lacks};
 
 #[tokio::test]
 async fn a_run_holds_its_place_until_its_stream_ends() {
-    let (_world, proxy) = start_with([hang(), say(".")], &[("FX_MAX_CONCURRENT_RUNS", "1")]).await;
-    let open = proxy.open(json!({})).await;
+    let (_mock, proxy) = start_with([hang(), say(".")], &[("FX_MAX_CONCURRENT_RUNS", "1")]).await;
+    let open = proxy.open_stream(json!({})).await;
     assert_eq!(proxy.create(json!({})).await.error(503)["code"], "server_overloaded");
     proxy.get("/health").await.ok();
     drop(open);
@@ -19,14 +19,14 @@ async fn a_run_holds_its_place_until_its_stream_ends() {
 
 #[tokio::test]
 async fn a_body_over_the_limit_is_refused_by_the_settings_name() {
-    let (_world, proxy) = start_with([], &[("FX_MAX_BODY_BYTES", "2000")]).await;
+    let (_mock, proxy) = start_with([], &[("FX_MAX_BODY_BYTES", "2000")]).await;
     assert_has!(proxy.create(json!({"input": "x".repeat(300_000)})).await.error(413)["message"], "FX_MAX_BODY_BYTES");
 }
 
 #[tokio::test]
 async fn a_heartbeat_holds_the_output_so_far() {
-    let (_world, client) = start_in_process([hang()], &[]).await;
-    let mut events = client.open(json!({})).await;
+    let (_mock, client) = start_in_process([hang()], &[]).await;
+    let mut events = client.open_stream(json!({})).await;
     events.until("response.output_text.delta").await;
     skip_seconds(10).await;
     assert_eq!(events.until("response.in_progress").await["response"]["output"][0]["content"][0]["text"], "half");
@@ -37,20 +37,23 @@ async fn a_heartbeat_holds_the_output_so_far() {
 async fn a_shutdown_lets_runs_finish_and_ends_the_rest() {
     let go_on = Arc::new(Notify::new());
     let slow = Step::Stream(vec![text("a"), Frame::Wait(go_on.clone()), finish("stop")]);
-    let (_world, mut proxy) = start_with([slow, hang()], &[("FX_DRAIN_SECONDS", "4")]).await;
-    let (finishing, endless) = (proxy.open(json!({})).await, proxy.open(json!({})).await);
+    let (_mock, mut proxy) = start_with([slow, hang()], &[("FX_DRAIN_SECONDS", "4")]).await;
+    let (finishing, endless) = (proxy.open_stream(json!({})).await, proxy.open_stream(json!({})).await);
     proxy.get("/ready").await.ok();
     proxy.terminate();
     eventually(async || proxy.get("/ready").await.status == 503).await;
     proxy.create(json!({})).await.error(503);
     go_on.notify_one();
-    assert_eq!([&finishing.finish().await["status"], &endless.finish().await["status"]], ["completed", "failed"]);
+    assert_eq!(
+        [&finishing.final_response().await["status"], &endless.final_response().await["status"]],
+        ["completed", "failed"]
+    );
     assert!(proxy.process.wait().await.unwrap().success());
 }
 
 #[tokio::test]
 async fn a_run_is_logged_in_one_line_of_json() {
-    let (_world, proxy) = start([search("a"), say(".")]).await;
+    let (_mock, proxy) = start([search("a"), say(".")]).await;
     let reply = proxy.create(json!({"model": "odd\u{202e}\"name"})).await;
     let id = reply.headers["x-request-id"].to_str().unwrap();
     eventually(async || proxy.log().contains(id)).await;
@@ -64,7 +67,7 @@ async fn a_run_is_logged_in_one_line_of_json() {
 
 #[tokio::test]
 async fn a_run_and_its_search_are_counted_in_the_metrics() {
-    let (_world, proxy) = start([search("a"), say(".")]).await;
+    let (_mock, proxy) = start([search("a"), say(".")]).await;
     proxy.ask(json!({"model": "odd\u{202e}\"name"})).await;
     eventually(async || proxy.log().contains("end_turn")).await;
     let metrics = proxy.get("/metrics").await.ok();
@@ -78,8 +81,8 @@ async fn a_run_and_its_search_are_counted_in_the_metrics() {
 
 #[tokio::test]
 async fn the_log_holds_no_token_question_or_query() {
-    let (world, proxy) = start([]).await;
-    world.script([search("herons"), fetch(&world.at("/tides")), say(".")]);
+    let (mock, proxy) = start([]).await;
+    mock.script([search("herons"), fetch(&mock.url_of("/tides")), say(".")]);
     proxy.ask(json!({})).await;
     eventually(async || proxy.log().contains("end_turn")).await;
     assert_lacks!(proxy.log(), KEY, "herons", "high water");
@@ -87,7 +90,7 @@ async fn the_log_holds_no_token_question_or_query() {
 
 #[tokio::test]
 async fn a_request_can_ask_for_its_steps_to_be_logged() {
-    let (_world, proxy) = start([search("herons"), say(".")]).await;
+    let (_mock, proxy) = start([search("herons"), say(".")]).await;
     proxy.ask(json!({"include": ["fx.debug"]})).await;
     assert_has!(proxy.log(), "herons", "model call");
 }

@@ -34,7 +34,7 @@ fn two_turn_model() -> [Step; 1] {
 #[tokio::test]
 #[ignore = "needs Python's SDKs: .ci/run installs them"]
 async fn the_python_sdks_do_a_two_turn_job_and_use_our_tools_over_mcp() {
-    let (_world, proxy) = start(two_turn_model()).await;
+    let (_mock, proxy) = start(two_turn_model()).await;
     run("python3", "openai_sdk.py", &proxy, &[]).await;
     run(
         "python3",
@@ -48,32 +48,32 @@ async fn the_python_sdks_do_a_two_turn_job_and_use_our_tools_over_mcp() {
 #[tokio::test]
 #[ignore = "needs the JavaScript SDK: .ci/run installs it"]
 async fn the_javascript_sdk_does_a_two_turn_job() {
-    let (_world, proxy) = start(two_turn_model()).await;
+    let (_mock, proxy) = start(two_turn_model()).await;
     run("node", "openai_sdk.js", &proxy, &[]).await;
 }
 
 #[tokio::test]
 #[ignore = "needs Chromium: .ci/run installs it"]
 async fn the_playground_works_in_a_browser_and_keeps_hostile_text_as_text() {
-    let (world, proxy) = start([]).await;
-    let pixel = world.at("/pixel");
+    let (mock, proxy) = start([]).await;
+    let pixel = mock.url_of("/pixel");
     let answer = "High water at **Oban** is at 06:42 on Friday [S1].\n\n- The ferry carries 450 cars [S1].\n- Book with `OBAN-1`.\n\n\
         | Tide | Time |\n| --- | --- |\n| High | 06:42 |\n\n```sh\ntides --port oban\n```";
     let hostile = format!(
         "<img src={pixel} onerror=alert(1)> ![a]({pixel}) [b](javascript:alert(1)) <script>alert(1)</script> [S2]\n\n1. ***x*** _y_ a_b_c &amp;\n\n- https://a.test/R_(l)."
     );
-    let forged = world.serve("/forged", Page::html(format!("<title>&lt;img src={pixel}></title><p>Text")));
-    world.script([
+    let forged = mock.serve("/forged", Page::html(format!("<title>&lt;img src={pixel}></title><p>Text")));
+    mock.script([
         search("high water Oban"),
-        fetch(&world.at("/tides")),
+        fetch(&mock.url_of("/tides")),
         say(answer),
         fetch(&forged),
         say(&hostile),
         hang(),
-        refuse(404, "No such model"),
+        http_error(404, "No such model"),
     ]);
     run("node", "playground.js", &proxy, &[]).await;
-    assert!(world.hits("/pixel").is_empty());
-    assert!(world.model_requests()[3].to_string().contains("450 cars"), "a follow-up sees the first answer");
-    eventually(async || world.open_streams() == 0).await;
+    assert!(mock.requests_to("/pixel").is_empty());
+    assert!(mock.model_requests()[3].to_string().contains("450 cars"), "a follow-up sees the first answer");
+    eventually(async || mock.open_streams() == 0).await;
 }

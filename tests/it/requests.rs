@@ -7,7 +7,7 @@ use crate::support::*;
 
 #[tokio::test]
 async fn every_refusal_names_its_field() {
-    let (world, proxy) = start([]).await;
+    let (mock, proxy) = start([]).await;
     let user = |part: Value| json!({"input": [{"role": "user", "content": [part]}]});
     let cases = [
         (json!({"input": null}), "input"),
@@ -32,37 +32,37 @@ async fn every_refusal_names_its_field() {
     for (body, param) in cases {
         assert_eq!(proxy.create(body).await.error(400)["param"], param);
     }
-    assert!(world.model_requests().is_empty());
+    assert!(mock.model_requests().is_empty());
 }
 
 #[tokio::test]
 async fn an_unknown_route_method_or_protocol_gets_an_error_envelope() {
-    let (world, proxy) = start([]).await;
+    let (mock, proxy) = start([]).await;
     proxy.get("/v1/nothing").await.error(404);
     proxy.get("/v1/responses/%00").await.error(404);
     proxy.delete("/v1/models").await.error(405);
-    Reply::of(proxy.request(Method::GET, "/v1/responses").header("upgrade", "websocket")).await.error(426);
-    assert!(world.model_requests().is_empty());
+    HttpReply::send(proxy.request(Method::GET, "/v1/responses").header("upgrade", "websocket")).await.error(426);
+    assert!(mock.model_requests().is_empty());
 }
 
 #[tokio::test]
 async fn encodings_nulls_and_unknown_fields_change_nothing() {
-    let (_world, proxy) = start([say("Six.")]).await;
+    let (_mock, proxy) = start([say("Six.")]).await;
     let body =
         json!({"input": [{"role": " User", "content": "é?"}], "model": " ", "tools": null, "future": 1}).to_string();
     let utf16: Vec<u8> = format!("\u{feff}{body}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     for (path, bytes) in [("/responses", format!("\u{feff}{body}\r\n").into_bytes()), ("/v1/responses/", utf16)] {
-        assert_eq!(Reply::of(proxy.request(Method::POST, path).body(bytes)).await.ok()["output_text"], "Six.");
+        assert_eq!(HttpReply::send(proxy.request(Method::POST, path).body(bytes)).await.ok()["output_text"], "Six.");
     }
 }
 
 #[tokio::test]
 async fn settings_and_roles_reach_the_model() {
-    let (world, proxy) = start_with([say(".")], &[("FX_INSTRUCTIONS", "Operator.")]).await;
+    let (mock, proxy) = start_with([say(".")], &[("FX_INSTRUCTIONS", "Operator.")]).await;
     let input = json!([{"role": "user", "content": "a"}, {"role": "assistant", "content": "b"}, {"role": "developer", "content": "Developer."}, {"role": "user", "content": "c"}]);
     proxy.ask(json!({"input": input, "instructions": "Caller.", "top_p": 0.5, "reasoning": {"effort": "low"}, "provider": {"order": ["x"]}})).await;
-    let sent = world.last_request();
-    assert_eq!(pluck(all(&sent["messages"]), "/role"), ["system", "user", "assistant", "user"]);
+    let sent = mock.last_model_request();
+    assert_eq!(pluck(as_list(&sent["messages"]), "/role"), ["system", "user", "assistant", "user"]);
     assert_has!(sent["messages"][0]["content"].as_str().unwrap(), "Operator.\n\nCaller.\n\nDeveloper.");
     assert_eq!(
         [&sent["top_p"], &sent["reasoning_effort"], &sent["provider"]["order"][0], &sent["temperature"]],
@@ -72,20 +72,20 @@ async fn settings_and_roles_reach_the_model() {
 
 #[tokio::test]
 async fn files_are_read_to_text_and_images_passed_on() {
-    let (world, proxy) = start([say(".")]).await;
-    let url = world.serve("/a.pdf", Page::new("application/pdf", pdf("Slack water at noon")));
+    let (mock, proxy) = start([say(".")]).await;
+    let url = mock.serve("/a.pdf", Page::new("application/pdf", pdf("Slack water at noon")));
     let content = json!([
         {"type": "input_file", "file_url": url},
         {"type": "input_file", "filename": "n.txt", "file_data": "data:text/plain;base64,TmVh\ncCB0aWRl"},
         {"type": "input_image", "image_url": "data:image/png;base64,AA=="},
     ]);
     proxy.ask(json!({"input": [{"role": "user", "content": content}]})).await;
-    assert_has!(world.last_request()["messages"][0], "Slack water at noon", "Neap tide", "data:image/png");
+    assert_has!(mock.last_model_request()["messages"][0], "Slack water at noon", "Neap tide", "data:image/png");
 }
 
 #[tokio::test]
 async fn a_field_that_would_change_the_answer_is_honoured_or_refused_on_both_apis() {
-    let (world, proxy) = start([say(".")]).await;
+    let (mock, proxy) = start([say(".")]).await;
     let messages = json!([{"role": "user", "content": "?"}]);
     for (route, question) in [("/v1/responses", "input"), ("/v1/chat/completions", "messages")] {
         let send = |mut body: Value| {
@@ -97,7 +97,7 @@ async fn a_field_that_would_change_the_answer_is_honoured_or_refused_on_both_api
                     "n": 1, "logit_bias": {}, "verbosity": "low", "text": {"verbosity": "low"}}))
         .await
         .ok();
-        let sent = world.last_request();
+        let sent = mock.last_model_request();
         assert_eq!(
             ["max_tokens", "stop", "seed", "top_k", "reasoning_effort", "chat_template_kwargs"]
                 .map(|name| sent[name].clone()),
@@ -111,6 +111,6 @@ async fn a_field_that_would_change_the_answer_is_honoured_or_refused_on_both_api
 
 #[tokio::test]
 async fn a_field_that_ollama_would_ignore_is_refused() {
-    let (_world, ollama) = start_with([say(".")], &[("FX_UPSTREAM_DIALECT", "ollama")]).await;
+    let (_mock, ollama) = start_with([say(".")], &[("FX_UPSTREAM_DIALECT", "ollama")]).await;
     assert_eq!(ollama.create(json!({"top_k": 5})).await.error(400)["param"], "top_k");
 }

@@ -77,8 +77,8 @@ fn a_bad_setting_is_named_and_no_secret_is() {
 
 #[tokio::test]
 async fn a_public_address_with_something_private_needs_a_key() {
-    let (world, folder) = (World::start().await, tempfile::tempdir().unwrap());
-    let refused = Proxy::command(&world, folder.path(), &[("FX_LISTEN", "0.0.0.0:0")]).output().await.unwrap();
+    let (mock, folder) = (MockServer::start().await, tempfile::tempdir().unwrap());
+    let refused = Proxy::command(&mock, folder.path(), &[("FX_LISTEN", "0.0.0.0:0")]).output().await.unwrap();
     assert!(!refused.status.success());
     assert_has!(String::from_utf8_lossy(&refused.stderr), "private upstream", "PROXY_API_KEY", "FX_ALLOW_OPEN");
 }

@@ -5,20 +5,20 @@ use crate::{assert_has, assert_lacks};
 
 #[tokio::test]
 async fn a_first_refusal_keeps_its_status_and_hides_the_key() {
-    let (world, proxy) = start([refuse(404, &format!("No such model for {KEY}"))]).await;
+    let (mock, proxy) = start([http_error(404, &format!("No such model for {KEY}"))]).await;
     for stream in [false, true] {
         let reply = proxy.create(json!({"stream": stream})).await;
         assert_eq!(reply.headers["x-should-retry"], "false");
         assert_eq!(reply.error(404)["message"], "No such model for (the key)");
     }
-    assert_eq!(world.model_requests().len(), 2);
+    assert_eq!(mock.model_requests().len(), 2);
 }
 
 #[tokio::test]
 async fn a_retry_shows_no_reasoning_twice() {
     let thought = || delta(json!({"reasoning": "Hm."}));
-    let (_world, proxy) = start([
-        refuse(503, "busy"),
+    let (_mock, proxy) = start([
+        http_error(503, "busy"),
         Step::Stream(vec![thought()]),
         Step::Stream(vec![thought(), text("Six."), finish("stop")]),
     ])
@@ -42,29 +42,29 @@ fn assert_failed_midway(events: &[Value], cause: &str) {
 #[tokio::test]
 async fn a_stream_that_breaks_fails_with_what_it_had() {
     let error = Frame::Data(json!({"error": {"message": "overloaded"}}));
-    let (world, proxy) = start([]).await;
+    let (mock, proxy) = start([]).await;
     for (frames, cause) in
         [(vec![text("half")], "before the reply was finished"), (vec![text("half"), error], "overloaded")]
     {
-        world.script([search("a"), Step::Stream(frames), say("Never asked for.")]);
-        assert_failed_midway(&proxy.open(json!({})).await.rest().await, cause);
+        mock.script([search("a"), Step::Stream(frames), say("Never asked for.")]);
+        assert_failed_midway(&proxy.open_stream(json!({})).await.read_to_end().await, cause);
     }
 }
 
 #[tokio::test]
 async fn a_stream_that_stalls_fails_with_what_it_had() {
     let script = [search("a"), hang(), say("Never asked for.")];
-    let (_world, client) = start_in_process(script, &[("FX_UPSTREAM_IDLE_SECONDS", "30")]).await;
-    let mut events = client.open(json!({})).await;
+    let (_mock, client) = start_in_process(script, &[("FX_UPSTREAM_IDLE_SECONDS", "30")]).await;
+    let mut events = client.open_stream(json!({})).await;
     events.until("response.output_text.delta").await;
     skip_seconds(30).await;
-    assert_failed_midway(&events.rest().await, "sent nothing for 30 s");
+    assert_failed_midway(&events.read_to_end().await, "sent nothing for 30 s");
 }
 
 #[tokio::test]
 async fn an_unreachable_upstream_names_itself_and_its_setting() {
     let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
-    let (_world, proxy) = start_with([], &[("FX_GATEWAY_BASE_URL", &format!("http://user:secret@{closed}"))]).await;
+    let (_mock, proxy) = start_with([], &[("FX_GATEWAY_BASE_URL", &format!("http://user:secret@{closed}"))]).await;
     let error = proxy.create(json!({})).await.error(502);
     assert_has!(error, closed, "FX_GATEWAY_BASE_URL");
     assert_lacks!(error, "secret");
@@ -73,26 +73,33 @@ async fn an_unreachable_upstream_names_itself_and_its_setting() {
 #[tokio::test]
 async fn a_field_that_is_refused_is_given_up_and_remembered() {
     let picky = Step::Decide(|request| {
-        if request.get("max_tokens").is_some() { refuse(400, "Unsupported parameter: 'max_tokens'") } else { say(".") }
+        if request.get("max_tokens").is_some() {
+            http_error(400, "Unsupported parameter: 'max_tokens'")
+        } else {
+            say(".")
+        }
     });
-    let (world, proxy) = start([picky]).await;
+    let (mock, proxy) = start([picky]).await;
     for _ in 0..2 {
         proxy.ask(json!({"max_output_tokens": 50})).await;
     }
-    assert_eq!(pluck(&world.model_requests(), "/max_completion_tokens"), [Value::Null, json!(50), json!(50)]);
+    assert_eq!(pluck(&mock.model_requests(), "/max_completion_tokens"), [Value::Null, json!(50), json!(50)]);
 }
 
 #[tokio::test]
 async fn with_no_default_model_a_request_must_name_one_until_the_upstream_lists_some() {
-    let (world, proxy) = start_with([say(".")], &[("DEFAULT_MODEL", "")]).await;
+    let (mock, proxy) = start_with([say(".")], &[("DEFAULT_MODEL", "")]).await;
     assert_eq!(proxy.create(json!({})).await.error(400)["param"], "model");
-    world.serve("/v1/models", Page::json(json!({"data": [{"id": "first"}, {"id": "second"}]})));
+    mock.serve("/v1/models", Page::json(json!({"data": [{"id": "first"}, {"id": "second"}]})));
     assert_eq!(proxy.ask(json!({})).await["model"], "first");
 }
 
 #[tokio::test]
 async fn the_list_of_models_is_the_upstreams_and_then_ours() {
-    let (world, proxy) = start_with([], &[("DEFAULT_MODEL", "")]).await;
-    world.serve("/v1/models", Page::json(json!({"data": [{"id": "first"}, {"id": "second"}]})));
-    assert_eq!(pluck(all(&proxy.get("/v1/models").await.ok()["data"]), "/id"), ["first", "second", "fx/extractive"]);
+    let (mock, proxy) = start_with([], &[("DEFAULT_MODEL", "")]).await;
+    mock.serve("/v1/models", Page::json(json!({"data": [{"id": "first"}, {"id": "second"}]})));
+    assert_eq!(
+        pluck(as_list(&proxy.get("/v1/models").await.ok()["data"]), "/id"),
+        ["first", "second", "fx/extractive"]
+    );
 }

@@ -42,8 +42,8 @@ async fn streamed(proxy: &Proxy, mut body: Value) -> String {
     post(proxy, RESPONSES, body).await
 }
 
-fn sent_upstream(world: &World) -> String {
-    redact(&format!("{:#}", world.last_request()))
+fn sent_upstream(mock: &MockServer) -> String {
+    redact(&format!("{:#}", mock.last_model_request()))
 }
 
 /// In one piece, where `say` would make an event of each letter.
@@ -52,16 +52,16 @@ fn answer(whole: &str) -> Step {
 }
 
 /// The hit's URL has no port, whose length would move the spans of citations.
-fn serve_one_hit(world: &World) {
+fn serve_one_hit(mock: &MockServer) {
     let hit = json!({"url": "https://tides.test/oban", "title": "Tides", "content": "High water is at 06:42."});
-    world.serve("/search", Page::json(json!({"results": [hit]})));
+    mock.serve("/search", Page::json(json!({"results": [hit]})));
 }
 
 /// The model searches, and then cites the hit.
-async fn start_cited_search() -> (World, Proxy) {
-    let (world, proxy) = start([search("tides"), answer("High water is at 06:42 [S1].")]).await;
-    serve_one_hit(&world);
-    (world, proxy)
+async fn start_cited_search() -> (MockServer, Proxy) {
+    let (mock, proxy) = start([search("tides"), answer("High water is at 06:42 [S1].")]).await;
+    serve_one_hit(&mock);
+    (mock, proxy)
 }
 
 fn weather_tool() -> Value {
@@ -86,34 +86,34 @@ fn with_many_fields() -> Value {
 
 #[tokio::test]
 async fn response_with_a_search_and_a_citation() {
-    let (_world, proxy) = start_cited_search().await;
+    let (_mock, proxy) = start_cited_search().await;
     let body = json!({"input": "When?", "include": ["web_search_call.action.sources"]});
     assert_snapshot!(post(&proxy, RESPONSES, body).await);
 }
 
 #[tokio::test]
 async fn response_that_failed() {
-    let (_world, proxy) = start([Step::Stream(vec![text("half")])]).await;
+    let (_mock, proxy) = start([Step::Stream(vec![text("half")])]).await;
     let id = proxy.stream(json!({})).await["id"].take();
     assert_snapshot!(get(&proxy, &format!("{RESPONSES}/{}", id.as_str().unwrap())).await);
 }
 
 #[tokio::test]
 async fn response_that_is_incomplete() {
-    let (_world, proxy) = start([Step::Stream(vec![text("cut"), finish("length")])]).await;
+    let (_mock, proxy) = start([Step::Stream(vec![text("cut"), finish("length")])]).await;
     assert_snapshot!(post(&proxy, RESPONSES, json!({"input": "When?", "max_output_tokens": 50})).await);
 }
 
 #[tokio::test]
 async fn response_that_echoes_many_fields() {
-    let (_world, proxy) = start([answer(r#"{"time": "06:42"}"#)]).await;
+    let (_mock, proxy) = start([answer(r#"{"time": "06:42"}"#)]).await;
     assert_snapshot!(post(&proxy, RESPONSES, with_many_fields()).await);
 }
 
 #[tokio::test]
 async fn response_that_was_cancelled() {
-    let (_world, proxy) = start([hang()]).await;
-    let mut events = proxy.open(json!({"background": true})).await;
+    let (_mock, proxy) = start([hang()]).await;
+    let mut events = proxy.open_stream(json!({"background": true})).await;
     let id = events.until("response.created").await["response"]["id"].take();
     events.until("response.output_text.delta").await;
     assert_snapshot!(post(&proxy, &format!("{RESPONSES}/{}/cancel", id.as_str().unwrap()), json!({})).await);
@@ -123,15 +123,15 @@ async fn response_that_was_cancelled() {
 
 #[tokio::test]
 async fn stream_of_a_search_and_cited_text() {
-    let (_world, proxy) = start_cited_search().await;
+    let (_mock, proxy) = start_cited_search().await;
     assert_snapshot!(streamed(&proxy, json!({})).await);
 }
 
 #[tokio::test]
 async fn stream_of_commentary_and_a_page_fetch() {
-    let (world, proxy) = start([]).await;
-    let fetching = tool_call("web_fetch", json!({"url": world.at("/tides")}));
-    world.script([
+    let (mock, proxy) = start([]).await;
+    let fetching = tool_call("web_fetch", json!({"url": mock.url_of("/tides")}));
+    mock.script([
         Step::Stream(vec![text("Looking."), fetching, finish("tool_calls")]),
         answer("The ferry carries 120 cars."),
     ]);
@@ -140,9 +140,9 @@ async fn stream_of_commentary_and_a_page_fetch() {
 
 #[tokio::test]
 async fn stream_of_a_file_search() {
-    let (world, proxy) = serve_folder(&HANDBOOK).await;
-    proxy.base().await;
-    world.script([call("knowledgebase_search", json!({"query": "holiday"})), answer("28 days [S1].")]);
+    let (mock, proxy) = serve_folder(&HANDBOOK).await;
+    proxy.wait_for_index().await;
+    mock.script([call("knowledgebase_search", json!({"query": "holiday"})), answer("28 days [S1].")]);
     let tools = json!([{"type": "file_search", "vector_store_ids": ["default"]}]);
     assert_snapshot!(streamed(&proxy, json!({"tools": tools, "include": ["file_search_call.results"]})).await);
 }
@@ -151,56 +151,56 @@ async fn stream_of_a_file_search() {
 async fn stream_of_reasoning() {
     let thought = delta(json!({"reasoning": "Hm."}));
     let signature = delta(json!({"reasoning_details": [{"type": "reasoning.encrypted", "data": "signature"}]}));
-    let (_world, proxy) = start([Step::Stream(vec![thought, signature, text("Six."), finish("stop")])]).await;
+    let (_mock, proxy) = start([Step::Stream(vec![thought, signature, text("Six."), finish("stop")])]).await;
     assert_snapshot!(streamed(&proxy, json!({"store": false, "include": ["reasoning.encrypted_content"]})).await);
 }
 
 #[tokio::test]
 async fn stream_of_a_function_call() {
-    let (_world, proxy) = start([call("weather", json!({"city": "Oban"}))]).await;
+    let (_mock, proxy) = start([call("weather", json!({"city": "Oban"}))]).await;
     assert_snapshot!(streamed(&proxy, json!({"tools": [weather_tool()]})).await);
 }
 
 #[tokio::test]
 async fn stream_of_a_custom_tool_call() {
-    let (_world, proxy) = start([call("patch", json!({"input": "+a\n"}))]).await;
+    let (_mock, proxy) = start([call("patch", json!({"input": "+a\n"}))]).await;
     assert_snapshot!(streamed(&proxy, json!({"tools": [{"type": "custom", "name": "patch"}]})).await);
 }
 
 #[tokio::test]
 async fn stream_of_a_models_refusal() {
-    let (_world, proxy) = start([Step::Stream(vec![delta(json!({"refusal": "I cannot."})), finish("stop")])]).await;
+    let (_mock, proxy) = start([Step::Stream(vec![delta(json!({"refusal": "I cannot."})), finish("stop")])]).await;
     assert_snapshot!(streamed(&proxy, json!({})).await);
 }
 
 #[tokio::test]
 async fn stream_that_fails_midway() {
     let error = Frame::Data(json!({"error": {"message": "overloaded"}}));
-    let (_world, proxy) = start([Step::Stream(vec![text("half"), error])]).await;
+    let (_mock, proxy) = start([Step::Stream(vec![text("half"), error])]).await;
     assert_snapshot!(streamed(&proxy, json!({})).await);
 }
 
-/// The world, a second fx-proxy as the MCP server, the server under test, and the request's tools.
-async fn start_with_mcp_server() -> (World, Proxy, Proxy, Value) {
-    let (world, server) = start([call("mcp__sea__web_search", json!({"query": "tides"})), answer("Six.")]).await;
-    serve_one_hit(&world);
-    let proxy = Proxy::start(&world, &[("FX_FETCH_ALLOW", server.url.trim_start_matches("http://"))]).await;
+/// The mock, a second fx-proxy as the MCP server, the server under test, and the request's tools.
+async fn start_with_mcp_server() -> (MockServer, Proxy, Proxy, Value) {
+    let (mock, server) = start([call("mcp__sea__web_search", json!({"query": "tides"})), answer("Six.")]).await;
+    serve_one_hit(&mock);
+    let proxy = Proxy::start(&mock, &[("FX_FETCH_ALLOW", server.url.trim_start_matches("http://"))]).await;
     let url = format!("{}/mcp", server.url);
     let tool = json!({"type": "mcp", "server_label": "sea", "server_url": url, "authorization": "secret", "allowed_tools": ["web_search"]});
-    (world, server, proxy, json!([tool]))
+    (mock, server, proxy, json!([tool]))
 }
 
 #[tokio::test]
 async fn stream_of_an_mcp_listing_and_approval_request() {
-    let (_world, _server, proxy, tools) = start_with_mcp_server().await;
+    let (_mock, _server, proxy, tools) = start_with_mcp_server().await;
     assert_snapshot!(streamed(&proxy, json!({"tools": tools})).await);
 }
 
 #[tokio::test]
 async fn stream_of_an_approved_mcp_call() {
-    let (_world, _server, proxy, tools) = start_with_mcp_server().await;
+    let (_mock, _server, proxy, tools) = start_with_mcp_server().await;
     let first = proxy.ask(json!({"tools": tools})).await;
-    let request = &items(&first, "mcp_approval_request")[0]["id"];
+    let request = &output_items(&first, "mcp_approval_request")[0]["id"];
     let input = json!([{"type": "mcp_approval_response", "approval_request_id": request, "approve": true}]);
     assert_snapshot!(
         streamed(&proxy, json!({"tools": tools, "previous_response_id": first["id"], "input": input})).await
@@ -209,7 +209,7 @@ async fn stream_of_an_approved_mcp_call() {
 
 #[tokio::test]
 async fn stream_of_a_background_run() {
-    let (_world, proxy) = start([answer("Six.")]).await;
+    let (_mock, proxy) = start([answer("Six.")]).await;
     assert_snapshot!(streamed(&proxy, json!({"background": true})).await);
 }
 
@@ -217,8 +217,8 @@ async fn stream_of_a_background_run() {
 async fn stream_of_a_background_run_that_is_resumed() {
     let go_on = Arc::new(Notify::new());
     let step = Step::Stream(vec![text("Half"), Frame::Wait(go_on.clone()), text(" six."), finish("stop")]);
-    let (_world, proxy) = start([step]).await;
-    let mut events = proxy.open(json!({"background": true})).await;
+    let (_mock, proxy) = start([step]).await;
+    let mut events = proxy.open_stream(json!({"background": true})).await;
     let id = events.until("response.created").await["response"]["id"].take();
     let last_seen = events.until("response.output_text.delta").await["sequence_number"].take();
     drop(events);
@@ -237,27 +237,27 @@ fn chat(mut body: Value) -> Value {
 
 #[tokio::test]
 async fn chat_completion_with_a_citation() {
-    let (_world, proxy) = start_cited_search().await;
+    let (_mock, proxy) = start_cited_search().await;
     assert_snapshot!(post(&proxy, CHAT, chat(json!({}))).await);
 }
 
 #[tokio::test]
 async fn chat_chunks_with_a_citation_and_usage() {
-    let (_world, proxy) = start_cited_search().await;
+    let (_mock, proxy) = start_cited_search().await;
     let body = chat(json!({"stream": true, "stream_options": {"include_usage": true}}));
     assert_snapshot!(post(&proxy, CHAT, body).await);
 }
 
 #[tokio::test]
 async fn chat_chunks_with_a_tool_call() {
-    let (_world, proxy) = start([call("weather", json!({"city": "Oban"}))]).await;
+    let (_mock, proxy) = start([call("weather", json!({"city": "Oban"}))]).await;
     let body = chat(json!({"stream": true, "tools": [{"type": "function", "function": {"name": "weather"}}]}));
     assert_snapshot!(post(&proxy, CHAT, body).await);
 }
 
 #[tokio::test]
 async fn chat_chunks_that_fail_midway() {
-    let (_world, proxy) = start([Step::Stream(vec![text("half")])]).await;
+    let (_mock, proxy) = start([Step::Stream(vec![text("half")])]).await;
     assert_snapshot!(post(&proxy, CHAT, chat(json!({"stream": true}))).await);
 }
 
@@ -265,19 +265,19 @@ async fn chat_chunks_that_fail_midway() {
 
 #[tokio::test]
 async fn error_for_a_bad_field() {
-    let (_world, proxy) = start([]).await;
+    let (_mock, proxy) = start([]).await;
     assert_snapshot!(post(&proxy, RESPONSES, json!({"input": "When?", "temperature": 3})).await);
 }
 
 #[tokio::test]
 async fn error_for_a_wrong_key() {
-    let (_world, proxy) = start_with([], &[("PROXY_API_KEY", "another-key")]).await;
+    let (_mock, proxy) = start_with([], &[("PROXY_API_KEY", "another-key")]).await;
     assert_snapshot!(post(&proxy, RESPONSES, json!({"input": "When?"})).await);
 }
 
 #[tokio::test]
 async fn error_from_the_upstream() {
-    let (_world, proxy) = start([refuse(404, "No such model")]).await;
+    let (_mock, proxy) = start([http_error(404, "No such model")]).await;
     assert_snapshot!(post(&proxy, RESPONSES, json!({"input": "When?"})).await);
 }
 
@@ -285,7 +285,7 @@ async fn error_from_the_upstream() {
 
 #[tokio::test]
 async fn list_of_input_items() {
-    let (_world, proxy) = start([answer("Wet.")]).await;
+    let (_mock, proxy) = start([answer("Wet.")]).await;
     let input = json!([
         {"role": "user", "content": "Left for the next page."},
         {"role": "user", "content": "Is it wet?"},
@@ -298,13 +298,13 @@ async fn list_of_input_items() {
 
 #[tokio::test]
 async fn conversation_that_is_new() {
-    let (_world, proxy) = start([]).await;
+    let (_mock, proxy) = start([]).await;
     assert_snapshot!(post(&proxy, "/v1/conversations", json!({"metadata": {"topic": "tides"}})).await);
 }
 
 #[tokio::test]
 async fn list_of_conversation_items() {
-    let (_world, proxy) = start([answer("Six.")]).await;
+    let (_mock, proxy) = start([answer("Six.")]).await;
     let seeded = json!({"items": [{"role": "user", "content": "I sail from Oban."}]});
     let id = proxy.post("/v1/conversations", seeded).await.ok()["id"].take();
     proxy.ask(json!({"conversation": id, "input": "When?"})).await;
@@ -313,15 +313,15 @@ async fn list_of_conversation_items() {
 
 #[tokio::test]
 async fn list_of_vector_stores() {
-    let (_world, proxy) = serve_folder(&HANDBOOK).await;
-    proxy.base().await;
+    let (_mock, proxy) = serve_folder(&HANDBOOK).await;
+    proxy.wait_for_index().await;
     assert_snapshot!(get(&proxy, "/v1/vector_stores").await);
 }
 
 #[tokio::test]
 async fn vector_store_search() {
-    let (_world, proxy) = serve_folder(&HANDBOOK).await;
-    proxy.base().await;
+    let (_mock, proxy) = serve_folder(&HANDBOOK).await;
+    proxy.wait_for_index().await;
     assert_snapshot!(post(&proxy, "/v1/vector_stores/default/search", json!({"query": "holiday"})).await);
 }
 
@@ -329,31 +329,31 @@ async fn vector_store_search() {
 
 #[tokio::test]
 async fn upstream_request_with_the_web_tools_and_their_results() {
-    let (world, proxy) = start([]).await;
-    world.script([search("tides"), fetch(&world.at("/tides")), answer("Six.")]);
+    let (mock, proxy) = start([]).await;
+    mock.script([search("tides"), fetch(&mock.url_of("/tides")), answer("Six.")]);
     proxy.ask(json!({})).await;
-    assert_snapshot!(sent_upstream(&world));
+    assert_snapshot!(sent_upstream(&mock));
 }
 
 #[tokio::test]
 async fn upstream_request_with_the_knowledge_tools_and_a_result() {
-    let (world, proxy) = serve_folder(&HANDBOOK).await;
-    proxy.base().await;
-    world.script([call("knowledgebase_search", json!({"query": "holiday"})), answer("28 days.")]);
+    let (mock, proxy) = serve_folder(&HANDBOOK).await;
+    proxy.wait_for_index().await;
+    mock.script([call("knowledgebase_search", json!({"query": "holiday"})), answer("28 days.")]);
     proxy.ask(json!({"input": "How much holiday?"})).await;
-    assert_snapshot!(sent_upstream(&world));
+    assert_snapshot!(sent_upstream(&mock));
 }
 
 #[tokio::test]
 async fn upstream_request_with_a_clients_tools() {
-    let (world, proxy) = start([answer("Six.")]).await;
+    let (mock, proxy) = start([answer("Six.")]).await;
     proxy.ask(json!({"tools": [weather_tool(), {"type": "custom", "name": "patch"}]})).await;
-    assert_snapshot!(sent_upstream(&world));
+    assert_snapshot!(sent_upstream(&mock));
 }
 
 #[tokio::test]
 async fn upstream_request_with_many_fields() {
-    let (world, proxy) = start([answer(r#"{"time": "06:42"}"#)]).await;
+    let (mock, proxy) = start([answer(r#"{"time": "06:42"}"#)]).await;
     proxy.ask(with_many_fields()).await;
-    assert_snapshot!(sent_upstream(&world));
+    assert_snapshot!(sent_upstream(&mock));
 }

@@ -16,28 +16,30 @@ on_each_database!(
 );
 
 /// They start together, so they also race to make the tables.
-async fn replicas(database: &Database, script: impl Into<Vec<Step>>) -> (World, Proxy, Proxy) {
-    let (world, settings) = (World::start().await, database.settings());
-    world.script(script);
-    let (one, other) = tokio::join!(Proxy::start(&world, &settings), Proxy::start(&world, &settings));
-    (world, one, other)
+async fn replicas(database: &Database, script: impl Into<Vec<Step>>) -> (MockServer, Proxy, Proxy) {
+    let (mock, settings) = (MockServer::start().await, database.settings());
+    mock.script(script);
+    let (one, other) = tokio::join!(Proxy::start(&mock, &settings), Proxy::start(&mock, &settings));
+    (mock, one, other)
 }
 
 /// Starts a background stream, and drops it after its first text.
 async fn start_and_leave(proxy: &Proxy) -> Vec<Value> {
-    let mut events = proxy.open(json!({"background": true})).await;
+    let mut events = proxy.open_stream(json!({"background": true})).await;
     events.until("response.output_text.delta").await;
     events.seen
 }
 
 async fn resume(proxy: &Proxy, head: Vec<Value>) -> Value {
     let url = format!("{}?stream=true&starting_after={}", path(&head[0]["response"]), head.len() - 1);
-    check_stream(&[head, Events::new(proxy.request(Method::GET, &url).send().await.unwrap()).rest().await].concat())
+    check_stream(
+        &[head, EventStream::new(proxy.request(Method::GET, &url).send().await.unwrap()).read_to_end().await].concat(),
+    )
 }
 
 async fn a_background_stream_is_resumed_on_another_replica(database: Database) {
     let go_on = Arc::new(Notify::new());
-    let (world, one, other) = replicas(
+    let (mock, one, other) = replicas(
         &database,
         [search("a"), Step::Stream(vec![text("a"), text("b"), Frame::Wait(go_on.clone()), text("c"), finish("stop")])],
     )
@@ -46,21 +48,21 @@ async fn a_background_stream_is_resumed_on_another_replica(database: Database) {
     assert_eq!(other.get(&path(&head[0]["response"])).await.ok()["status"], "in_progress");
     go_on.notify_one();
     let response = resume(&other, head).await;
-    assert_eq!((&response["output_text"], world.model_requests().len()), (&json!("abc"), 2));
+    assert_eq!((&response["output_text"], mock.model_requests().len()), (&json!("abc"), 2));
     assert_eq!(one.get(&path(&response)).await.ok(), response);
 }
 
 async fn a_background_run_is_cancelled_from_another_replica(database: Database) {
-    let (world, one, other) = replicas(&database, [hang()]).await;
+    let (mock, one, other) = replicas(&database, [hang()]).await;
     let head = start_and_leave(&one).await;
     let cancelled = other.post(&format!("{}/cancel", path(&head[0]["response"])), json!({})).await.ok();
     assert_eq!([&cancelled["status"], &cancelled["output_text"]], ["cancelled", "half"]);
     assert_eq!(resume(&other, head).await, cancelled);
-    eventually(async || world.open_streams() == 0).await;
+    eventually(async || mock.open_streams() == 0).await;
 }
 
 async fn the_run_of_a_dead_process_fails_with_what_it_had(database: Database) {
-    let (_world, mut one, other) = replicas(&database, [hang()]).await;
+    let (_mock, mut one, other) = replicas(&database, [hang()]).await;
     let head = start_and_leave(&one).await;
     one.process.kill().await.unwrap();
     database.execute("UPDATE fx_turns SET lease_until = 1").await;
@@ -69,9 +71,9 @@ async fn the_run_of_a_dead_process_fails_with_what_it_had(database: Database) {
 }
 
 async fn deleting_a_running_response_fails_its_stream(database: Database) {
-    let (world, proxy) = start_with([hang()], &database.settings()).await;
-    let mut events = proxy.open(json!({"background": true})).await;
+    let (mock, proxy) = start_with([hang()], &database.settings()).await;
+    let mut events = proxy.open_stream(json!({"background": true})).await;
     proxy.delete(&path(&events.until("response.created").await["response"])).await.ok();
     assert_has!(events.until("response.failed").await["response"]["error"], "deleted");
-    eventually(async || world.open_streams() == 0).await;
+    eventually(async || mock.open_streams() == 0).await;
 }

@@ -8,9 +8,9 @@ use crate::assert_has;
 on_each_database!(a_newer_database_is_refused);
 
 async fn a_newer_database_is_refused(database: Database) {
-    let (world, proxy) = start_with([], &database.settings()).await;
+    let (mock, proxy) = start_with([], &database.settings()).await;
     database.execute("UPDATE fx_format SET version = 999").await;
-    let refused = Proxy::command(&world, proxy.folder.path(), &database.settings()).output().await.unwrap();
+    let refused = Proxy::command(&mock, proxy.folder.path(), &database.settings()).output().await.unwrap();
     assert!(!refused.status.success());
     assert_has!(String::from_utf8_lossy(&refused.stderr), "FX_DATABASE_URL", "format 999");
     assert_eq!(database.execute("SELECT version FROM fx_format WHERE version = 999").await, 1);
@@ -26,43 +26,43 @@ async fn a_database_of_each_format_still_opens_whole() {
 
 /// `sent` is what the server that wrote the database sent to its client.
 async fn opens_whole(database: &[u8], sent: &str) {
-    let (world, folder) = (World::start().await, tempfile::tempdir().unwrap());
+    let (mock, folder) = (MockServer::start().await, tempfile::tempdir().unwrap());
     std::fs::write(folder.path().join("fx.sqlite"), database).unwrap();
     let sent: Value = serde_json::from_str(sent).unwrap();
-    let proxy = Proxy::start(&world, &Database::sqlite(&folder).settings()).await;
+    let proxy = Proxy::start(&mock, &Database::sqlite(&folder).settings()).await;
     for name in ["first", "second", "background"] {
         assert_eq!(proxy.get(&path(&sent[name])).await.ok(), sent[name]);
     }
     let replay =
         proxy.request(Method::GET, &format!("{}?stream=true", path(&sent["background"]))).send().await.unwrap();
-    assert_eq!(Events::new(replay).finish().await, sent["background"]);
+    assert_eq!(EventStream::new(replay).final_response().await, sent["background"]);
 
-    world.script([say("Six [S1].")]);
+    mock.script([say("Six [S1].")]);
     assert_eq!(
         proxy.ask(json!({"previous_response_id": sent["second"]["id"]})).await["fx"]["citations"][0]["url"],
         "https://example.com/tides"
     );
-    assert_has!(world.last_request(), "Be brief.", "data:image/png", "signature", "thought", "tide table", "rain");
+    assert_has!(mock.last_model_request(), "Be brief.", "data:image/png", "signature", "thought", "tide table", "rain");
     proxy.ask(json!({"store": false, "input": sent["first"]["output"]})).await;
-    assert_has!(world.last_request(), "signature", "tide table");
+    assert_has!(mock.last_model_request(), "signature", "tide table");
     proxy.ask(json!({"conversation": sent["conversation"]["id"]})).await;
-    assert_has!(world.last_request(), "I sail from Oban.");
+    assert_has!(mock.last_model_request(), "I sail from Oban.");
 }
 
 /// Format 2 kept the text of a deleted response for the turns after it.
 #[tokio::test]
 async fn what_was_deleted_in_an_earlier_format_is_erased_by_the_migration() {
-    let (world, folder) = (World::start().await, tempfile::tempdir().unwrap());
+    let (mock, folder) = (MockServer::start().await, tempfile::tempdir().unwrap());
     std::fs::write(folder.path().join("fx.sqlite"), include_bytes!("../../fixtures/format-2.sqlite")).unwrap();
     let sent: Value = serde_json::from_str(include_str!("../../fixtures/format-2.json")).unwrap();
     let (database, first) = (Database::sqlite(&folder), sent["first"]["id"].as_str().unwrap());
     database.execute(&format!("UPDATE fx_turns SET expires_at = 0, response = NULL WHERE id = '{first}'")).await;
     assert!(database.holds("Be brief.").await);
 
-    let proxy = Proxy::start(&world, &database.settings()).await;
+    let proxy = Proxy::start(&mock, &database.settings()).await;
     assert!(!database.holds("Be brief.").await);
-    world.script([say(".")]);
+    mock.script([say(".")]);
     proxy.ask(json!({"previous_response_id": sent["second"]["id"]})).await;
     proxy.ask(json!({"conversation": sent["conversation"]["id"]})).await;
-    assert_has!(world.last_request(), "I sail from Oban.");
+    assert_has!(mock.last_model_request(), "I sail from Oban.");
 }

@@ -7,18 +7,18 @@ on_each_database!(a_conversation_expires_only_while_a_retention_is_set, what_has
 async fn a_conversation_expires_only_while_a_retention_is_set(database: Database) {
     let for_a_day = [database.settings()[0], ("FX_RETENTION_DAYS", "1")];
     let lasting = async || database.execute("SELECT id FROM fx_conversations WHERE expires_at > 9000000000000").await;
-    let (world, mut proxy) = start_with([], &for_a_day).await;
+    let (mock, mut proxy) = start_with([], &for_a_day).await;
     proxy.post("/v1/conversations", json!({})).await.ok();
     assert_eq!(lasting().await, 0);
-    proxy = proxy.restart(&world, &database.settings()).await;
+    proxy = proxy.restart(&mock, &database.settings()).await;
     proxy.post("/v1/conversations", json!({})).await.ok();
     assert_eq!(lasting().await, 2);
-    proxy.restart(&world, &for_a_day).await;
+    proxy.restart(&mock, &for_a_day).await;
     assert_eq!(lasting().await, 0);
 }
 
 async fn what_has_expired_is_erased(database: Database) {
-    let (_world, proxy) = start_with([say(".")], &[database.settings()[0], ("FX_RETENTION_SECONDS", "2")]).await;
+    let (_mock, proxy) = start_with([say(".")], &[database.settings()[0], ("FX_RETENTION_SECONDS", "2")]).await;
     let conversation = proxy.post("/v1/conversations", json!({"items": [{"role": "user", "content": "a"}]})).await.ok();
     let response = proxy.ask(json!({"conversation": conversation["id"]})).await;
     eventually(async || database.turns().await == 0).await;
@@ -27,24 +27,24 @@ async fn what_has_expired_is_erased(database: Database) {
 
 #[tokio::test]
 async fn the_disk_holds_no_token() {
-    let (_world, proxy) = start([say(".")]).await;
+    let (_mock, proxy) = start([say(".")]).await;
     proxy.ask(json!({"input": "I sail from Oban."})).await;
-    assert!(proxy.disk().contains("Oban") && !proxy.disk().contains(KEY));
+    assert!(proxy.data_folder_text().contains("Oban") && !proxy.data_folder_text().contains(KEY));
 }
 
 #[tokio::test]
 async fn the_disk_holds_no_deleted_text() {
-    let (_world, proxy) = start([say(".")]).await;
+    let (_mock, proxy) = start([say(".")]).await;
     let response = proxy.ask(json!({"input": "I sail from Oban."})).await;
-    assert!(proxy.disk().contains("Oban"));
+    assert!(proxy.data_folder_text().contains("Oban"));
     proxy.delete(&path(&response)).await.ok();
-    assert!(!proxy.disk().contains("Oban"));
+    assert!(!proxy.data_folder_text().contains("Oban"));
 }
 
 #[cfg(unix)]
 #[tokio::test]
 async fn only_the_servers_user_can_read_its_data() {
-    let (_world, proxy) = start([say(".")]).await;
+    let (_mock, proxy) = start([say(".")]).await;
     proxy.delete(&path(&proxy.ask(json!({})).await)).await.ok();
     for entry in walkdir::WalkDir::new(proxy.folder.path().join("data")) {
         let entry = entry.unwrap();

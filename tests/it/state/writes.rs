@@ -6,13 +6,13 @@ use crate::assert_has;
 on_each_database!(writes_that_share_a_commit_each_get_their_own_outcome, a_failed_write_is_told_to_the_caller);
 
 async fn writes_that_share_a_commit_each_get_their_own_outcome(database: Database) {
-    let (world, proxy) = start_with([say(".")], &database.settings()).await;
+    let (mock, proxy) = start_with([say(".")], &database.settings()).await;
     let asking = (0..24).map(|n| proxy.ask(json!({"input": format!("Question {n}")})));
     let responses = futures_util::future::join_all(asking).await;
     let paths: Vec<_> = responses.iter().map(path).collect();
     let deleted = futures_util::future::join_all(paths[..8].iter().chain(&paths[..8]).map(|at| proxy.delete(at))).await;
     assert_eq!(deleted.iter().filter(|reply| reply.status == 200).count(), 8);
-    let proxy = proxy.restart(&world, &database.settings()).await;
+    let proxy = proxy.restart(&mock, &database.settings()).await;
     for response in &responses[8..] {
         assert_eq!(proxy.get(&path(response)).await.ok(), *response);
     }
@@ -20,7 +20,7 @@ async fn writes_that_share_a_commit_each_get_their_own_outcome(database: Databas
 }
 
 async fn a_failed_write_is_told_to_the_caller(database: Database) {
-    let (_world, proxy) = start_with([say(".")], &database.settings()).await;
+    let (_mock, proxy) = start_with([say(".")], &database.settings()).await;
     database.execute("ALTER TABLE fx_turns RENAME TO gone").await;
     assert_eq!(proxy.create(json!({})).await.error(503)["code"], "store_unavailable");
     assert_eq!(proxy.stream(json!({})).await["status"], "failed");
@@ -29,7 +29,7 @@ async fn a_failed_write_is_told_to_the_caller(database: Database) {
 
 #[tokio::test]
 async fn without_a_store_state_is_refused_by_the_settings_name() {
-    let (_world, proxy) = start_with([say(".")], &[("FX_DATABASE_URL", "none")]).await;
+    let (_mock, proxy) = start_with([say(".")], &[("FX_DATABASE_URL", "none")]).await;
     assert_eq!(proxy.ask(json!({})).await["store"], false);
     for body in [
         json!({"store": true}),

@@ -3,7 +3,7 @@
 use http::{HeaderMap, Method};
 use serde_json::{Value, json};
 
-use super::{Events, World};
+use super::{EventStream, MockServer};
 
 /// The bearer token that a client sends until `use_key` changes it.
 pub const KEY: &str = "callers-key-123";
@@ -15,26 +15,29 @@ pub struct Client {
     http: reqwest::Client,
 }
 
-pub struct Reply {
+/// A whole reply. A body that is not JSON is kept as a JSON string.
+pub struct HttpReply {
     pub status: u16,
     pub headers: HeaderMap,
     pub body: Value,
 }
 
-impl Reply {
-    pub async fn of(request: reqwest::RequestBuilder) -> Self {
+impl HttpReply {
+    pub async fn send(request: reqwest::RequestBuilder) -> Self {
         let response = request.send().await.unwrap();
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
         let text = response.text().await.unwrap();
         Self { status, headers, body: serde_json::from_str(&text).unwrap_or(text.into()) }
     }
 
+    /// Asserts a 200, and gives the body.
     #[track_caller]
     pub fn ok(self) -> Value {
         assert_eq!(self.status, 200, "{}", self.body);
         self.body
     }
 
+    /// Asserts this status and OpenAI's error envelope, and gives the `error` object.
     #[track_caller]
     pub fn error(mut self, status: u16) -> Value {
         assert_eq!(self.status, status, "{}", self.body);
@@ -62,41 +65,44 @@ impl Client {
         self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value))
     }
 
-    pub async fn get(&self, path: &str) -> Reply {
-        Reply::of(self.request(Method::GET, path)).await
+    pub async fn get(&self, path: &str) -> HttpReply {
+        HttpReply::send(self.request(Method::GET, path)).await
     }
 
-    pub async fn delete(&self, path: &str) -> Reply {
-        Reply::of(self.request(Method::DELETE, path)).await
+    pub async fn delete(&self, path: &str) -> HttpReply {
+        HttpReply::send(self.request(Method::DELETE, path)).await
     }
 
-    pub async fn post(&self, path: &str, body: Value) -> Reply {
-        Reply::of(self.request(Method::POST, path).json(&body)).await
+    pub async fn post(&self, path: &str, body: Value) -> HttpReply {
+        HttpReply::send(self.request(Method::POST, path).json(&body)).await
     }
 
-    /// A request that has an input unless `body` gives one.
-    pub async fn create(&self, body: Value) -> Reply {
+    /// Posts to `/v1/responses`. If `body` has no input, it is "When is high water?".
+    pub async fn create(&self, body: Value) -> HttpReply {
         self.post("/v1/responses", with_input(body)).await
     }
 
+    /// Like `create`, but asserts a 200 and gives the Response.
     pub async fn ask(&self, body: Value) -> Value {
         self.create(body).await.ok()
     }
 
-    pub async fn open(&self, mut body: Value) -> Events {
+    /// Like `create`, as a stream. It returns once the headers have come.
+    pub async fn open_stream(&self, mut body: Value) -> EventStream {
         body["stream"] = true.into();
-        Events::new(self.request(Method::POST, "/v1/responses").json(&with_input(body)).send().await.unwrap())
+        EventStream::new(self.request(Method::POST, "/v1/responses").json(&with_input(body)).send().await.unwrap())
     }
 
+    /// Reads a whole stream, checks it with `check_stream`, and gives its Response.
     pub async fn stream(&self, body: Value) -> Value {
-        self.open(body).await.finish().await
+        self.open_stream(body).await.final_response().await
     }
 
-    /// What the model is shown when it calls one tool.
-    pub async fn tool_result(&self, world: &World, tool: &str, arguments: Value) -> String {
-        world.script([super::call(tool, arguments), super::say(".")]);
+    /// Replaces the script with one call of this tool, runs it, and gives the result that the model is shown.
+    pub async fn tool_result(&self, mock: &MockServer, tool: &str, arguments: Value) -> String {
+        mock.script([super::call(tool, arguments), super::say(".")]);
         self.ask(json!({})).await;
-        world.results().remove(0)
+        mock.tool_results().remove(0)
     }
 }
 

@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use super::proxy::variables;
-use super::{Client, Step, World};
+use super::{Client, MockServer, Step};
 
 /// Like `start_with`, but the server runs on the test's own runtime, so that `skip_seconds` moves its clock.
 /// It has no database, whose timeouts would expire too.
-pub async fn start_in_process(script: impl Into<Vec<Step>>, settings: &[(&str, &str)]) -> (World, Client) {
-    let (world, data) = (World::start().await, tempfile::tempdir().unwrap());
-    world.script(script);
+pub async fn start_in_process(script: impl Into<Vec<Step>>, settings: &[(&str, &str)]) -> (MockServer, Client) {
+    let (mock, data) = (MockServer::start().await, tempfile::tempdir().unwrap());
+    mock.script(script);
     let (usual, own) =
-        (variables(&world), [("FX_DATA_DIR", data.path().to_str().unwrap()), ("FX_DATABASE_URL", "none")]);
+        (variables(&mock), [("FX_DATA_DIR", data.path().to_str().unwrap()), ("FX_DATABASE_URL", "none")]);
     let all = usual.iter().map(|(name, value)| (*name, value.as_str())).chain(own).chain(settings.iter().copied());
     let server = fx_proxy::Server::bind(&fx_proxy::Config::from_variables(all).unwrap()).await.unwrap();
     let client = Client::new(format!("http://{}", server.address()));
@@ -19,7 +19,7 @@ pub async fn start_in_process(script: impl Into<Vec<Step>>, settings: &[(&str, &
         let _kept = data;
         server.run(std::future::pending()).await;
     });
-    (world, client)
+    (mock, client)
 }
 
 /// Moves tokio's clock forward, and lets it run on.

@@ -1,35 +1,45 @@
-mod base;
+//! What the tests share: a mock of every outside service, the server under test, and a client for it.
+//!
+//! Most tests begin with `start(script)`, where the script lists the model's replies in order:
+//!
+//! ```text
+//! let (mock, proxy) = start([search("tides"), say("At six [S1].")]).await;
+//! let response = proxy.ask(json!({"input": "When is high water?"})).await;
+//! ```
+
 mod client;
 mod clock;
+mod knowledge_base;
+mod mock_server;
 mod model;
 mod proxy;
 mod redact;
 mod stream;
-mod world;
 
 use std::panic::Location;
 use std::time::{Duration, Instant};
 
-pub use base::serve_folder;
-pub use client::{Client, KEY, Reply};
+pub use client::{Client, HttpReply, KEY};
 pub use clock::{skip_seconds, start_in_process};
+pub use knowledge_base::serve_folder;
+pub use mock_server::{MockServer, Page};
 pub use model::*;
 pub use proxy::Proxy;
 pub use redact::redact;
 pub use serde_json::{Value, json};
-pub use stream::{Events, check_stream};
-pub use world::{Page, World};
+pub use stream::{EventStream, check_stream};
 
-/// A world and a server with default settings.
-pub async fn start(script: impl Into<Vec<Step>>) -> (World, Proxy) {
+/// Starts a mock whose model follows `script`, and the real binary, set to use it for every service.
+pub async fn start(script: impl Into<Vec<Step>>) -> (MockServer, Proxy) {
     start_with(script, &[]).await
 }
 
-pub async fn start_with(script: impl Into<Vec<Step>>, settings: &[(&str, &str)]) -> (World, Proxy) {
-    let world = World::start().await;
-    world.script(script);
-    let proxy = Proxy::start(&world, settings).await;
-    (world, proxy)
+/// Like `start`, with more environment variables for the server.
+pub async fn start_with(script: impl Into<Vec<Step>>, settings: &[(&str, &str)]) -> (MockServer, Proxy) {
+    let mock = MockServer::start().await;
+    mock.script(script);
+    let proxy = Proxy::start(&mock, settings).await;
+    (mock, proxy)
 }
 
 /// Polls until `condition` holds. The deadline is only there to turn a hang into a failure.
@@ -45,16 +55,18 @@ pub fn eventually(mut condition: impl AsyncFnMut() -> bool) -> impl Future<Outpu
     }
 }
 
-pub fn items<'r>(response: &'r Value, kind: &str) -> Vec<&'r Value> {
+/// The items of one type in the `output` of a Response.
+pub fn output_items<'r>(response: &'r Value, kind: &str) -> Vec<&'r Value> {
     response["output"].as_array().unwrap().iter().filter(|item| item["type"] == kind).collect()
 }
 
-/// One field of each element of a list.
+/// The value at a JSON pointer in each element of a list, or null where there is none.
 pub fn pluck<'v>(list: impl IntoIterator<Item = &'v Value>, pointer: &str) -> Vec<Value> {
     list.into_iter().map(|value| value.pointer(pointer).cloned().unwrap_or_default()).collect()
 }
 
-pub fn all(list: &Value) -> &[Value] {
+/// The elements of a JSON array.
+pub fn as_list(list: &Value) -> &[Value] {
     list.as_array().unwrap_or_else(|| panic!("not a list: {list}"))
 }
 
@@ -84,6 +96,7 @@ pub fn pdf(line: &str) -> Vec<u8> {
     format!("{file}{table}trailer\n<</Size 6/Root 1 0 R>>\nstartxref\n{}\n%%EOF\n", file.len()).into()
 }
 
+/// Asserts that the first argument, as text, contains each of the others.
 #[macro_export]
 macro_rules! assert_has {
     ($text:expr, $($part:expr),+) => {{
@@ -92,6 +105,7 @@ macro_rules! assert_has {
     }};
 }
 
+/// Asserts that the first argument, as text, contains none of the others.
 #[macro_export]
 macro_rules! assert_lacks {
     ($text:expr, $($part:expr),+) => {{

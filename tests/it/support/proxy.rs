@@ -8,7 +8,7 @@ use std::sync::Arc;
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
-use super::{Client, World, eventually};
+use super::{Client, MockServer, eventually};
 
 /// A running server, which is killed on drop. It derefs to a `Client` that talks to it.
 pub struct Proxy {
@@ -33,24 +33,25 @@ impl DerefMut for Proxy {
     }
 }
 
-/// Settings that make a server listen on a free port, and use `world` for every service.
-pub(super) fn variables(world: &World) -> [(&'static str, String); 7] {
+/// Settings that make a server listen on a free port, and use `mock` for every service.
+pub(super) fn variables(mock: &MockServer) -> [(&'static str, String); 7] {
     [
         ("FX_LISTEN", "127.0.0.1:0".into()),
-        ("FX_GATEWAY_BASE_URL", world.url.clone()),
+        ("FX_GATEWAY_BASE_URL", mock.url.clone()),
         ("DEFAULT_MODEL", "scripted".into()),
         ("SEARCH_PROVIDER", "searxng".into()),
-        ("SEARCH_BASE_URL", world.url.clone()),
-        ("FX_AEM_ORIGIN", world.at("/{ref}--{repo}--{org}")),
-        ("FX_FETCH_ALLOW", world.url.trim_start_matches("http://").into()),
+        ("SEARCH_BASE_URL", mock.url.clone()),
+        ("FX_AEM_ORIGIN", mock.url_of("/{ref}--{repo}--{org}")),
+        ("FX_FETCH_ALLOW", mock.url.trim_start_matches("http://").into()),
     ]
 }
 
 impl Proxy {
-    /// The binary in a bare environment where every service is the world. `FX_CONFIG` is given as its text.
-    pub fn command(world: &World, folder: &Path, settings: &[(&str, &str)]) -> Command {
+    /// The command for the binary, with no variables but the usual ones and `settings`.
+    /// The value of `FX_CONFIG` is the text of the config file, which is written for it.
+    pub fn command(mock: &MockServer, folder: &Path, settings: &[(&str, &str)]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_fx-proxy"));
-        command.env_clear().current_dir(folder).kill_on_drop(true).envs(variables(world)).env("FX_DATA_DIR", "data");
+        command.env_clear().current_dir(folder).kill_on_drop(true).envs(variables(mock)).env("FX_DATA_DIR", "data");
         for (name, value) in settings {
             if *name == "FX_CONFIG" {
                 std::fs::write(folder.join("fx.toml"), value).unwrap();
@@ -60,13 +61,14 @@ impl Proxy {
         command
     }
 
-    pub async fn start(world: &World, settings: &[(&str, &str)]) -> Self {
-        Self::start_in(Arc::new(TempDir::new().unwrap()), world, settings).await
+    pub async fn start(mock: &MockServer, settings: &[(&str, &str)]) -> Self {
+        Self::start_in(Arc::new(TempDir::new().unwrap()), mock, settings).await
     }
 
-    pub async fn start_in(folder: Arc<TempDir>, world: &World, settings: &[(&str, &str)]) -> Self {
+    /// Starts the server in this working folder, and waits until it listens.
+    pub async fn start_in(folder: Arc<TempDir>, mock: &MockServer, settings: &[(&str, &str)]) -> Self {
         let log = tempfile::NamedTempFile::new().unwrap();
-        let process = Self::command(world, folder.path(), settings)
+        let process = Self::command(mock, folder.path(), settings)
             .stdout(Stdio::null())
             .stderr(log.reopen().unwrap())
             .spawn()
@@ -74,6 +76,7 @@ impl Proxy {
         let mut proxy = Self { client: Client::new(String::new()), folder, process, log };
         eventually(async || {
             assert_eq!(proxy.process.try_wait().unwrap(), None, "{}", proxy.log());
+            // The example request is printed after the address, so that line is whole.
             proxy.log().contains("curl")
         })
         .await;
@@ -83,23 +86,25 @@ impl Proxy {
     }
 
     /// Kills the server as `kill -9` does, and starts another on the same data.
-    pub async fn restart(mut self, world: &World, settings: &[(&str, &str)]) -> Self {
+    pub async fn restart(mut self, mock: &MockServer, settings: &[(&str, &str)]) -> Self {
         self.process.kill().await.unwrap();
-        Self::start_in(self.folder, world, settings).await
+        Self::start_in(self.folder, mock, settings).await
     }
 
+    /// Sends SIGTERM.
     #[cfg(unix)]
     pub fn terminate(&self) {
         let pid = rustix::process::Pid::from_raw(self.process.id().unwrap() as i32).unwrap();
         rustix::process::kill_process(pid, rustix::process::Signal::TERM).unwrap();
     }
 
+    /// What the server has written to stderr so far.
     pub fn log(&self) -> String {
         std::fs::read_to_string(self.log.path()).unwrap()
     }
 
-    /// All that is in the data folder, as text.
-    pub fn disk(&self) -> String {
+    /// The contents of every file in the data folder, as one text to search.
+    pub fn data_folder_text(&self) -> String {
         let files = walkdir::WalkDir::new(self.folder.path().join("data"))
             .into_iter()
             .flatten()

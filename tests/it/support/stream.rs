@@ -2,15 +2,17 @@
 
 use serde_json::Value;
 
-use super::all;
+use super::as_list;
 
-pub struct Events {
+/// The server-sent events of one streamed Response. Dropping it closes the connection.
+pub struct EventStream {
     response: reqwest::Response,
     unread: Vec<u8>,
+    /// Every event that has been read so far.
     pub seen: Vec<Value>,
 }
 
-impl Events {
+impl EventStream {
     pub fn new(response: reqwest::Response) -> Self {
         assert_eq!(response.headers()["content-type"], "text/event-stream; charset=utf-8", "{}", response.status());
         Self { response, unread: Vec::new(), seen: Vec::new() }
@@ -30,6 +32,7 @@ impl Events {
         }
     }
 
+    /// Reads up to the next event of this type, and gives it.
     pub async fn until(&mut self, kind: &str) -> Value {
         loop {
             let event = self.next().await.unwrap_or_else(|| panic!("no {kind} in {:?}", self.seen));
@@ -39,18 +42,20 @@ impl Events {
         }
     }
 
-    pub async fn rest(mut self) -> Vec<Value> {
+    /// Gives all the events, including those that were read before.
+    pub async fn read_to_end(mut self) -> Vec<Value> {
         while self.next().await.is_some() {}
         self.seen
     }
 
-    /// The final Response of a stream that keeps the rules.
-    pub async fn finish(self) -> Value {
-        check_stream(&self.rest().await)
+    /// Reads to the end, checks the events with `check_stream`, and gives the Response.
+    pub async fn final_response(self) -> Value {
+        check_stream(&self.read_to_end().await)
     }
 }
 
-/// Replaying the events must give the Response that the one terminal event carries.
+/// Asserts that the events are numbered in order, end in exactly one terminal event, and add up to the Response in it.
+/// Gives that Response.
 pub fn check_stream(events: &[Value]) -> Value {
     let is_terminal = |event: &Value| {
         ["response.completed", "response.incomplete", "response.failed"].iter().any(|kind| event["type"] == *kind)
@@ -77,10 +82,10 @@ pub fn check_stream(events: &[Value]) -> Value {
         }
     }
     let response = events.last().unwrap()["response"].clone();
-    assert_eq!(done.into_iter().map(Option::unwrap).collect::<Vec<_>>(), all(&response["output"]));
-    for (index, item) in all(&response["output"]).iter().enumerate().filter(|(_, item)| item["type"] == "message") {
+    assert_eq!(done.into_iter().map(Option::unwrap).collect::<Vec<_>>(), as_list(&response["output"]));
+    for (index, item) in as_list(&response["output"]).iter().enumerate().filter(|(_, item)| item["type"] == "message") {
         assert_eq!(
-            (&item["content"][0]["text"], all(&item["content"][0]["annotations"])),
+            (&item["content"][0]["text"], as_list(&item["content"][0]["annotations"])),
             (&texts[index].as_str().into(), &notes[index][..])
         );
     }

@@ -26,14 +26,14 @@ const YOLO: (&str, &str) = ("FX_PERMISSION_MODE", "yolo");
 
 /// A user with a home folder, and a project in it.
 struct User {
-    world: World,
+    mock: MockServer,
     home: PathBuf,
     work: PathBuf,
     variables: Vec<(&'static str, String)>,
     _folder: TempDir,
 }
 
-struct Ran {
+struct Output {
     code: i32,
     stdout: String,
     stderr: String,
@@ -41,7 +41,7 @@ struct Ran {
 
 impl User {
     async fn new(variables: &[(&'static str, &str)]) -> Self {
-        let (world, folder) = (World::start().await, TempDir::new().unwrap());
+        let (mock, folder) = (MockServer::start().await, TempDir::new().unwrap());
         let home = folder.path().canonicalize().unwrap();
         std::fs::create_dir(home.join("work")).unwrap();
         let path = std::env::var("PATH").unwrap();
@@ -50,13 +50,13 @@ impl User {
             ("HOME", home.to_str().unwrap()),
             ("FX_API_KEY", SECRET),
             ("FX_MODEL", "scripted"),
-            ("FX_GATEWAY_BASE_URL", &world.url),
+            ("FX_GATEWAY_BASE_URL", &mock.url),
             ("SEARCH_PROVIDER", "searxng"),
-            ("SEARCH_BASE_URL", &world.url),
-            ("FX_FETCH_ALLOW", world.url.trim_start_matches("http://")),
+            ("SEARCH_BASE_URL", &mock.url),
+            ("FX_FETCH_ALLOW", mock.url.trim_start_matches("http://")),
         ];
         let variables = usual.iter().chain(variables).map(|(name, value)| (*name, value.to_string())).collect();
-        Self { work: home.join("work"), world, home, variables, _folder: folder }
+        Self { work: home.join("work"), mock, home, variables, _folder: folder }
     }
 
     fn set(&mut self, name: &'static str, value: &str) {
@@ -84,21 +84,21 @@ impl User {
         command
     }
 
-    async fn run(&self, arguments: &[&str]) -> Ran {
-        Ran::of(self.command(PROGRAM, arguments), "").await
+    async fn run(&self, arguments: &[&str]) -> Output {
+        Output::with_stdin(self.command(PROGRAM, arguments), "").await
     }
 
     /// What the model is told of each of these calls, with nobody there to approve any.
-    async fn does<const N: usize>(&self, calls: [Step; N]) -> [String; N] {
-        self.world.script([&calls[..], &[say("Done.")]].concat());
+    async fn run_calls<const N: usize>(&self, calls: [Step; N]) -> [String; N] {
+        self.mock.script([&calls[..], &[say("Done.")]].concat());
         let ran = self.run(&["ask", "Go."]).await;
         assert_eq!((ran.code, &*ran.stdout), (0, "Done.\n"), "{}", ran.stderr);
-        self.world.results().try_into().unwrap()
+        self.mock.tool_results().try_into().unwrap()
     }
 }
 
-impl Ran {
-    async fn of(mut command: Command, input: &str) -> Self {
+impl Output {
+    async fn with_stdin(mut command: Command, input: &str) -> Self {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let _ = child.stdin.take().unwrap().write_all(input.as_bytes()).await;
         let (output, text) = (child.wait_with_output().await.unwrap(), |bytes| String::from_utf8(bytes).unwrap());
@@ -109,6 +109,7 @@ impl Ran {
         serde_json::from_str(&self.stdout).unwrap()
     }
 
+    /// Asserts that the program failed, and gives its stderr.
     #[track_caller]
     fn refusal(self) -> String {
         assert_ne!(self.code, 0, "{}", self.stdout);
@@ -120,7 +121,7 @@ fn exec(command: &str) -> Step {
     call("terminal", json!({"action": "exec", "command": command}))
 }
 
-fn at(tool: &str, path: &str) -> Step {
+fn call_on_path(tool: &str, path: &str) -> Step {
     call(tool, json!({"path": path}))
 }
 

@@ -23,19 +23,19 @@ async fn user_with(engine: &str) -> User {
     let mut user = User::new(&[("FX_API_KEY", ""), ("PROXY_API_KEY", "servers"), ("FX_DATABASE_URL", "none")]).await;
     // Written by another process, since a file that this one has open may be held by a fork, and then cannot be run.
     let install = format!("mkdir ../bin && cat > ../bin/{engine} && chmod 755 ../bin/* && cp '{PROGRAM}' ../bin");
-    assert_eq!(Ran::of(user.command("sh", &["-c", &install]), ENGINE).await.code, 0);
+    assert_eq!(Output::with_stdin(user.command("sh", &["-c", &install]), ENGINE).await.code, 0);
     std::fs::set_permissions(&user.home, Permissions::from_mode(0o777)).unwrap();
     user.set("PATH", user.home.join("bin").to_str().unwrap());
     user
 }
 
 /// As an ordinary user, whoever runs the tests.
-async fn run(user: &User, arguments: &[&str], input: &str) -> Ran {
+async fn run(user: &User, arguments: &[&str], input: &str) -> Output {
     let mut command = user.command(user.home.join("bin/fx-agent"), arguments);
     if is_root() {
         command.uid(NOBODY).gid(NOBODY);
     }
-    Ran::of(command, input).await
+    Output::with_stdin(command, input).await
 }
 
 #[tokio::test]
@@ -97,7 +97,7 @@ async fn build_image_gives_the_engine_a_dockerfile_and_the_program() {
 async fn refusal(user: &User, options: &[&str]) -> String {
     let ran = run(user, &[&["sandbox"], options, &["ask", "a"]].concat(), "").await;
     assert!(ran.stdout.is_empty() && !user.has(&user.home.join(".fx-agent").to_string_lossy()));
-    assert!(user.world.model_requests().is_empty());
+    assert!(user.mock.model_requests().is_empty());
     ran.refusal()
 }
 

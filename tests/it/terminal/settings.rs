@@ -35,7 +35,7 @@ async fn a_broken_file_is_named_with_its_line_and_left_as_it_is() {
         let error = user.run(&["ask", "Go."]).await.refusal();
         assert_has!(error, name, "line 2");
         assert_lacks!(error, "the-key");
-        Ran::of(user.command(PROGRAM, &["setup"]), "new-key").await;
+        Output::with_stdin(user.command(PROGRAM, &["setup"]), "new-key").await;
         assert_eq!(user.read(&path), text);
     }
 }
@@ -49,20 +49,20 @@ async fn setup_refuses_an_empty_key() {
 #[tokio::test]
 async fn only_its_user_can_read_the_saved_key() {
     let user = User::new(&[("FX_API_KEY", "")]).await;
-    Ran::of(user.command(PROGRAM, &["setup"]), " saved-key \r\n").await;
+    Output::with_stdin(user.command(PROGRAM, &["setup"]), " saved-key \r\n").await;
     assert_eq!(user.home.join(".fx-agent/auth.json").metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
 
 #[tokio::test]
 async fn the_saved_key_is_used_unless_a_variable_gives_one() {
     let mut user = User::new(&[("FX_API_KEY", "")]).await;
-    Ran::of(user.command(PROGRAM, &["setup"]), " saved-key \r\n").await;
+    Output::with_stdin(user.command(PROGRAM, &["setup"]), " saved-key \r\n").await;
     for (variable, key) in [("FX_API_KEY", ""), ("AI_GATEWAY_API_KEY", "second"), ("FX_API_KEY", "first")] {
         user.set(variable, key);
         let doctor = user.run(&["doctor"]).await;
         assert_eq!((doctor.code, doctor.stdout.matches("ok  ").count()), (0, 4), "{}", doctor.stdout);
         let expected = format!("Bearer {}", if key.is_empty() { "saved-key" } else { key });
-        assert_eq!(user.world.hits("/v1/chat").pop().unwrap().headers["authorization"], expected);
+        assert_eq!(user.mock.requests_to("/v1/chat").pop().unwrap().headers["authorization"], expected);
     }
 }
 
@@ -81,8 +81,8 @@ async fn a_saved_key_of_each_format_goes_only_to_its_own_service() {
     ] {
         let mut user = User::new(&[("FX_API_KEY", "")]).await;
         std::fs::set_permissions(user.write("../.fx-agent/auth.json", file), PermissionsExt::from_mode(0o600)).unwrap();
-        user.does([]).await;
-        assert!(user.world.hits("/").iter().all(|hit| !hit.headers.contains_key("authorization")));
+        user.run_calls([]).await;
+        assert!(user.mock.requests_to("/").iter().all(|hit| !hit.headers.contains_key("authorization")));
         assert_has!(user.run(&["status"]).await.stdout, format!("the saved one is for {origin}"));
         user.set("FX_GATEWAY_BASE_URL", origin);
         assert_has!(user.run(&["status"]).await.stdout, "from auth.json");

@@ -9,7 +9,7 @@ use crate::{assert_has, assert_lacks};
 #[tokio::test]
 async fn text_streams_and_a_line_can_be_edited_and_recalled_in_a_later_shell() {
     let (user, go_on) = (User::new(&[]).await, Arc::new(tokio::sync::Notify::new()));
-    user.world.script([
+    user.mock.script([
         Step::Stream(vec![text("First"), Frame::Wait(go_on.clone()), text(" second"), finish("stop")]),
         say("Yes."),
     ]);
@@ -26,7 +26,7 @@ async fn text_streams_and_a_line_can_be_edited_and_recalled_in_a_later_shell() {
     terminal.enter("\x1b[A").await;
     terminal.shows("Yes.").await;
     assert_eq!(
-        pluck(&all(&user.world.last_request()["messages"])[1..], "/content"),
+        pluck(&as_list(&user.mock.last_model_request()["messages"])[1..], "/content"),
         ["Hello world", "First second", "Hello world"]
     );
 }
@@ -36,7 +36,7 @@ async fn an_edit_is_shown_as_a_diff_and_written_only_as_it_was_approved() {
     let user = User::new(&[]).await;
     user.write("a", "one\ntwo\n");
     let edit = |new: &str| call("edit_file", json!({"path": "a", "old_string": "two", "new_string": new}));
-    user.world.script([edit("2\x1b[8m"), edit("zwei"), edit("deux"), say("Done.")]);
+    user.mock.script([edit("2\x1b[8m"), edit("zwei"), edit("deux"), say("Done.")]);
     let mut terminal = Terminal::open(&user, &[]);
     terminal.enter("/MODE ask").await;
     terminal.enter("Go.").await;
@@ -46,20 +46,20 @@ async fn an_edit_is_shown_as_a_diff_and_written_only_as_it_was_approved() {
     terminal.answer("y\r").await;
     terminal.answer("y\r").await;
     terminal.shows("Done.").await;
-    assert_has!(user.world.results().concat(), "said no: in German", "changed in the meantime");
+    assert_has!(user.mock.tool_results().concat(), "said no: in German", "changed in the meantime");
     assert_eq!(user.read("a"), "by hand\ndeux\n");
 }
 
 #[tokio::test]
 async fn an_answer_for_good_holds_in_later_runs_until_it_is_revoked() {
     let user = User::new(&[]).await;
-    user.world.script([exec("echo x >> a"), exec("touch b"), say("Done.")]);
+    user.mock.script([exec("echo x >> a"), exec("touch b"), say("Done.")]);
     let mut terminal = Terminal::open(&user, &[]);
     terminal.enter("Go.").await;
     terminal.answer("a\r").await;
     terminal.answer("never\r").await;
     terminal.shows("Done.").await;
-    let [_, refused, other] = user.does([exec("echo x >> a"), exec("touch b"), exec("echo y >> a")]).await;
+    let [_, refused, other] = user.run_calls([exec("echo x >> a"), exec("touch b"), exec("echo y >> a")]).await;
     assert_has!(refused + &other, "policy_denied", "permission_required");
     assert_eq!(user.read("a"), "x\nx\n");
 
@@ -67,14 +67,14 @@ async fn an_answer_for_good_holds_in_later_runs_until_it_is_revoked() {
     let listed = terminal.shows("  always").await;
     terminal.enter(&format!("/permissions revoke {}", &listed[listed.len() - 18..][..10])).await;
     terminal.shows("Revoked").await;
-    assert_has!(user.does([exec("echo x >> a")]).await[0], "permission_required");
+    assert_has!(user.run_calls([exec("echo x >> a")]).await[0], "permission_required");
 }
 
 #[tokio::test]
 async fn ctrl_c_stops_the_turn_and_its_processes_and_keeps_the_session() {
     let user = User::new(&[]).await;
     let start = call("terminal", json!({"action": "start", "command": "sleep 600"}));
-    user.world.script([start, exec(LINGERS), hang(), exec("touch b"), say("Still here.")]);
+    user.mock.script([start, exec(LINGERS), hang(), exec("touch b"), say("Still here.")]);
     let mut terminal = Terminal::open(&user, &[]);
     terminal.enter("During a command.").await;
     terminal.answer("y\r").await;
@@ -91,7 +91,7 @@ async fn ctrl_c_stops_the_turn_and_its_processes_and_keeps_the_session() {
     terminal.answer("\x03").await;
     terminal.enter("And now?").await;
     terminal.shows("Still here.").await;
-    assert_has!(user.world.last_request(), "During a command.", "part of its effect", "half", "At a question.");
+    assert_has!(user.mock.last_model_request(), "During a command.", "part of its effect", "half", "At a question.");
     assert!(!user.has("b"));
     // If the agent were only killed, its background command would outlive the test.
     terminal.enter("/exit").await;
@@ -101,8 +101,8 @@ async fn ctrl_c_stops_the_turn_and_its_processes_and_keeps_the_session() {
 #[tokio::test]
 async fn the_commands_show_and_change_the_shell() {
     let user = User::new(&[]).await;
-    user.world.serve("/v1/models", Page::json(json!({"data": [{"id": "small"}, {"id": "large"}]})));
-    user.world.script([say("Yes.")]);
+    user.mock.serve("/v1/models", Page::json(json!({"data": [{"id": "small"}, {"id": "large"}]})));
+    user.mock.script([say("Yes.")]);
     let mut terminal = Terminal::open(&user, &[]);
     for (line, shown) in [
         ("/help", "/permissions revoke ID"),
@@ -120,18 +120,18 @@ async fn the_commands_show_and_change_the_shell() {
         terminal.enter(line).await;
         terminal.shows(shown).await;
     }
-    assert!(terminal.agent.wait().await.unwrap().success() && user.world.last_request()["model"] == "large");
-    assert_lacks!(user.world.last_request(), "is odd");
+    assert!(terminal.agent.wait().await.unwrap().success() && user.mock.last_model_request()["model"] == "large");
+    assert_lacks!(user.mock.last_model_request(), "is odd");
 }
 
 #[tokio::test]
 async fn a_command_cannot_reach_the_terminal_and_lines_typed_ahead_are_kept() {
     let user = User::new(&[YOLO]).await;
-    user.world.script([exec("read password < /dev/tty"), say("Yes.")]);
+    user.mock.script([exec("read password < /dev/tty"), say("Yes.")]);
     let mut terminal = Terminal::open(&user, &[]);
     terminal.enter("One.\rTwo.\r/exit").await;
     assert_has!(terminal.shows("session resume").await, "│ ", "/dev/tty", "exit code 1");
-    assert_has!(user.world.last_request(), "One.", "Two.");
+    assert_has!(user.mock.last_model_request(), "One.", "Two.");
 }
 
 #[tokio::test]

@@ -11,10 +11,13 @@ use futures_util::StreamExt;
 use http::{HeaderMap, StatusCode};
 use serde_json::{Value, json};
 
-use super::model::{Frame, Step, history_fault, say};
+use super::model::{Frame, Step, history_error, say};
 
+/// Answers Chat Completions from a script and any other path from its pages, and records every request.
+///
+/// The key `rejected` gets a 401. A request for one token, with which the server checks a key, uses up no step.
 #[derive(Clone)]
-pub struct World {
+pub struct MockServer {
     pub url: String,
     state: Arc<Mutex<Inner>>,
     /// One weak reference for each model stream that is open.
@@ -25,17 +28,18 @@ pub struct World {
 struct Inner {
     script: VecDeque<Step>,
     pages: HashMap<String, VecDeque<Page>>,
-    hits: Vec<Hit>,
+    requests: Vec<ReceivedRequest>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Hit {
+pub struct ReceivedRequest {
     pub path: String,
     pub query: String,
     pub headers: HeaderMap,
     pub body: Bytes,
 }
 
+/// What the mock sends for a path. One with an `etag` header answers a matching `If-None-Match` with 304.
 #[derive(Clone, Default)]
 pub struct Page {
     status: u16,
@@ -74,66 +78,76 @@ impl Page {
     }
 }
 
-impl World {
-    /// Its SearXNG always finds `/tides`.
+impl MockServer {
+    /// It starts with one page, `/tides`, and a SearXNG at `/search` that always finds it.
     pub async fn start() -> Self {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let world = Self {
+        let mock = Self {
             url: format!("http://{}", listener.local_addr().unwrap()),
             state: Arc::default(),
             streams: Arc::default(),
         };
-        let tides = world.serve(
+        let tides = mock.serve(
             "/tides",
             Page::html(super::article(
                 "Tides",
                 "<p>High water at Oban is at 06:42 on Friday.<p>The ferry carries 120 cars.",
             )),
         );
-        world.serve(
+        mock.serve(
             "/search",
             Page::json(json!({"results": [{"url": tides, "title": "Tides", "content": "The tide table for Oban"}]})),
         );
-        let router = axum::Router::new().fallback(answer).with_state(world.clone());
+        let router = axum::Router::new().fallback(handle).with_state(mock.clone());
         tokio::spawn(async move { axum::serve(listener, router).await });
-        world
+        mock
     }
 
-    /// The last step repeats.
+    /// Sets the model's next replies, in order. The last one repeats.
     pub fn script(&self, steps: impl Into<Vec<Step>>) {
         self.state.lock().unwrap().script = steps.into().into();
     }
 
+    /// Serves `page` at `path`, which may have a query, and gives its URL.
     pub fn serve(&self, path: &str, page: Page) -> String {
-        self.serve_in_turn(path, [page])
+        self.serve_in_order(path, [page])
     }
 
-    /// The last page repeats.
-    pub fn serve_in_turn(&self, path: &str, pages: impl Into<VecDeque<Page>>) -> String {
+    /// Like `serve`, with one page for each request. The last one repeats.
+    pub fn serve_in_order(&self, path: &str, pages: impl Into<VecDeque<Page>>) -> String {
         self.state.lock().unwrap().pages.insert(path.to_owned(), pages.into());
-        self.at(path)
+        self.url_of(path)
     }
 
-    pub fn at(&self, path: &str) -> String {
+    pub fn url_of(&self, path: &str) -> String {
         format!("{}{path}", self.url)
     }
 
-    pub fn hits(&self, prefix: &str) -> Vec<Hit> {
-        self.state.lock().unwrap().hits.iter().filter(|hit| hit.path.starts_with(prefix)).cloned().collect()
+    /// The requests so far whose path starts with `prefix`, oldest first.
+    pub fn requests_to(&self, prefix: &str) -> Vec<ReceivedRequest> {
+        self.state
+            .lock()
+            .unwrap()
+            .requests
+            .iter()
+            .filter(|received| received.path.starts_with(prefix))
+            .cloned()
+            .collect()
     }
 
+    /// The bodies of the Chat Completions requests so far, oldest first.
     pub fn model_requests(&self) -> Vec<Value> {
-        self.hits("/v1/chat").iter().map(|hit| serde_json::from_slice(&hit.body).unwrap()).collect()
+        self.requests_to("/v1/chat").iter().map(|received| serde_json::from_slice(&received.body).unwrap()).collect()
     }
 
-    pub fn last_request(&self) -> Value {
+    pub fn last_model_request(&self) -> Value {
         self.model_requests().pop().unwrap()
     }
 
     /// The tool results in the model's last request.
-    pub fn results(&self) -> Vec<String> {
-        let request = self.last_request();
-        super::all(&request["messages"])
+    pub fn tool_results(&self) -> Vec<String> {
+        let request = self.last_model_request();
+        super::as_list(&request["messages"])
             .iter()
             .filter(|message| message["role"] == "tool")
             .map(|message| message["content"].as_str().unwrap().to_owned())
@@ -141,28 +155,29 @@ impl World {
     }
 
     /// The names of the tools in the model's last request.
-    pub fn offered(&self) -> Vec<Value> {
-        super::pluck(self.last_request()["tools"].as_array().into_iter().flatten(), "/function/name")
+    pub fn offered_tools(&self) -> Vec<Value> {
+        super::pluck(self.last_model_request()["tools"].as_array().into_iter().flatten(), "/function/name")
     }
 
+    /// How many of the model's replies are neither finished nor dropped by the server.
     pub fn open_streams(&self) -> usize {
         Arc::weak_count(&self.streams)
     }
 
-    fn model(&self, hit: &Hit) -> Response {
-        let request: Value = serde_json::from_slice(&hit.body).unwrap();
-        let mut step = match history_fault(super::all(&request["messages"])) {
-            Some(fault) => Step::Refuse(400, fault.into()),
-            None if hit.headers.get("authorization").is_some_and(|key| key == "Bearer rejected") => {
-                Step::Refuse(401, "bad key".into())
+    fn model_reply(&self, received: &ReceivedRequest) -> Response {
+        let request: Value = serde_json::from_slice(&received.body).unwrap();
+        let mut step = match history_error(super::as_list(&request["messages"])) {
+            Some(fault) => Step::HttpError(400, fault.into()),
+            None if received.headers.get("authorization").is_some_and(|key| key == "Bearer rejected") => {
+                Step::HttpError(401, "bad key".into())
             }
             None if request["max_tokens"] == 1 => say("."),
-            None => next(&mut self.state.lock().unwrap().script).unwrap(),
+            None => next_or_last(&mut self.state.lock().unwrap().script).unwrap(),
         };
         let frames = loop {
             match step {
                 Step::Decide(decide) => step = decide(&request),
-                Step::Refuse(status, message) => {
+                Step::HttpError(status, message) => {
                     return (StatusCode::from_u16(status).unwrap(), axum::Json(json!({"error": {"message": message}})))
                         .into_response();
                 }
@@ -171,6 +186,7 @@ impl World {
         };
         let open = Arc::downgrade(&self.streams);
         let frames = futures_util::stream::iter(frames).then(move |frame| {
+            // Captured, so that it lives as long as the stream.
             let _ = &open;
             async move {
                 match frame {
@@ -185,33 +201,34 @@ impl World {
     }
 }
 
-fn next<T: Clone>(queue: &mut VecDeque<T>) -> Option<T> {
+/// Takes the first element, but never the last one, which is cloned.
+fn next_or_last<T: Clone>(queue: &mut VecDeque<T>) -> Option<T> {
     if queue.len() > 1 { queue.pop_front() } else { queue.front().cloned() }
 }
 
-async fn answer(State(world): State<World>, request: Request) -> Response {
+async fn handle(State(mock): State<MockServer>, request: Request) -> Response {
     let (head, body) = request.into_parts();
     let body = axum::body::to_bytes(body, usize::MAX).await.unwrap();
-    let hit = Hit {
+    let received = ReceivedRequest {
         path: head.uri.path().into(),
         query: head.uri.query().unwrap_or_default().into(),
         headers: head.headers,
         body,
     };
-    world.state.lock().unwrap().hits.push(hit.clone());
-    if hit.path == "/v1/chat/completions" {
-        return world.model(&hit);
+    mock.state.lock().unwrap().requests.push(received.clone());
+    if received.path == "/v1/chat/completions" {
+        return mock.model_reply(&received);
     }
-    let addresses = [format!("{}?{}", hit.path, hit.query), hit.path.clone()];
+    let addresses = [format!("{}?{}", received.path, received.query), received.path.clone()];
     let Some(page) =
-        addresses.iter().find_map(|address| world.state.lock().unwrap().pages.get_mut(address).and_then(next))
+        addresses.iter().find_map(|address| mock.state.lock().unwrap().pages.get_mut(address).and_then(next_or_last))
     else {
         return StatusCode::NOT_FOUND.into_response();
     };
     let is_unchanged = page
         .headers
         .iter()
-        .any(|(name, tag)| *name == "etag" && hit.headers.get("if-none-match").is_some_and(|known| known == tag));
+        .any(|(name, tag)| *name == "etag" && received.headers.get("if-none-match").is_some_and(|known| known == tag));
     let response = Response::builder().status(if is_unchanged { 304 } else { page.status });
     page.headers
         .iter()
