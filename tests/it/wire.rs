@@ -150,9 +150,17 @@ async fn stream_of_a_file_search() {
 #[tokio::test]
 async fn stream_of_reasoning() {
     let thought = delta(json!({"reasoning": "Hm."}));
+    let (_mock, proxy) = start([Step::Stream(vec![thought, text("Six."), finish("stop")])]).await;
+    assert_snapshot!(streamed(&proxy, json!({"store": false})).await);
+}
+
+#[tokio::test]
+async fn stream_of_sealed_state_before_a_function_call() {
     let signature = delta(json!({"reasoning_details": [{"type": "reasoning.encrypted", "data": "signature"}]}));
-    let (_mock, proxy) = start([Step::Stream(vec![thought, signature, text("Six."), finish("stop")])]).await;
-    assert_snapshot!(streamed(&proxy, json!({"store": false, "include": ["reasoning.encrypted_content"]})).await);
+    let step = Step::Stream(vec![signature, tool_call("weather", json!({"city": "Oban"})), finish("tool_calls")]);
+    let (_mock, proxy) = start([step]).await;
+    let body = json!({"tools": [weather_tool()], "store": false, "include": ["reasoning.encrypted_content"]});
+    assert_snapshot!(streamed(&proxy, body).await);
 }
 
 #[tokio::test]
