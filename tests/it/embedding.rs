@@ -153,7 +153,13 @@ async fn old_turns_make_room_in_the_window_and_the_last_step_asks_for_the_answer
 async fn the_router_answers_under_a_prefix_and_trusts_only_a_caller_whose_address_it_knows() {
     let mock = MockServer::start().await;
     mock.script([say("Six.")]);
-    let settings = [("FX_GATEWAY_BASE_URL", &*mock.url), ("FX_DATABASE_URL", "none"), ("DEFAULT_MODEL", "m")];
+    let data = tempfile::tempdir().unwrap();
+    let settings = [
+        ("FX_DATA_DIR", data.path().to_str().unwrap()),
+        ("FX_GATEWAY_BASE_URL", &*mock.url),
+        ("FX_DATABASE_URL", "none"),
+        ("DEFAULT_MODEL", "m"),
+    ];
     let config = fx_proxy::Config::from_variables(settings).unwrap();
     let app = axum::Router::new().nest("/ai", fx_proxy::router(&config).await.unwrap());
     let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
@@ -178,7 +184,13 @@ async fn the_router_answers_under_a_prefix_and_trusts_only_a_caller_whose_addres
 async fn the_server_can_be_embedded() {
     let mock = MockServer::start().await;
     mock.script([say("Six.")]);
-    let variables = [("FX_LISTEN", "127.0.0.1:0"), ("FX_GATEWAY_BASE_URL", &mock.url), ("FX_DATABASE_URL", "none")];
+    let data = tempfile::tempdir().unwrap();
+    let variables = [
+        ("FX_DATA_DIR", data.path().to_str().unwrap()),
+        ("FX_LISTEN", "127.0.0.1:0"),
+        ("FX_GATEWAY_BASE_URL", &mock.url),
+        ("FX_DATABASE_URL", "none"),
+    ];
     let server = fx_proxy::Server::bind(&fx_proxy::Config::from_variables(variables).unwrap()).await.unwrap();
     let request = reqwest::Client::builder()
         .no_proxy()
