@@ -63,7 +63,6 @@ async fn a_listing_has_the_query_indexs_titles_and_no_noindex_page() {
 #[tokio::test]
 async fn a_page_is_read_however_its_path_is_written() {
     let (mock, proxy) = aem_with_query_index().await;
-    proxy.tool_result(&mock, "knowledgebase_list", json!({})).await;
     for path in ["docs/billing.html", "https://www.acme.test/docs/Billing/?a#b", "/moved"] {
         assert_has!(proxy.tool_result(&mock, "knowledgebase_get", json!({"path": path})).await, "nine days");
     }

@@ -47,10 +47,7 @@ async fn a_wikis_queries_are_pages_and_a_calendars_come_to_an_end() {
     mock.serve("/docs/", page("Home", links));
     for n in 0..200 {
         let next = n + 1;
-        mock.serve(
-            &format!("/docs/month?n={n}"),
-            page("Events", &format!("None in {n}. <a href=?n={next}>Next</a>")),
-        );
+        mock.serve(&format!("/docs/month?n={n}"), page("Events", &format!("None in {n}. <a href=?n={next}>Next</a>")));
         if n < 70 {
             mock.serve(&format!("/docs/wiki?id=w{n}"), page("Wiki", &format!("heron{n} <a href=?id=w{next}>Next</a>")));
         }

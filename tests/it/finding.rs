@@ -83,15 +83,31 @@ async fn a_question_gets_the_page_in_its_own_language() {
     }
 }
 
+async fn serve_page_with_anchors() -> (MockServer, Proxy) {
+    let body = "<p>Early.<h2 id=ttl>Lifetime</h2><p>A day.<h3>Detail</h3><p id=é>Or less.<h2>Size</h2><p>Late.";
+    serve_folder(&[("a.html", article("Settings", body))]).await
+}
+
 #[tokio::test]
 async fn a_path_with_an_anchor_opens_and_cites_that_section() {
-    let body = "<p>Early.<h2 id=ttl>Lifetime</h2><p>A day.<h3>Detail</h3><p id=é>Or less.<h2>Size</h2><p>Late.";
-    let (mock, proxy) = serve_folder(&[("a.html", article("Settings", body))]).await;
+    let (mock, proxy) = serve_page_with_anchors().await;
     mock.script([call("knowledgebase_get", json!({"path": "/a.html#ttl"})), say("A day [S1].")]);
     assert_eq!(proxy.ask(json!({})).await["fx"]["citations"][0]["url"], "kb://default/a.html#ttl");
     assert_has!(mock.tool_results()[0], "## Lifetime\n\nA day.", "Or less.");
     assert_lacks!(mock.tool_results()[0], "Early", "Late");
-    let read = async |path: &str| proxy.tool_result(&mock, "knowledgebase_get", json!({"path": path})).await;
-    assert_lacks!(read("kb://default/a.html#%C3%A9").await, "A day");
-    assert_has!(read("/a.html#unknown").await, "Early", "Late", "no such anchor");
+}
+
+#[tokio::test]
+async fn an_anchor_may_be_percent_encoded_in_a_full_url() {
+    let (mock, proxy) = serve_page_with_anchors().await;
+    let result = proxy.tool_result(&mock, "knowledgebase_get", json!({"path": "kb://default/a.html#%C3%A9"})).await;
+    assert_has!(result, "Or less.");
+    assert_lacks!(result, "A day");
+}
+
+#[tokio::test]
+async fn an_unknown_anchor_gives_the_whole_page_and_says_so() {
+    let (mock, proxy) = serve_page_with_anchors().await;
+    let result = proxy.tool_result(&mock, "knowledgebase_get", json!({"path": "/a.html#unknown"})).await;
+    assert_has!(result, "Early", "Late", "no such anchor");
 }

@@ -136,20 +136,34 @@ async fn a_strangers_rejected_token_causes_no_direct_search() {
     assert!(mock.requests_to("/search").is_empty());
 }
 
-#[tokio::test]
-async fn a_request_chooses_over_its_key_unless_the_key_is_public() {
+/// The server's strategy is `agent`. That of the client's key, and of the public key `published`, is `direct`.
+async fn handbook_with_direct_keys() -> (MockServer, Proxy) {
     let keys = format!(
         "[[keys]]\nname = 'team'\nkey = '{KEY}'\nstrategy = 'direct'\n\
         [[keys]]\nname = 'page'\nkey = 'published'\nstrategy = 'direct'\npublic = true\ntokens_per_day = 9999"
     );
-    let (_mock, mut proxy) = handbook([say(".")], &[("FX_STRATEGY", "agent"), ("FX_CONFIG", &keys)]).await;
-    let agent = json!({"fx": {"strategy": "agent"}});
+    handbook([say(".")], &[("FX_STRATEGY", "agent"), ("FX_CONFIG", &keys)]).await
+}
+
+#[tokio::test]
+async fn a_keys_strategy_wins_over_the_servers_and_a_requests_over_both() {
+    let (_mock, proxy) = handbook_with_direct_keys().await;
     assert_eq!(proxy.ask(json!({})).await["fx"]["strategy"], "direct");
-    assert_eq!(proxy.ask(agent.clone()).await["fx"]["strategy"], "agent");
+    assert_eq!(proxy.ask(json!({"fx": {"strategy": "agent"}})).await["fx"]["strategy"], "agent");
+}
+
+#[tokio::test]
+async fn an_unknown_strategy_is_refused() {
+    let (_mock, proxy) = start([]).await;
     assert_eq!(proxy.create(json!({"fx": {"strategy": "fast"}})).await.error(400)["param"], "fx.strategy");
+}
+
+#[tokio::test]
+async fn a_public_key_cannot_choose_its_strategy() {
+    let (_mock, mut proxy) = handbook_with_direct_keys().await;
     proxy.use_key("published");
     assert_eq!(proxy.ask(json!({})).await["fx"]["strategy"], "direct");
-    assert_eq!(proxy.create(agent).await.error(403)["param"], "fx.strategy");
+    assert_eq!(proxy.create(json!({"fx": {"strategy": "agent"}})).await.error(403)["param"], "fx.strategy");
 }
 
 #[tokio::test]
