@@ -133,7 +133,7 @@ mod tests {
     #[test]
     fn the_fuzz_seeds_pass() {
         let seeds = |target: &str| {
-            let folder = std::fs::read_dir(format!("{}/fuzz/seeds/{target}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+            let folder = std::fs::read_dir(format!("{}/tests/fuzz/seeds/{target}", env!("CARGO_MANIFEST_DIR"))).unwrap();
             folder.map(|entry| std::fs::read(entry.unwrap().path()).unwrap())
         };
         let texts = |target| seeds(target).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());

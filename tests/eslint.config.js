@@ -1,8 +1,9 @@
 import js from "@eslint/js";
 import globals from "globals";
 
+// Paths are relative to the top of the repository, where ESLint is run with `--config`.
 export default [
-  { ignores: ["target"] },
+  { ignores: ["**/target"] },
   js.configs.recommended,
   { files: ["src/**"], languageOptions: { globals: globals.browser } },
   { files: ["tests/**"], languageOptions: { globals: globals.node } },
