@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use ego_tree::NodeRef;
 use html5ever::tendril::TendrilSink;
-use scraper::{Html, HtmlTreeSink, Node};
+use scraper::{Html, HtmlTreeSink};
 
 /// Parsing is quadratic in depth. Browsers stop nesting here too.
 const MAX_PARSE_DEPTH: usize = 512;
