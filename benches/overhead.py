@@ -6,7 +6,8 @@ from collections.abc import Callable
 from statistics import median
 
 from harness import allow_many_files
-from subjects import Launch, Subject, agentic_api, fx_proxy, fx_proxy_by_https, nginx, started
+from subjects import Launch, Subject, agentic_api, fx_proxy, nginx, started
+from world import World
 
 ROUNDS, SECONDS, STREAMS = 3, 6, 300
 
@@ -25,7 +26,7 @@ async def under_load(subject: Subject, prompt: str, clients: int) -> tuple[float
     return 1000 * (subject.cpu_seconds() - before) / len(waits), 1000 * median(waits)
 
 
-async def measure(launch: Callable[[str, int, str], Launch]) -> dict[str, float]:
+async def measure(launch: Callable[[World, int, str], Launch]) -> dict[str, float]:
     async with started(launch) as subject:
         idle = subject.resident_bytes()
         await asyncio.gather(*[subject.hold() for _ in range(STREAMS)])
@@ -43,14 +44,14 @@ async def measure(launch: Callable[[str, int, str], Launch]) -> dict[str, float]
 
 async def main() -> None:
     allow_many_files()
-    launches = (fx_proxy, nginx, agentic_api, fx_proxy_by_https)
+    launches = (fx_proxy, nginx, agentic_api)
     rounds = [[await measure(launch) for launch in launches] for _ in range(ROUNDS)]
-    print("| | fx-proxy | nginx | agentic-api | To nginx | To agentic-api | fx-proxy by HTTPS |")
-    print("| --- " * 7 + "|")
+    print("| | fx-proxy | nginx | agentic-api | To nginx | To agentic-api |")
+    print("| --- " * 6 + "|")
     for figure in rounds[0][0]:
-        ours, *peers, by_https = [median(columns[at][figure] for columns in rounds) for at in range(len(launches))]
+        ours, *peers = [median(columns[at][figure] for columns in rounds) for at in range(len(launches))]
         cells = [f"{value:.3g}" for value in (ours, *peers)] + [f"{ours / peer:.2f}" for peer in peers]
-        print(f"| {figure} | {' | '.join(cells)} | {by_https:.3g} |")
+        print(f"| {figure} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

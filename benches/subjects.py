@@ -11,53 +11,48 @@ from dataclasses import dataclass, field
 import psutil
 from aiohttp import ClientResponse, ClientSession, ClientTimeout, TCPConnector
 from harness import PROGRAM, Json, free_port, wait_for_port
-from world import world
+from world import World, running_world
 
 Launch = tuple[list[str], dict[str, str]]
 
 
-def fx_proxy(upstream: str, port: int, folder: str) -> Launch:
+def fx_proxy(world: World, port: int, folder: str) -> Launch:
     return [PROGRAM], {
         "FX_LISTEN": f"127.0.0.1:{port}",
         "FX_DATA_DIR": folder,
-        "FX_GATEWAY_BASE_URL": f"http://{upstream}",
-        "FX_FETCH_ALLOW": upstream,
+        "FX_GATEWAY_BASE_URL": f"https://{world.model}",
+        "FX_FETCH_ALLOW": world.site,
         "SEARCH_PROVIDER": "searxng",
-        "SEARCH_BASE_URL": f"http://{upstream}",
+        "SEARCH_BASE_URL": f"http://{world.site}",
     }
 
 
-def fx_proxy_by_https(upstream: str, port: int, folder: str) -> Launch:
-    """As with a hosted model: the general client, and the system's certificates beside the world's."""
-    command, variables = fx_proxy(upstream, port, folder)
-    trust = {"SSL_CERT_FILE": f"{folder}/world.pem", "SSL_CERT_DIR": "/etc/ssl/certs"}
-    return command, {name: value.replace("http://", "https://") for name, value in variables.items()} | trust
-
-
-def certificate(folder: str) -> str:
-    path = f"{folder}/world.pem"
-    request = "openssl req -x509 -nodes -newkey rsa:2048 -subj /CN=world -addext subjectAltName=IP:127.0.0.1"
-    command = [*request.split(), "-addext", "basicConstraints=CA:FALSE", "-keyout", path, "-out", path]
-    subprocess.run(command, check=True, capture_output=True)
-    return path
-
-
-def nginx(upstream: str, port: int, folder: str) -> Launch:
+def nginx(world: World, port: int, folder: str) -> Launch:
     scratch = "".join(f"{use}_temp_path {folder};" for use in ("client_body", "fastcgi", "proxy", "scgi", "uwsgi"))
-    relay = 'proxy_pass http://world; proxy_buffering off; proxy_http_version 1.1; proxy_set_header Connection "";'
     with open(f"{folder}/nginx.conf", "w") as config:
-        config.write(f"daemon off; pid {folder}/pid; events {{ worker_connections 4096; }} http {{ {scratch}")
-        config.write(f"access_log off; upstream world {{ server {upstream}; keepalive 64; }}")
-        config.write(f"server {{ listen 127.0.0.1:{port}; location / {{ {relay} }} }} }}")
+        config.write(f"""
+            daemon off; pid {folder}/pid; events {{ worker_connections 4096; }}
+            http {{
+                {scratch} access_log off;
+                proxy_buffering off; proxy_http_version 1.1; proxy_set_header Connection "";
+                upstream model {{ server {world.model}; keepalive 64; }}
+                upstream site {{ server {world.site}; keepalive 64; }}
+                server {{
+                    listen 127.0.0.1:{port};
+                    location /v1 {{ proxy_pass https://model; }}
+                    location /search {{ proxy_pass http://site; }}
+                }}
+            }}
+        """)
     return ["nginx", "-e", "/dev/null", "-c", config.name], {}
 
 
-def agentic_api(upstream: str, port: int, folder: str) -> Launch:
+def agentic_api(world: World, port: int, folder: str) -> Launch:
     place = ["--gateway-host", "127.0.0.1", "--gateway-port", str(port)]
-    return ["agentic-server", "--llm-api-base", f"http://{upstream}", *place], {
+    return ["agentic-server", "--llm-api-base", f"https://{world.model}", *place], {
         "AGENTIC_API_HOME": folder,
         "AGENTIC_WEB_SEARCH_PROVIDER": "tavily",
-        "AGENTIC_WEB_SEARCH_BASE_URL": f"http://{upstream}",
+        "AGENTIC_WEB_SEARCH_BASE_URL": f"http://{world.site}",
         "TAVILY_API_KEY": "unused",
         "OTEL_SDK_DISABLED": "true",
         "SKIP_LLM_READY_CHECK": "true",
@@ -115,16 +110,16 @@ class Subject:
 
 
 @asynccontextmanager
-async def started(launch: Callable[[str, int, str], Launch], **settings: str) -> AsyncIterator[Subject]:
+async def started(launch: Callable[[World, int, str], Launch], **settings: str) -> AsyncIterator[Subject]:
     """With a world of its own, and after five runs."""
     with (
         tempfile.TemporaryDirectory() as folder,
-        world(certificate(folder) if launch is fx_proxy_by_https else None) as upstream,
+        running_world(folder) as world,
         open(f"{folder}/log", "wb") as log,
     ):
         port = free_port()
-        command, variables = launch(upstream, port, folder)
-        variables |= {"PATH": os.environ["PATH"], "HOME": folder} | settings
+        command, variables = launch(world, port, folder)
+        variables |= {"PATH": os.environ["PATH"], "HOME": folder, "SSL_CERT_FILE": world.authority_file} | settings
         began = time.perf_counter()
         process = psutil.Popen(command, env=variables, cwd=folder, stdout=log, stderr=subprocess.STDOUT)
         try:

@@ -1,5 +1,7 @@
 """A scripted model, search engine and site, in a process of their own.
 
+The model is reached by TLS, and pads its chunks so that no two are alike, as a hosted one does.
+
 The prompt holds the script, as `name=value` words:
 
     words=200   the answer's length, one word a chunk       cites=0   source markers among them
@@ -12,18 +14,31 @@ import asyncio
 import json
 import logging
 import multiprocessing
+import random
 import re
 import ssl
+import subprocess
 import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
 
 from aiohttp import web
 from harness import Json, allow_many_files, free_port, wait_for_port
 
 SNIPPET = "The ferry to the island leaves at 06:42 and carries 120 cars. " * 4
+SITE = web.AppKey("site", str)
+
+
+@dataclass
+class World:
+    """The addresses are `host:port`."""
+
+    model: str
+    site: str
+    authority_file: str
 
 
 def script(body: str) -> dict[str, str]:
@@ -33,6 +48,7 @@ def script(body: str) -> dict[str, str]:
 def chat_chunk(delta: Json, finish: str | None = None) -> bytes:
     choice = {"index": 0, "delta": delta, "finish_reason": finish}
     chunk = {"id": "chatcmpl-0", "object": "chat.completion.chunk", "created": 0, "model": "m", "choices": [choice]}
+    chunk |= {"obfuscation": uuid.uuid4().hex[: random.randint(4, 12)]}
     usage = {"usage": {"prompt_tokens": 100, "completion_tokens": 10}} if finish else {}
     return f"data: {json.dumps(chunk | usage)}\n\n".encode() + (b"data: [DONE]\n\n" if finish else b"")
 
@@ -98,7 +114,7 @@ async def chat(request: web.Request) -> web.StreamResponse:
     unique = uuid.uuid4().hex
     name, arguments = "web_search", {"query": f"{wanted.get('search', 'works')} {unique}"}
     if "fetch" in wanted:
-        name, arguments = "web_fetch", {"url": f"{request.url.origin()}/{wanted['fetch']}?{unique}"}
+        name, arguments = "web_fetch", {"url": f"http://{request.app[SITE]}/{wanted['fetch']}?{unique}"}
     call = {"index": 0, "id": unique, "function": {"name": name, "arguments": json.dumps(arguments)}}
     return await play(request, [chat_chunk({"tool_calls": [call]}), chat_chunk({}, "tool_calls")], {})
 
@@ -160,32 +176,48 @@ async def page(request: web.Request) -> web.Response:
     return web.Response(body=make(int(request.match_info["size"])), headers=headers)
 
 
-def serve(port: int, certificate: str | None) -> None:
-    allow_many_files()
-    # Its clients leave in mid-reply on purpose.
-    logging.getLogger("aiohttp.server").disabled = True
+def issue_certificate(folder: str) -> None:
+    """Writes a private authority to `authority.pem`, and its certificate for 127.0.0.1 to `model.pem`."""
+    request = "openssl req -x509 -nodes -days 1 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1".split()
+    signed = "-CA authority.pem -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE".split()
+    for name, more in (("authority", []), ("model", signed)):
+        files = ["-subj", f"/CN={name}", "-keyout", f"{name}.pem", "-out", f"{name}.pem"]
+        subprocess.run([*request, *files, *more], cwd=folder, check=True, capture_output=True)
+
+
+async def listen(model_port: int, site_port: int, certificate: str) -> None:
     app = web.Application(client_max_size=1 << 26)
+    app[SITE] = f"127.0.0.1:{site_port}"
     app.router.add_post("/v1/chat/completions", chat)
     app.router.add_post("/v1/responses", responses)
     app.router.add_route("*", "/search", search)
     app.router.add_get("/{kind:html|pdf}/{size}", page)
-    tls = None
-    if certificate:
-        tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-        tls.load_cert_chain(certificate)
-    quiet: Json = {"access_log": None, "print": None}
-    web.run_app(app, host="127.0.0.1", port=port, ssl_context=tls, backlog=4096, handler_cancellation=True, **quiet)
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    tls.load_cert_chain(certificate)
+    runner = web.AppRunner(app, access_log=None, handler_cancellation=True)
+    await runner.setup()
+    for port, context in ((model_port, tls), (site_port, None)):
+        await web.TCPSite(runner, "127.0.0.1", port, ssl_context=context, backlog=4096).start()
+    await asyncio.Future()
+
+
+def serve(model_port: int, site_port: int, certificate: str) -> None:
+    allow_many_files()
+    # Its clients leave in mid-reply on purpose.
+    logging.getLogger("aiohttp.server").disabled = True
+    asyncio.run(listen(model_port, site_port, certificate))
 
 
 @contextmanager
-def world(certificate: str | None = None) -> Iterator[str]:
-    """Its address, as `host:port`."""
-    port = free_port()
-    process = multiprocessing.get_context("spawn").Process(target=serve, args=(port, certificate))
+def running_world(folder: str) -> Iterator[World]:
+    issue_certificate(folder)
+    model_port, site_port = free_port(), free_port()
+    arguments = (model_port, site_port, f"{folder}/model.pem")
+    process = multiprocessing.get_context("spawn").Process(target=serve, args=arguments)
     process.start()
     try:
-        wait_for_port(port)
-        yield f"127.0.0.1:{port}"
+        wait_for_port(site_port)
+        yield World(f"127.0.0.1:{model_port}", f"127.0.0.1:{site_port}", f"{folder}/authority.pem")
     finally:
         process.kill()
         process.join()
