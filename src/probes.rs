@@ -4,20 +4,14 @@
 
 use serde_json::{Value, json};
 
-use crate::agent::{Event, Phase, Replied};
-use crate::document::{
-    Document, Format, Raw, {self},
-};
-use crate::knowledge::Binding;
+use crate::agent::{Event, Phase, ReplyEnded};
+use crate::document::{self, Document, Format, Raw};
+use crate::knowledge::BaseChoice;
 use crate::transcript::Source;
 use crate::transcript::citations::{Citable, Citer, Piece};
 use crate::upstream::{ChatCompletions, Delta, Protocol, ToolDeclaration};
-use crate::wire::responses::{
-    ResponseWriter, {self},
-};
-use crate::wire::{
-    ResponseHead, WireWriter, chat, sse, {self},
-};
+use crate::wire::responses::{self, ResponseWriter};
+use crate::wire::{self, ResponseHead, WireWriter, chat, sse};
 
 /// What a reply comes to. Calls lack their ids, which may be random.
 #[derive(Debug, Default, PartialEq)]
@@ -73,12 +67,12 @@ pub fn cite<'a>(pieces: impl IntoIterator<Item = &'a str>) -> (String, usize) {
 
 /// The events that a request gets for an answer of these pieces.
 pub fn respond<'a>(body: &[u8], pieces: impl IntoIterator<Item = &'a str>) -> Option<(Vec<u8>, Vec<u8>)> {
-    let request = responses::parse(&wire::parse_json(body).ok()?, Binding::Default).ok()?;
+    let request = responses::parse(&wire::parse_json(body).ok()?, BaseChoice::Default).ok()?;
     let head = ResponseHead { id: "resp_0", model: "m", is_stored: false, is_background: false };
     let mut writer = ResponseWriter::new(head, request.writer_options);
     pieces.into_iter().for_each(|text| writer.push(Event::Text(text.into())));
-    let replied = Replied { reply: Default::default(), phase: Phase::Answer, evidence: Vec::new() };
-    writer.push(Event::Replied(Box::new(replied)));
+    let ended = ReplyEnded { reply: Default::default(), phase: Phase::Answer, evidence: Vec::new() };
+    writer.push(Event::ReplyEnded(Box::new(ended)));
     Some((writer.json(), sse::encode(&writer.take_events())))
 }
 
@@ -88,7 +82,7 @@ pub fn read_html(html: &str) -> String {
 
 pub fn check_request(body: &[u8]) {
     if let Ok(body) = wire::parse_json(body) {
-        let _ = chat::parse(&body, Binding::Default);
+        let _ = chat::parse(&body, BaseChoice::Default);
     }
     if let Some((response, _)) = respond(body, ["."]) {
         assert!(serde_json::from_slice::<serde::de::IgnoredAny>(&response).is_ok());
@@ -133,7 +127,8 @@ mod tests {
     #[test]
     fn the_fuzz_seeds_pass() {
         let seeds = |target: &str| {
-            let folder = std::fs::read_dir(format!("{}/tests/fuzz/seeds/{target}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+            let folder =
+                std::fs::read_dir(format!("{}/tests/fuzz/seeds/{target}", env!("CARGO_MANIFEST_DIR"))).unwrap();
             folder.map(|entry| std::fs::read(entry.unwrap().path()).unwrap())
         };
         let texts = |target| seeds(target).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());

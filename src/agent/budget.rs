@@ -36,7 +36,7 @@ pub fn reason_to_stop_tools(progress: &Progress, limits: &Limits) -> Option<Stop
     let output_needed = |limit: u64| (2 * progress.longest_reply_tokens).max((limit / 4).min(ANSWER_TOKENS));
     let is_output_low = limits.output_tokens.is_some_and(|limit| progress.output_tokens + output_needed(limit) > limit);
     let reasons = [
-        (progress.steps + 1 >= limits.steps, StopReason::MaxModelTurns),
+        (progress.steps + 1 >= limits.steps, StopReason::MaxSteps),
         (progress.repeats >= MAX_REPEATS, StopReason::RepeatedCalls),
         (limits.tool_calls.is_some_and(|max| progress.tool_calls >= max), StopReason::MaxToolCalls),
         (has_run && progress.tokens + 2 * progress.next_step_tokens > limits.tokens, StopReason::MaxRunTokens),
@@ -84,7 +84,7 @@ mod tests {
             (Progress { output_tokens: 300, longest_reply_tokens: 50, ..going }, None),
             (Progress { output_tokens: 301, ..going }, Some(StopReason::LowOutputTokens)),
             (Progress { output_tokens: 140, longest_reply_tokens: 140, ..going }, Some(StopReason::LowOutputTokens)),
-            (Progress { steps: 8, ..going }, Some(StopReason::MaxModelTurns)),
+            (Progress { steps: 8, ..going }, Some(StopReason::MaxSteps)),
             (Progress { tokens: 401, next_step_tokens: 300, ..going }, Some(StopReason::MaxRunTokens)),
             (Progress { elapsed: seconds(81), ..going }, Some(StopReason::MaxRunSeconds)),
             (Progress { elapsed: seconds(41), slowest_step: seconds(30), ..going }, Some(StopReason::MaxRunSeconds)),

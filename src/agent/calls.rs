@@ -9,8 +9,9 @@ use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use super::state::{AgentLoop, Calls};
-use super::{Activity, Event, Output, Tool, ToolError, ToolReport, evidence, prompt};
+use super::call_memory::CallMemory;
+use super::state::AgentLoop;
+use super::{Activity, Event, Output, Tool, ToolError, ToolReport, condense, prompt};
 use crate::transcript::{Entry, Part, ToolCall, ToolResult};
 use crate::util::text;
 
@@ -24,7 +25,7 @@ const REPEATED: &str = "You made this call before, and its result is above. Use 
 pub async fn call_alone(tool: &dyn Tool, mut arguments: Value) -> Result<ToolResult, ToolError> {
     tool.spec().coerce_arguments(&mut arguments);
     tool.spec().validate(&arguments).map_err(|fault| format!("{fault} {CORRECT_IT}"))?;
-    Ok(Calls::new(&[]).result("", tool.call(arguments).await?.parts))
+    Ok(CallMemory::new(&[]).prepare_result("", tool.call(arguments).await?.parts))
 }
 
 type Finished = (Result<Output, ToolError>, Duration);
@@ -190,9 +191,9 @@ impl AgentLoop {
     /// Leaves out what a model would pay for and not need. Quotes stay as they were found.
     fn condense(&self, parts: &mut Vec<Part>) {
         if self.plan.model.is_some() {
-            evidence::drop_inner_links(parts);
+            condense::drop_inner_links(parts);
             if self.is_direct() {
-                evidence::keep_best(parts);
+                condense::keep_best(parts);
             }
         }
     }
@@ -227,7 +228,7 @@ impl AgentLoop {
                 (Output { provider, ..vec![Part::Note(format!("Error: {message}"))].into() }, Some(message))
             }
         };
-        let result = ToolResult { is_private: output.is_private, ..self.calls.result(&call.id, output.parts) };
+        let result = ToolResult { is_private: output.is_private, ..self.calls.prepare_result(&call.id, output.parts) };
         let was_approved = self.approval_of(&call).is_some();
         let report = ToolReport {
             call,

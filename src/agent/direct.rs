@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::state::AgentLoop;
-use super::{Phase, StopReason, ToolChoice, evidence, prompt, query};
+use super::{Phase, StopReason, ToolChoice, condense, prompt, query};
 use crate::transcript::{Assistant, Content, Entry, Part, ToolCall};
 use crate::util::ids;
 use crate::util::strategy::Strategy;
@@ -38,8 +38,8 @@ impl AgentLoop {
         self.set_system(prompt::direct_system(&self.plan, call.is_some()));
         let Some(call) = call else { return };
 
-        let searching = Assistant { step: Some(rand::random()), calls: vec![call.clone()], ..Assistant::default() };
-        self.announce(&searching, Phase::Commentary, Vec::new());
+        let searching = Assistant { reply_id: Some(rand::random()), calls: vec![call.clone()], ..Assistant::default() };
+        self.emit_reply_ended(&searching, Phase::Commentary, Vec::new());
         self.calls.forget_results();
         self.run_calls(vec![call]).await;
         if self.plan.model.is_none() {
@@ -49,7 +49,7 @@ impl AgentLoop {
         let _ = self.fit_to_window().await;
         let Some(Entry::ToolResult(result)) = self.plan.transcript.pop() else { return };
         if let Some(Entry::User(question)) = self.plan.transcript.last_mut() {
-            question.insert(0, Content::Text(evidence::before_question(&result)));
+            question.insert(0, Content::Text(condense::before_question(&result)));
         }
         self.set_aside.push(Entry::ToolResult(result));
     }

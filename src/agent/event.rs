@@ -20,7 +20,7 @@ pub enum Event {
     Text(String),
     Citation(Box<Citation>),
     /// The step's text is over, if it had any.
-    Replied(Box<Replied>),
+    ReplyEnded(Box<ReplyEnded>),
     /// One of our tools was called. Calls finish in the order in which they started.
     ToolStarted(Box<Activity>),
     ToolFinished(Box<ToolReport>),
@@ -42,7 +42,7 @@ pub struct Deferred {
 }
 
 #[derive(Debug)]
-pub struct Replied {
+pub struct ReplyEnded {
     /// The reply as the transcript has it, less its calls.
     pub reply: Assistant,
     pub phase: Phase,
@@ -113,7 +113,7 @@ pub enum Outcome {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum StopReason {
     EndTurn,
-    MaxModelTurns,
+    MaxSteps,
     MaxRunTokens,
     MaxRunSeconds,
     MaxToolCalls,
@@ -133,7 +133,7 @@ impl Outcome {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Answered(StopReason::EndTurn) => "end_turn",
-            Self::Answered(StopReason::MaxModelTurns) => "max_model_turns",
+            Self::Answered(StopReason::MaxSteps) => "max_model_turns",
             Self::Answered(StopReason::MaxRunTokens) => "max_run_tokens",
             Self::Answered(StopReason::MaxRunSeconds) => "max_run_seconds",
             Self::Answered(StopReason::MaxToolCalls) => "max_tool_calls",

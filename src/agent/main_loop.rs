@@ -3,15 +3,13 @@
 use tokio::time::Instant;
 use tracing::Instrument;
 
-use super::event::Replied;
+use super::event::ReplyEnded;
 use super::state::AgentLoop;
 use super::step::{Offer, StepResult};
 use super::structured::Verdict;
 use super::{Activity, Deferred, Event, Outcome, Phase, RemoteCall, StopReason, ToolChoice, budget, fit, prompt};
 use crate::transcript::citations::Evidence;
-use crate::transcript::{
-    Assistant, Entry, ToolCall, {self},
-};
+use crate::transcript::{self, Assistant, Entry, ToolCall};
 use crate::upstream::{Finish, ModelReply};
 use crate::util::failure::{Failure, NO_TOOLS};
 use crate::util::strategy::Strategy;
@@ -38,14 +36,14 @@ impl AgentLoop {
                 continue;
             }
             let span = tracing::debug_span!("step", number = self.progress.steps + 1);
-            let said = self.step(offer).instrument(span).await;
-            let takes_no_tools = said.reply.as_ref().is_err_and(|failure| failure.has_code(NO_TOOLS));
-            if takes_no_tools && self.plan.strategy == Strategy::Auto && said.text.is_empty() {
+            let result = self.step(offer).instrument(span).await;
+            let takes_no_tools = result.reply.as_ref().is_err_and(|failure| failure.has_code(NO_TOOLS));
+            if takes_no_tools && self.plan.strategy == Strategy::Auto && result.text.is_empty() {
                 Box::pin(self.switch_to_direct()).await;
                 continue;
             }
             let known = self.plan.transcript.len();
-            if let Some(outcome) = self.act_on_reply(said, offer).await {
+            if let Some(outcome) = self.act_on_reply(result, offer).await {
                 return outcome;
             }
 
@@ -84,17 +82,17 @@ impl AgentLoop {
     }
 
     /// Acts on a reply. The run goes on if there is no outcome yet.
-    async fn act_on_reply(&mut self, said: StepResult, offer: Offer) -> Option<Outcome> {
-        let StepResult { text, evidence, reply } = said;
-        let mut said = Assistant { step: Some(rand::random()), text, ..Assistant::default() };
+    async fn act_on_reply(&mut self, result: StepResult, offer: Offer) -> Option<Outcome> {
+        let StepResult { text, evidence, reply } = result;
+        let mut assistant = Assistant { reply_id: Some(rand::random()), text, ..Assistant::default() };
         let calls = match reply {
-            Ok(ModelReply { calls, replay, finish: Finish::Complete }) => {
-                said.replay = replay;
+            Ok(ModelReply { calls, signed_reasoning, finish: Finish::Complete }) => {
+                assistant.signed_reasoning = signed_reasoning;
                 calls
             }
             // The calls of a reply that was cut are not run: their arguments may be cut too.
             stopped => {
-                self.announce(&said, Phase::Unfinished, evidence);
+                self.emit_reply_ended(&assistant, Phase::Unfinished, evidence);
                 return Some(match stopped {
                     Ok(ModelReply { finish: Finish::Filtered, .. }) => Outcome::Answered(StopReason::Refused),
                     Ok(_) => Outcome::Answered(StopReason::MaxOutputTokens),
@@ -102,33 +100,36 @@ impl AgentLoop {
                 });
             }
         };
-        let is_allowed =
-            |call: &ToolCall| offer == Offer::All || offer == Offer::ClientsOnly && self.is_client_tool(call);
+
         let made = calls.len();
-        said.calls = calls.into_iter().filter(is_allowed).collect();
-        said.calls.shrink_to_fit();
-        self.ignores_tool_choice |= said.calls.len() < made;
-        if said.calls.is_empty() {
-            return self.conclude(said, evidence).await;
+        assistant.calls = calls.into_iter().filter(|call| self.is_on_offer(call, offer)).collect();
+        assistant.calls.shrink_to_fit();
+        self.ignores_tool_choice |= assistant.calls.len() < made;
+        if assistant.calls.is_empty() {
+            return self.conclude(assistant, evidence).await;
         }
 
         if self.cannot_use_tools() {
-            self.announce(&said, Phase::Commentary, evidence);
+            self.emit_reply_ended(&assistant, Phase::Commentary, evidence);
             Box::pin(self.switch_to_direct()).await;
             return None;
         }
 
-        let (mut deferred, mut own_calls) = (Vec::new(), Vec::new());
-        for call in said.calls.iter().cloned() {
+        let (mut deferred, mut hosted_calls) = (Vec::new(), Vec::new());
+        for call in assistant.calls.iter().cloned() {
             match self.approval_for(&call) {
-                None if !self.is_client_tool(&call) => own_calls.push(call),
+                None if !self.is_client_tool(&call.name) => hosted_calls.push(call),
                 needs_approval => deferred.push(Deferred { call, needs_approval }),
             }
         }
-        self.announce(&said, if deferred.is_empty() { Phase::Commentary } else { Phase::Handover }, evidence);
-        self.plan.transcript.push(Entry::Assistant(said));
+        self.emit_reply_ended(
+            &assistant,
+            if deferred.is_empty() { Phase::Commentary } else { Phase::Handover },
+            evidence,
+        );
+        self.plan.transcript.push(Entry::Assistant(assistant));
         let successes = self.calls.successes;
-        Box::pin(self.run_calls(own_calls)).await;
+        Box::pin(self.run_calls(hosted_calls)).await;
         self.progress.failed_steps = if self.calls.successes == successes { self.progress.failed_steps + 1 } else { 0 };
         (!deferred.is_empty()).then_some(Outcome::Deferred(deferred))
     }
@@ -154,22 +155,18 @@ impl AgentLoop {
         Ok(())
     }
 
-    fn is_client_tool(&self, call: &ToolCall) -> bool {
-        self.plan.client_tools.iter().any(|tool| tool.name == call.name)
-    }
-
     /// Takes a reply without calls as the answer, or asks for a better one.
-    async fn conclude(&mut self, mut said: Assistant, evidence: Vec<Evidence>) -> Option<Outcome> {
+    async fn conclude(&mut self, mut assistant: Assistant, evidence: Vec<Evidence>) -> Option<Outcome> {
         if let Some(format) = &self.plan.format {
             let may_retry = self.json_retries < MAX_JSON_RETRIES;
-            let verdict = Box::pin(format.judge(&said.text, &self.citable())).await;
-            said.text = match verdict {
+            let verdict = Box::pin(format.judge(&assistant.text, &self.citable())).await;
+            assistant.text = match verdict {
                 Err(failure) => return Some(Outcome::Failed(failure)),
                 Ok(Verdict::Valid(json)) => json,
                 Ok(Verdict::SchemaMismatch(json, _)) if !may_retry && !format.wanted.strict => json,
                 Ok(Verdict::SchemaMismatch(_, fault) | Verdict::NotJson(fault)) if may_retry => {
                     self.json_retries += 1;
-                    self.ask_again(said, &prompt::correct_json(&fault));
+                    self.ask_again(assistant, &prompt::correct_json(&fault));
                     return None;
                 }
                 Ok(Verdict::SchemaMismatch(_, fault) | Verdict::NotJson(fault)) => {
@@ -182,10 +179,10 @@ impl AgentLoop {
                     ));
                 }
             };
-            self.emitter.emit(Event::Text(said.text.clone()));
-        } else if said.text.trim().is_empty() {
+            self.emitter.emit(Event::Text(assistant.text.clone()));
+        } else if assistant.text.trim().is_empty() {
             if !std::mem::replace(&mut self.asked_again, true) {
-                self.ask_again(said, prompt::EMPTY_REPLY);
+                self.ask_again(assistant, prompt::EMPTY_REPLY);
                 return None;
             }
             // After a client's tool has done the job, there may be nothing left to say.
@@ -197,20 +194,24 @@ impl AgentLoop {
                 ));
             }
         }
-        self.announce(&said, Phase::Answer, evidence);
+        self.emit_reply_ended(&assistant, Phase::Answer, evidence);
         Some(Outcome::Answered(self.closing.unwrap_or(StopReason::EndTurn)))
     }
 
-    fn ask_again(&mut self, said: Assistant, request: &str) {
-        self.announce(&Assistant::default(), Phase::Commentary, Vec::new());
+    fn ask_again(&mut self, assistant: Assistant, request: &str) {
+        self.emit_reply_ended(&Assistant::default(), Phase::Commentary, Vec::new());
         // Roles must alternate for some chat templates, and an empty message is refused.
-        let text = if said.text.trim().is_empty() { "(no reply)".to_owned() } else { said.text };
-        self.plan.transcript.extend([Entry::Assistant(Assistant { text, ..said }), Entry::user(request)]);
+        let text = if assistant.text.trim().is_empty() { "(no reply)".to_owned() } else { assistant.text };
+        self.plan.transcript.extend([Entry::Assistant(Assistant { text, ..assistant }), Entry::user(request)]);
     }
 
-    pub(super) fn announce(&self, said: &Assistant, phase: Phase, evidence: Vec<Evidence>) {
-        let reply =
-            Assistant { step: said.step, text: said.text.clone(), calls: Vec::new(), replay: said.replay.clone() };
-        self.emitter.emit(Event::Replied(Box::new(Replied { reply, phase, evidence })));
+    pub(super) fn emit_reply_ended(&self, assistant: &Assistant, phase: Phase, evidence: Vec<Evidence>) {
+        let reply = Assistant {
+            reply_id: assistant.reply_id,
+            text: assistant.text.clone(),
+            calls: Vec::new(),
+            signed_reasoning: assistant.signed_reasoning.clone(),
+        };
+        self.emitter.emit(Event::ReplyEnded(Box::new(ReplyEnded { reply, phase, evidence })));
     }
 }

@@ -1,10 +1,11 @@
 //! The loop: ask the model, run its tools, and tell a reader what happens.
 
 mod budget;
+mod call_memory;
 mod calls;
+mod condense;
 mod direct;
 mod event;
-mod evidence;
 mod fit;
 mod main_loop;
 mod prompt;
@@ -23,7 +24,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use calls::call_alone;
-pub use event::{Deferred, Event, Listing, Outcome, Phase, Replied, StopReason, Summary, ToolReport, Truncation};
+pub use event::{Deferred, Event, Listing, Outcome, Phase, ReplyEnded, StopReason, Summary, ToolReport, Truncation};
 pub use fit::{estimate_tokens, tokens};
 pub use recorder::Recorder;
 pub use stream::{Events, run};
@@ -60,8 +61,9 @@ pub struct Plan {
     pub limits: Limits,
     /// When the context window is full, old turns may be dropped and the outputs of the caller's tools shortened.
     pub may_truncate: bool,
-    /// Whether, after this transcript, an image is passed on only if the model did not make up its URL.
-    pub only_seen_images: fn(&[Entry]) -> bool,
+    /// Given the transcript so far, whether the answer may show only images whose URLs are in it. A made-up URL could
+    /// carry private text to another server.
+    pub restricts_urls: fn(&[Entry]) -> bool,
     /// A paragraph with no marker is cited to the source that says it.
     pub cites_unmarked: bool,
     /// Repeated calls and those of unknown tools are reported too. The wire formats have no item for them.
@@ -96,7 +98,7 @@ impl Plan {
                 tool_calls: None,
             },
             may_truncate: true,
-            only_seen_images: |_| false,
+            restricts_urls: |_| false,
             cites_unmarked: false,
             reports_skipped_calls: true,
             debug: false,
@@ -109,8 +111,8 @@ impl Plan {
 pub struct Approved {
     pub id: String,
     pub call: ToolCall,
-    /// Identifies the MCP server that the user approved the call for. See `RemoteCall::binding`.
-    pub binding: String,
+    /// Identifies the MCP server that the user approved the call for. See `RemoteCall::server_identity`.
+    pub server_identity: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

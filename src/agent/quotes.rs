@@ -6,9 +6,7 @@ use crate::document::visible_text;
 use crate::transcript::{Entry, Part, ToolResult};
 use crate::upstream::{Delta, DeltaSink, ModelReply};
 use crate::util::failure::Failure;
-use crate::util::text::{
-    Code, Language, {self},
-};
+use crate::util::text::{self, Code, Language};
 
 const MAX_QUOTES: usize = 3;
 const QUOTE_CHARS: usize = 700;

@@ -3,15 +3,15 @@
 use std::collections::VecDeque;
 
 use super::{Activity, Event, Outcome, Phase};
-use crate::transcript::{Assistant, Entry, Replay, ToolCall};
+use crate::transcript::{Assistant, Entry, SignedReasoning, ToolCall};
 use crate::util::text;
 
 #[derive(Default)]
 pub struct Recorder {
     /// The model reply whose tool calls are being run.
-    step: Option<u64>,
+    reply_id: Option<u64>,
     /// That reply's signed reasoning, which is recorded with its first call.
-    replay: Replay,
+    signed_reasoning: SignedReasoning,
     is_replay_recorded: bool,
     /// `None` for the server, whose Response holds the text and says how the run ended.
     shown: Option<Shown>,
@@ -42,10 +42,11 @@ impl Recorder {
             return vec![note];
         }
         match event {
-            Event::Replied(replied) => {
-                let mut reply = replied.reply.clone();
-                if replied.phase != Phase::Answer {
-                    (self.step, self.replay) = (reply.step, std::mem::take(&mut reply.replay));
+            Event::ReplyEnded(ended) => {
+                let mut reply = ended.reply.clone();
+                if ended.phase != Phase::Answer {
+                    (self.reply_id, self.signed_reasoning) =
+                        (reply.reply_id, std::mem::take(&mut reply.signed_reasoning));
                     self.is_replay_recorded = false;
                 }
                 Vec::from_iter((!reply.text.is_empty()).then_some(Entry::Assistant(reply)))
@@ -68,8 +69,13 @@ impl Recorder {
 
     fn call(&mut self, call: ToolCall) -> Entry {
         let is_first = !std::mem::replace(&mut self.is_replay_recorded, true);
-        let replay = if is_first { self.replay.clone() } else { Replay::default() };
-        Entry::Assistant(Assistant { step: self.step, calls: vec![call], replay, ..Assistant::default() })
+        let signed_reasoning = if is_first { self.signed_reasoning.clone() } else { SignedReasoning::default() };
+        Entry::Assistant(Assistant {
+            reply_id: self.reply_id,
+            calls: vec![call],
+            signed_reasoning,
+            ..Assistant::default()
+        })
     }
 }
 
@@ -80,9 +86,9 @@ impl Shown {
             Event::Text(text) => self.current_reply.push_str(text),
             Event::ToolStarted(activity) => self.running_calls.push_back((**activity).clone()),
             Event::ToolFinished(_) => drop(self.running_calls.pop_front()),
-            Event::Replied(replied) => {
+            Event::ReplyEnded(ended) => {
                 let text = std::mem::take(&mut self.current_reply);
-                if matches!(replied.phase, Phase::Answer | Phase::Unfinished) {
+                if matches!(ended.phase, Phase::Answer | Phase::Unfinished) {
                     self.answer = text;
                 }
             }

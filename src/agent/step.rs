@@ -10,7 +10,7 @@ use super::event::{Event, Phase};
 use super::state::AgentLoop;
 use super::{ToolChoice, budget, fit, prompt, quotes};
 use crate::transcript::citations::{Citer, Evidence, Piece, SeenUrls};
-use crate::transcript::{Assistant, Entry};
+use crate::transcript::{Assistant, Entry, ToolCall};
 use crate::upstream::{Choice, Delta, ModelInput, ModelReply, ToolDeclaration};
 use crate::util::failure::{CONTEXT_FULL, Failure};
 
@@ -40,12 +40,12 @@ impl AgentLoop {
         self.emitter.outbox().model_requests += u32::from(self.plan.model.is_some());
         let mut refits = 0;
         loop {
-            let said = self.ask(offer).await;
+            let result = self.ask(offer).await;
             let is_full =
-                said.text.is_empty() && said.reply.as_ref().is_err_and(|failure| failure.has_code(CONTEXT_FULL));
+                result.text.is_empty() && result.reply.as_ref().is_err_and(|failure| failure.has_code(CONTEXT_FULL));
             refits += 1;
             if !is_full || refits > MAX_REFITS || !self.make_room(fit::tokens(&self.plan.transcript) * 2 / 5) {
-                return said;
+                return result;
             }
         }
     }
@@ -79,7 +79,7 @@ impl AgentLoop {
 
         let (citable, seen) = (self.citable(), LazyLock::new(|| SeenUrls::of(&plan.instructions, &plan.transcript)));
         let is_seen = |url: &str| seen.contains(url);
-        let guards_images = (plan.only_seen_images)(&plan.transcript) || (plan.only_seen_images)(&self.set_aside);
+        let guards_images = (plan.restricts_urls)(&plan.transcript) || (plan.restricts_urls)(&self.set_aside);
         let new_citer = || Citer::new(&citable, guards_images.then_some(&is_seen), plan.cites_unmarked);
         let mut citer = new_citer();
         let mut show = |piece| match piece {
@@ -103,7 +103,7 @@ impl AgentLoop {
                 Delta::TextWasThinking => {
                     text.clear();
                     let evidence = std::mem::replace(&mut citer, new_citer()).finish(false, &mut show);
-                    self.announce(&Assistant::default(), Phase::Thinking, evidence);
+                    self.emit_reply_ended(&Assistant::default(), Phase::Thinking, evidence);
                 }
                 Delta::Text(more) => {
                     bytes += more.len();
@@ -130,30 +130,39 @@ impl AgentLoop {
         };
         let reply = if bytes > MAX_REPLY_BYTES { Err(oversize()) } else { reply };
 
-        let is_answer = reply.as_ref().is_ok_and(|reply| reply.calls.is_empty() || offer == Offer::Nothing);
+        let is_answer = reply.as_ref().is_ok_and(|reply| !reply.calls.iter().any(|call| self.is_on_offer(call, offer)));
         StepResult { text, evidence: citer.finish(is_answer, &mut show), reply }
+    }
+
+    pub(super) fn is_client_tool(&self, name: &str) -> bool {
+        self.plan.client_tools.iter().any(|tool| tool.name == name)
+    }
+
+    /// Other calls are dropped, and a reply that has only such calls is the answer.
+    pub(super) fn is_on_offer(&self, call: &ToolCall, offer: Offer) -> bool {
+        offer == Offer::All || offer == Offer::ClientsOnly && self.is_client_tool(&call.name)
     }
 
     fn tools_on_offer(&self, offer: Offer) -> (Vec<&ToolDeclaration>, Choice<'_>) {
         let plan = &self.plan;
-        let ours = plan.tools.iter().map(|tool| &tool.spec().declaration);
-        let is_client_tool = |name: &str| plan.client_tools.iter().any(|tool| tool.name == name);
+        let hosted = plan.tools.iter().map(|tool| &tool.spec().declaration);
+
         let is_first = self.progress.steps == 0 && offer == Offer::All;
         let choice = match &plan.tool_choice {
             ToolChoice::None => Choice::None,
             // A client's tool stays forced until it is called, which ends the run.
-            ToolChoice::Named(name) if is_first || is_client_tool(name) => Choice::Named(name),
+            ToolChoice::Named(name) if is_first || self.is_client_tool(name) => Choice::Named(name),
             ToolChoice::Required if is_first || !plan.client_tools.is_empty() => Choice::Required,
             _ => Choice::Auto,
         };
         match offer {
-            Offer::All => (ours.chain(&plan.client_tools).collect(), choice),
+            Offer::All => (hosted.chain(&plan.client_tools).collect(), choice),
             Offer::ClientsOnly if !plan.client_tools.is_empty() => (plan.client_tools.iter().collect(), choice),
             _ if self.ignores_tool_choice || self.is_direct() => {
-                (ours.chain(&plan.client_tools).collect(), Choice::Hidden)
+                (hosted.chain(&plan.client_tools).collect(), Choice::Hidden)
             }
             // Some upstreams refuse a history of calls that comes without tools.
-            _ => (ours.chain(&plan.client_tools).collect(), Choice::None),
+            _ => (hosted.chain(&plan.client_tools).collect(), Choice::None),
         }
     }
 }

@@ -5,9 +5,7 @@ use serde_json::{Value, json};
 use crate::transcript::citations::{Citable, strip_markers};
 use crate::upstream::JsonFormat;
 use crate::util::failure::Failure;
-use crate::util::isolate::{
-    Workers, {self},
-};
+use crate::util::isolate::{self, Workers};
 use crate::util::text;
 
 pub const SCHEMA_JOB: &str = "schema";

@@ -58,7 +58,7 @@ pub struct RemoteCall {
     pub name: String,
     pub arguments: String,
     /// A digest of the server's label and URL, so that an approval cannot be used on another server.
-    pub binding: String,
+    pub server_identity: String,
     /// The id of the approval that it runs on.
     pub approval: Option<String>,
 }

@@ -5,12 +5,8 @@ use std::sync::Arc;
 use serde_json::json;
 
 use crate::app::command::CommandResult;
-use crate::net::{
-    Net, {self},
-};
-use crate::tools::web::{
-    Payer, Query, Search, {self},
-};
+use crate::net::{self, Net};
+use crate::tools::web::{self, Payer, Query, Search};
 use crate::transcript::Entry;
 use crate::upstream::{Model, ModelInput, SMALL_WINDOW, Sampling, ToolDeclaration, UpstreamModel};
 use crate::util::console::say;

@@ -9,13 +9,9 @@ use secrecy::ExposeSecret;
 
 use crate::config::{Config, ConfigError};
 use crate::knowledge::Library;
-use crate::net::{
-    Net, {self},
-};
+use crate::net::{self, Net};
 use crate::run::{Attachments, Capacity, Models, Services, Storage, ToolRegistry};
-use crate::store::{
-    Location, Store, {self},
-};
+use crate::store::{self, Location, Store};
 use crate::tools::web::Web;
 use crate::upstream::Upstream;
 use crate::util::isolate::Workers;

@@ -9,13 +9,11 @@ use super::{Overrides, kb};
 use crate::access::Caller;
 use crate::agent::{Activity, Event, Outcome, StopReason};
 use crate::app::command::CommandResult;
-use crate::knowledge::Binding;
+use crate::knowledge::BaseChoice;
 use crate::transcript::citations::{Evidence, Verdict};
 use crate::util::console::{note, say};
 use crate::util::{ids, text};
-use crate::wire::responses::{
-    ResponseOptions, ResponseWriter, {self},
-};
+use crate::wire::responses::{self, ResponseOptions, ResponseWriter};
 use crate::wire::{Request, ResponseHead, WireWriter};
 use crate::{app, run};
 
@@ -34,23 +32,23 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments, overrides: &Overrides) -> CommandResult {
-    let (config, binding) = arguments.base.load(overrides)?;
+    let (config, base_choice) = arguments.base.load(overrides)?;
     let body = json!({"input": arguments.question.join(" "), "model": arguments.model});
-    let Request { mut run, input, writer_options } = responses::parse(&body, binding.clone())?;
+    let Request { mut run, input, writer_options } = responses::parse(&body, base_choice.clone())?;
     run.allows_overtime = true;
 
     let (services, caller) = (app::command_services(&config).await, Caller::operator(&config.access));
     // A missing key or model should show now, and not after a long crawl.
     services.models.choose(&caller, run.model.clone()).await?;
     // An AEM site can be listed and read without an index.
-    if !matches!(binding, Binding::Aem(_)) {
-        kb::prepare(&services.tools.library, &config, &binding).await?;
+    if !matches!(base_choice, BaseChoice::Aem(_)) {
+        kb::prepare(&services.tools.library, &config, &base_choice).await?;
     }
 
     let error = Arc::new(OnceLock::new());
     let printing = Printing { prints_json: arguments.json, error: error.clone() };
-    let request = Request::<ConsoleWriter> { run, input, writer_options: (writer_options, printing) };
-    run::answer(&services, &caller, request, &ids::random("req")).await?;
+    let request = Request { run, input, writer_options: (writer_options, printing) };
+    run::answer::<ConsoleWriter>(&services, &caller, request, &ids::random("req")).await?;
     error.get().map_or(Ok(()), |error| Err(error.as_str().into()))
 }
 
@@ -93,9 +91,9 @@ impl ConsoleWriter {
     fn print(&mut self, event: Event) -> CommandResult {
         match &event {
             Event::Text(text) if self.is_live => say(text)?,
-            Event::Replied(replied) => {
-                self.verdicts = replied.evidence.iter().map(verdict).collect();
-                if self.is_live && !replied.reply.text.is_empty() {
+            Event::ReplyEnded(ended) => {
+                self.verdicts = ended.evidence.iter().map(verdict).collect();
+                if self.is_live && !ended.reply.text.is_empty() {
                     say("\n")?;
                 }
             }

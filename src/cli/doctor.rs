@@ -2,21 +2,16 @@
 
 use super::Overrides;
 use crate::access::Caller;
-use crate::agent::{self};
-use crate::app;
-use crate::app::checks::{
-    CheckResult, Checks, {self},
-};
+use crate::app::checks::{self, CheckResult, Checks};
 use crate::app::command::CommandResult;
 use crate::config::Config;
-use crate::knowledge::Binding;
+use crate::knowledge::BaseChoice;
 use crate::net::Net;
-use crate::run::{
-    Models, ToolRegistry, {self},
-};
+use crate::run::{self, Models, ToolRegistry};
 use crate::upstream::UpstreamModel;
 use crate::util::failure::NO_TOOLS;
 use crate::util::strategy::Strategy;
+use crate::{agent, app};
 
 pub async fn run(overrides: &Overrides) -> CommandResult {
     let mut checks = Checks::default();
@@ -68,7 +63,7 @@ async fn strategy(chosen: Strategy, registry: &ToolRegistry, caller: &Caller, mo
         let finding = advice(&format!("it is refused tools ({refusal})"));
         return if works { Ok(finding) } else { Err(finding) };
     }
-    let tools = registry.for_mcp_client(caller, Binding::Default).map_err(|failure| failure.message)?;
+    let tools = registry.for_mcp_client(caller, BaseChoice::Default).map_err(|failure| failure.message)?;
     Ok(match agent::try_tools(model, &tools).await {
         _ if tools.is_empty() => "any will do, as this server has no tools of its own".into(),
         Ok(Ok(tool)) => format!("agent suits this model: it called {tool} correctly. FX_STRATEGY is {}", chosen.name()),

@@ -9,7 +9,7 @@ use super::Overrides;
 use crate::app;
 use crate::app::command::CommandResult;
 use crate::config::Config;
-use crate::knowledge::{AemSite, Base, Binding, Library, Status};
+use crate::knowledge::{AemSite, Base, BaseChoice, Library, Status};
 use crate::util::console::{note, say};
 
 #[derive(Args)]
@@ -51,21 +51,21 @@ pub enum Command {
 }
 
 impl Choice {
-    pub fn load(&self, overrides: &Overrides) -> Result<(Config, Binding), Box<dyn std::error::Error>> {
+    pub fn load(&self, overrides: &Overrides) -> Result<(Config, BaseChoice), Box<dyn std::error::Error>> {
         let config = overrides.load()?;
         Ok(match (&self.kb, self.org.as_ref().zip(self.repo.as_ref())) {
             (Some(name), _) if config.knowledge.named.iter().any(|base| base.name.eq_ignore_ascii_case(name)) => {
-                (config, Binding::Named(name.clone()))
+                (config, BaseChoice::Named(name.clone()))
             }
             (Some(place), _) => (
                 overrides
                     .with("FX_KB", place)
                     .load()
                     .map_err(|error| error.to_string().replacen("FX_KB", "--kb", 1))?,
-                Binding::Default,
+                BaseChoice::Default,
             ),
-            (None, Some((org, repo))) => (config, Binding::Aem(AemSite::new(org, repo, self.branch.as_deref())?)),
-            (None, None) => (config, Binding::Default),
+            (None, Some((org, repo))) => (config, BaseChoice::Aem(AemSite::new(org, repo, self.branch.as_deref())?)),
+            (None, None) => (config, BaseChoice::Default),
         })
     }
 }
@@ -75,11 +75,11 @@ pub async fn run(command: Command, overrides: &Overrides) -> CommandResult {
         Command::Index { base, choice } => (Choice { kb: base.or(choice.kb), ..choice }, None),
         Command::Search { query, choice, limit } => (choice, Some((query.join(" "), limit))),
     };
-    let (config, binding) = choice.load(overrides)?;
+    let (config, base_choice) = choice.load(overrides)?;
     let tools = app::command_services(&config).await.tools;
-    let bound = tools.library.bind(&binding)?;
+    let bound = tools.library.base_for(&base_choice)?;
     let Some((query, limit)) = search else {
-        let bases: Vec<_> = if binding == Binding::Default && choice.kb.is_none() {
+        let bases: Vec<_> = if base_choice == BaseChoice::Default && choice.kb.is_none() {
             tools.library.named().cloned().collect()
         } else {
             bound.into_iter().collect()
@@ -91,7 +91,7 @@ pub async fn run(command: Command, overrides: &Overrides) -> CommandResult {
         }
         return if bases.is_empty() { Err(NO_BASE.into()) } else { Ok(()) };
     };
-    prepare(&tools.library, &config, &binding).await?;
+    prepare(&tools.library, &config, &base_choice).await?;
     let (hits, _) = bound.ok_or(NO_BASE)?.search(&query, None, limit.into()).await?;
     if hits.is_empty() {
         note("No passage matches.");
@@ -125,8 +125,8 @@ const MAX_SKIPPED_LINES: usize = 20;
 const NO_BASE: &str = "name a knowledge base with --kb, or with --org and --repo";
 
 /// A command ends before a crawl in the background would, so it indexes first.
-pub async fn prepare(library: &Library, config: &Config, binding: &Binding) -> CommandResult {
-    let Some(base) = library.bind(binding)? else { return Ok(()) };
+pub async fn prepare(library: &Library, config: &Config, base_choice: &BaseChoice) -> CommandResult {
+    let Some(base) = library.base_for(base_choice)? else { return Ok(()) };
     // Looking for changes in a folder is cheap.
     let max_age = if base.has_only_folders() { Duration::ZERO } else { config.knowledge.refresh };
     match index(&base, max_age).await {

@@ -8,9 +8,7 @@ use crate::access::Caller;
 use crate::app;
 use crate::app::command::CommandResult;
 use crate::document::{Document, Raw};
-use crate::net::{
-    Net, {self},
-};
+use crate::net::{self, Net};
 use crate::tools::web::{DomainFilter, Pages, Query, Reach};
 use crate::util::console::{note, say};
 use crate::util::isolate::Workers;

@@ -17,9 +17,7 @@ use tracing_subscriber::fmt::format::FmtSpan;
 use tracing_subscriber::prelude::*;
 
 use crate::app::command::{CommandResult, block_on, serve_job};
-use crate::config::{
-    Config, {self},
-};
+use crate::config::{self, Config};
 use crate::util::console::{note, say};
 use crate::util::{ids, isolate};
 

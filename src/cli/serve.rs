@@ -52,7 +52,7 @@ fn greeting(config: &Config, address: SocketAddr) -> String {
     let reachable =
         if address.ip().is_unspecified() { SocketAddr::from((Ipv4Addr::LOCALHOST, address.port())) } else { address };
     let (access, is_loopback) = (&config.access, address.ip().is_loopback());
-    let needs_key = Dialect::hosted_at(&config.upstream.base_url).is_some();
+    let needs_key = Dialect::public_service_at(&config.upstream.base_url).is_some();
     let token = match access.keys.first() {
         Some(key) if key.name == "default" => Some("$PROXY_API_KEY"),
         Some(_) => Some("YOUR_PROXY_KEY"),

@@ -10,16 +10,12 @@ use tokio::sync::mpsc;
 
 use super::permissions::{Permissions, Question, Rules, WebGate};
 use super::process::{Processes, end_with_this_program};
-use super::tools::{
-    Context, {self},
-};
+use super::tools::{self, Context};
 use super::{Screen, Session, Settings, approval, instructions};
 use crate::agent;
 use crate::agent::{Event, Outcome, Plan, Recorder, StopReason, Summary, Tool};
 use crate::net::Net;
-use crate::tools::web::{
-    Payer, Web, {self},
-};
+use crate::tools::web::{self, Payer, Web};
 use crate::transcript::Entry;
 use crate::upstream::{Model, Upstream, UpstreamModel};
 use crate::util::failure::Failure;
@@ -179,8 +175,8 @@ impl Turn {
                 }
                 self.calls.push(call);
             }
-            Event::Replied(replied) => {
-                let cited = replied.evidence.into_iter();
+            Event::ReplyEnded(ended) => {
+                let cited = ended.evidence.into_iter();
                 self.citations = cited.map(|found| json!({"url": found.url, "quote": found.verdict.quote})).collect();
             }
             Event::Finished(summary) => {
@@ -208,7 +204,7 @@ impl Turn {
         Some(match (&self.failure, self.summary.as_ref().map(|summary| &summary.outcome)) {
             (Some(failure), _) => format!("{failure}{remedy}"),
             _ if self.was_interrupted => "Interrupted.".into(),
-            (_, Some(Outcome::Answered(StopReason::MaxModelTurns))) => {
+            (_, Some(Outcome::Answered(StopReason::MaxSteps))) => {
                 "The turn reached its limit of steps (FX_MAX_STEPS), so the job may be unfinished.".into()
             }
             (_, Some(Outcome::Answered(StopReason::RepeatedCalls))) => {

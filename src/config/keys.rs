@@ -6,9 +6,7 @@ use unicode_normalization::UnicodeNormalization;
 use super::ConfigError;
 use super::section::Section;
 use crate::access::{KeySettings, PublicKeyLimits, Settings};
-use crate::knowledge::{
-    DEFAULT_NAME, {self},
-};
+use crate::knowledge::{self, DEFAULT_NAME};
 use crate::util::ids;
 use crate::util::strategy::Strategy;
 
@@ -155,7 +153,7 @@ pub fn check_bases(access: &Settings, knowledge: &knowledge::Settings) -> Result
             .iter()
             .flatten()
             .filter(is_plain)
-            .find(|name| crate::run::own_tool_name(&name.to_lowercase()).is_none());
+            .find(|name| crate::run::hosted_tool_name(&name.to_lowercase()).is_none());
         if let Some(name) = base.or(tool) {
             return Err(ConfigError(format!(
                 "the key '{}' allows '{name}', which is no knowledge base or tool of this server",

@@ -16,9 +16,7 @@ use url::Url;
 
 pub(crate) use self::keys::is_key_name;
 use self::section::Section;
-use crate::run::{
-    FetchPolicy, HostedTools, {self},
-};
+use crate::run::{self, FetchPolicy, HostedTools};
 use crate::tools::web;
 use crate::util::strategy::Strategy;
 use crate::{access, net, store, upstream};

@@ -5,9 +5,7 @@ use serde_json::{Value, json};
 
 use super::passages::natural_end;
 use super::{Document, Section, scores, visible_text};
-use crate::util::text::{
-    Language, {self},
-};
+use crate::util::text::{self, Language};
 
 const DEFAULT_CHARS: usize = 12_000;
 const MAX_FOUND: usize = 5;

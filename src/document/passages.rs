@@ -4,9 +4,7 @@ use std::ops::Range;
 
 use super::Document;
 use super::table::MAX_HEAD_BYTES;
-use crate::util::text::{
-    Code, {self},
-};
+use crate::util::text::{self, Code};
 
 const TARGET_CHARS: usize = 1200;
 /// A section this short is kept whole rather than left with a stub.

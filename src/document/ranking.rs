@@ -2,9 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::util::text::{
-    Language, {self},
-};
+use crate::util::text::{self, Language};
 
 /// BM25, with the passages that hold the very phrase put above all others.
 pub fn scores(phrase: &str, passages: &[String], language: Language) -> Vec<f32> {

@@ -13,12 +13,8 @@ use futures_util::StreamExt;
 pub use self::approval::{Decision, Question};
 pub use self::model::{Message, Model, ModelRequest, Reply, ToolCall};
 pub use self::tool::{Tool, ToolDefinition};
-use crate::agent::{
-    Outcome, Plan, Recorder, StopReason, {self},
-};
-use crate::transcript::{
-    Entry, {self},
-};
+use crate::agent::{self, Outcome, Plan, Recorder, StopReason};
+use crate::transcript::{self, Entry};
 
 /// What a model, a tool or a turn fails with.
 pub type Error = Box<dyn std::error::Error + Send + Sync>;

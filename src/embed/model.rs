@@ -2,12 +2,8 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use super::{Error, ToolDefinition};
-use crate::transcript::{
-    Content, Entry, Usage, {self},
-};
-use crate::upstream::{
-    Delta, DeltaSink, Finish, ModelInput, {self},
-};
+use crate::transcript::{self, Content, Entry, Usage};
+use crate::upstream::{self, Delta, DeltaSink, Finish, ModelInput};
 use crate::util::failure::Failure;
 
 /// Whatever writes the replies.
@@ -94,7 +90,7 @@ impl Reply<'_> {
 
     /// Something that the model wants back with this reply, such as signed reasoning.
     pub fn keep(&mut self, value: Value) {
-        self.whole.replay.reasoning_details.push(value);
+        self.whole.signed_reasoning.reasoning_details.push(value);
     }
 
     /// The reply was cut short, as by a limit on tokens. Its calls do not run, and the turn ends.
@@ -131,7 +127,7 @@ fn message(entry: &Entry) -> Option<Message> {
         Entry::Assistant(reply) => Message::Assistant {
             text: reply.text.clone(),
             calls: reply.calls.iter().map(ToolCall::of).collect(),
-            kept: reply.replay.reasoning_details.clone(),
+            kept: reply.signed_reasoning.reasoning_details.clone(),
         },
         Entry::ToolResult(result) => Message::ToolResult { call_id: result.call_id.clone(), text: result.render() },
         Entry::User(_) | Entry::Instruction(_) => return None,

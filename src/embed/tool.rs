@@ -4,9 +4,7 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use super::Error;
-use crate::agent::{
-    Activity, Output, ToolError, ToolSpec, {self},
-};
+use crate::agent::{self, Activity, Output, ToolError, ToolSpec};
 use crate::transcript::Part;
 use crate::upstream::ToolDeclaration;
 

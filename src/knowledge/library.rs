@@ -26,7 +26,7 @@ const MAX_PAGE_CACHE_TIME: Duration = Duration::from_secs(300);
 
 /// The base that a request asks for.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub enum Binding {
+pub enum BaseChoice {
     /// The default base, if there is one.
     #[default]
     Default,
@@ -106,16 +106,16 @@ impl Library {
         let _ = tokio::task::spawn_blocking(remove).await;
     }
 
-    /// The base for a binding. This does no work: a site is first asked for anything when a tool is called.
-    pub fn bind(&self, binding: &Binding) -> Result<Option<Arc<Base>>, Failure> {
+    /// This does no work: a site is first asked for anything when a tool is called.
+    pub fn base_for(&self, base_choice: &BaseChoice) -> Result<Option<Arc<Base>>, Failure> {
         let named = |name: &str| self.named.iter().find(|base| base.name.eq_ignore_ascii_case(name.trim())).cloned();
-        match binding {
-            Binding::Default => Ok(named(DEFAULT_NAME)),
-            Binding::Named(name) => named(name).map(Some).ok_or_else(|| {
+        match base_choice {
+            BaseChoice::Default => Ok(named(DEFAULT_NAME)),
+            BaseChoice::Named(name) => named(name).map(Some).ok_or_else(|| {
                 let message = format!("There is no knowledge base named '{}'.", text::one_line(name, 100));
                 Failure::not_found(message).code("vector_store_not_found")
             }),
-            Binding::Aem(site) => self.aem_base(site).map(Some),
+            BaseChoice::Aem(site) => self.aem_base(site).map(Some),
         }
     }
 
@@ -181,7 +181,7 @@ mod tests {
             max_disk_bytes: 0,
         };
         let library = Library::new(settings, Net::new(Default::default()), Workers::new("unused".into())).await;
-        let base = library.bind(&Binding::Default).unwrap().unwrap();
+        let base = library.base_for(&BaseChoice::Default).unwrap().unwrap();
         base.keep_fresh().await;
         base.crawls_ended().await;
         (base, root)

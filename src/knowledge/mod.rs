@@ -22,7 +22,7 @@ mod template;
 
 pub use self::base::Base;
 pub use self::indexed_source::LivePage;
-pub use self::library::{Binding, Library};
+pub use self::library::{BaseChoice, Library};
 pub use self::listing::{PageList, PagesUnder};
 pub use self::search::Hit;
 pub use self::settings::{BaseSettings, DEFAULT_NAME, Settings};

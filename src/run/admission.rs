@@ -1,4 +1,4 @@
-//! Step 1: whether a caller may have a run, and with which model, tools and strategy.
+//! Stage 1: whether a caller may have a run, and with which model, tools and strategy.
 //!
 //! A refusal here has cost nothing: no file has been fetched, and no lock taken.
 
@@ -44,7 +44,7 @@ pub async fn admit(
     }
     let model_name = models.choose(caller, request.model.take()).await?;
     check_fallback_models(caller, &request)?;
-    let toolbox = tools.toolbox(caller, &mut request)?;
+    let toolbox = tools.select_tools(caller, &mut request)?;
     let strategy = match model_name.as_str() {
         EXTRACTIVE => check_extractive(&request, &toolbox).map(|()| Strategy::Direct)?,
         _ => choose_strategy(caller, &request, settings.strategy)?,
@@ -84,13 +84,13 @@ fn check_fallback_models(caller: &Caller, request: &RunRequest) -> Result<(), Fa
 /// The request's choice wins over its key's, and that over the server's.
 fn choose_strategy(caller: &Caller, request: &RunRequest, servers: Strategy) -> Result<Strategy, Failure> {
     // Only a model that is offered the caller's tools can call them.
-    let has_own_tools = !request.client_tools.is_empty() || !request.mcp_servers.is_empty();
+    let has_callers_tools = !request.client_tools.is_empty() || !request.mcp_servers.is_empty();
     match request.strategy {
-        Some(Strategy::Direct) if has_own_tools => Err(Failure::invalid(
+        Some(Strategy::Direct) if has_callers_tools => Err(Failure::invalid(
             "fx.strategy",
             "The strategy 'direct' offers the model no tools, so it cannot be used with function, custom or MCP tools.",
         )),
-        _ if has_own_tools => Ok(Strategy::Agent),
+        _ if has_callers_tools => Ok(Strategy::Agent),
         asked => Ok(asked.or(caller.key_settings().and_then(|key| key.strategy)).unwrap_or(servers)),
     }
 }

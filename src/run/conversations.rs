@@ -3,21 +3,16 @@
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::history::{Attachments, ItemResolver};
+use super::attachments::Attachments;
+use super::history::ItemResolver;
 use super::storage::{Chain, Storage, not_found};
 use crate::access::Caller;
-use crate::store::{
-    Store, {self},
-};
-use crate::transcript::{
-    Record, {self},
-};
+use crate::store::{self, Store, Via};
+use crate::transcript::{self, Record};
 use crate::util::failure::Failure;
 use crate::util::{ids, json};
 use crate::wire::responses::ConversationObject;
-use crate::wire::{
-    InputItem, List, Paging, {self},
-};
+use crate::wire::{self, InputItem, List, Paging};
 
 fn store_for<'s>(storage: &'s Storage, caller: &Caller) -> Result<&'s Store, Failure> {
     storage.store_for(caller, "conversation")
@@ -130,5 +125,10 @@ async fn append(
 
 async fn records(storage: &Storage, caller: &Caller, id: &str) -> Result<Vec<Record>, Failure> {
     let Some(head) = storage.conversation(caller, id).await?.head else { return Ok(Vec::new()) };
-    Ok(store_for(storage, caller)?.chain(&head, true).await?.into_iter().flat_map(|turn| turn.records.all()).collect())
+    Ok(store_for(storage, caller)?
+        .chain(&head, Via::Conversation)
+        .await?
+        .into_iter()
+        .flat_map(|turn| turn.records.all())
+        .collect())
 }

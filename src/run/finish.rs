@@ -1,4 +1,6 @@
-//! Step 5: read the run to its end, commit its turn, and only then tell the client that it is done.
+//! Stage 5: read the run to its end, commit its turn, and only then tell the client that it is done.
+//!
+//! A stream does all of that while its client reads it, after `finish` has returned.
 
 use bytes::Bytes;
 use futures_util::StreamExt;
@@ -15,7 +17,7 @@ use crate::util::failure::Failure;
 use crate::wire::{Delivery, ResponseHead, WireWriter};
 
 /// What a transport sends back. `E` is the API's type of event.
-pub enum Reply<E> {
+pub enum Answer<E> {
     Json(Vec<u8>),
     /// The events of a run, in the batches in which they became ready. The run goes on only while this is read.
     Events(BoxStream<'static, Vec<E>>),
@@ -29,7 +31,7 @@ pub async fn finish<W: WireWriter>(
     events: Events,
     turn: Option<Box<PendingTurn>>,
     writer_options: W::Options,
-) -> Result<Reply<W::Event>, Failure> {
+) -> Result<Answer<W::Event>, Failure> {
     let delivery = admitted.delivery;
     let head = ResponseHead {
         id: &admitted.response_id,
@@ -41,11 +43,11 @@ pub async fn finish<W: WireWriter>(
     let events = TrackedEvents::new(events, admitted, capacity, metrics.clone());
     let run = RunReader::new(events, writer, turn, storage.clone());
     match delivery {
-        Delivery::Json => as_json(run).await.map(Reply::Json),
-        Delivery::Stream => as_stream(run).await.map(Reply::Events),
+        Delivery::Json => as_json(run).await.map(Answer::Json),
+        Delivery::Stream => as_stream(run).await.map(Answer::Events),
         Delivery::Background { stream } => {
             let started = Box::pin(background::start(storage, run)).await?;
-            Ok(if stream { Reply::Log(started.follow(storage.clone(), 0)) } else { Reply::Json(started.json) })
+            Ok(if stream { Answer::Log(started.follow(storage.clone(), 0)) } else { Answer::Json(started.json) })
         }
     }
 }
@@ -92,7 +94,7 @@ async fn as_stream<W: WireWriter>(mut run: Box<RunReader<W>>) -> Result<BoxStrea
 
 /// Stores the turn, if there is one, and returns the answer's JSON.
 async fn commit<W: WireWriter>(run: &mut RunReader<W>) -> Result<Vec<u8>, Failure> {
-    run.close_output().await;
+    run.close_and_record().await;
     let json = run.writer.json();
     if let Some(turn) = &mut run.turn {
         turn.commit(&json).await?;

@@ -1,6 +1,7 @@
 //! One request, from admission to commit. Start reading at `answer`.
 
 mod admission;
+mod attachments;
 mod background;
 mod capacity;
 pub mod conversations;
@@ -19,17 +20,17 @@ mod tools;
 mod tracking;
 
 use self::admission::admit;
+pub use self::attachments::Attachments;
 pub use self::capacity::Capacity;
-pub use self::finish::Reply;
+pub use self::finish::Answer;
 use self::finish::finish;
-pub use self::history::Attachments;
 use self::history::load_history;
 pub use self::models::{EXTRACTIVE, Models};
 use self::plan::plan;
 pub use self::services::Services;
 pub use self::settings::{FetchPolicy, HostedTools, Settings};
 pub use self::storage::Storage;
-pub use self::tools::{ToolRegistry, own_tool_name, payer};
+pub use self::tools::{ToolRegistry, hosted_tool_name, payer};
 use crate::access::Caller;
 use crate::agent;
 use crate::util::failure::Failure;
@@ -41,9 +42,9 @@ use crate::wire::{Request, WireWriter};
 pub async fn answer<W: WireWriter>(
     services: &Services,
     caller: &Caller,
-    request: Request<W>,
+    request: Request<W::Options>,
     request_id: &str,
-) -> Result<Reply<W::Event>, Failure> {
+) -> Result<Answer<W::Event>, Failure> {
     // 1. Decide whether the caller may have this run, and with which model and tools.
     let (admitted, setup) = admit(services, caller, request.run, request_id).await?;
     // 2. Load the earlier turns, and add the request's own items and files.
@@ -52,6 +53,6 @@ pub async fn answer<W: WireWriter>(
     let plan = plan(services, &admitted, setup, history).await?;
     // 4. Start the loop. It works only while its events are being read.
     let events = agent::run(plan);
-    // 5. Read them into the API's writer, commit the turn, and only then send the terminal event.
+    // 5. Return them as JSON, a stream or a background run. Each commits the turn before its terminal event.
     finish::<W>(services, admitted, events, turn, request.writer_options).await
 }

@@ -1,4 +1,4 @@
-//! Step 3: everything that the loop needs, now that the history is known.
+//! Stage 3: everything that the loop needs, now that the history is known.
 
 use super::admission::{Admitted, Setup, check_extractive};
 use super::history::History;
@@ -8,13 +8,10 @@ use super::settings::FetchPolicy;
 use super::tools::{ToolRegistry, Toolbox};
 use crate::agent::{Format, Limits, Plan};
 use crate::tools::knowledge;
-use crate::tools::web::{
-    OnlySeenUrls, {self},
-};
+use crate::tools::web::{self, OnlySeenUrls};
 use crate::transcript::Entry;
 use crate::util::failure::Failure;
 use crate::util::strategy::Strategy;
-use crate::wire::RunRequest;
 
 pub async fn plan(
     Services { settings, models, tools, storage, workers, .. }: &Services,
@@ -23,7 +20,7 @@ pub async fn plan(
     history: History,
 ) -> Result<Plan, Failure> {
     let Setup { mut request, strategy, mut toolbox } = *setup;
-    withhold_web_from_private_text(tools, &mut toolbox, &request, &history)?;
+    withhold_web_from_private_text(tools, &mut toolbox, &history);
     let model = (model_name != EXTRACTIVE).then(|| models.open(caller, model_name));
     if model.is_none() {
         check_extractive(&request, &toolbox)?;
@@ -50,12 +47,13 @@ pub async fn plan(
             Box::pin(tools.mcp_servers.connect(caller, std::mem::take(&mut request.mcp_servers))).await;
         toolbox.add_mcp_tools(mcp_tools, &request, &history.approved)?;
     }
+    toolbox.resolve_choice(&request)?;
     // An approval works once, so it is spent after everything else that could refuse the request.
     for approval in &history.approved {
         Box::pin(storage.spend_approval(&approval.id)).await?;
     }
 
-    let only_seen_urls = url_rule(settings.fetch_policy, &toolbox, &history);
+    let restricts_urls = url_rule(settings.fetch_policy, &toolbox, &history);
     let instructions: Vec<_> = settings.instructions.iter().cloned().chain(request.instructions).collect();
     Ok(Plan {
         cites_unmarked: settings.cites_unmarked && model.is_some(),
@@ -63,7 +61,7 @@ pub async fn plan(
         strategy,
         search_tool: toolbox.search_tool(),
         transcript: history.transcript,
-        gate: Some(Box::new(OnlySeenUrls { applies: only_seen_urls, instructions: instructions.clone() })),
+        gate: Some(Box::new(OnlySeenUrls { restricts_urls, instructions: instructions.clone() })),
         instructions,
         tools: toolbox.tools,
         client_tools: request.client_tools,
@@ -81,7 +79,7 @@ pub async fn plan(
             tool_calls: request.max_tool_calls,
         },
         may_truncate: request.may_truncate,
-        only_seen_images: only_seen_urls,
+        restricts_urls,
         reports_skipped_calls: false,
         debug: request.debug,
     })
@@ -89,23 +87,15 @@ pub async fn plan(
 
 /// A web search sends words of the conversation to its provider. So a conversation that holds private text gets the
 /// web tools only if the request asks for them.
-fn withhold_web_from_private_text(
-    tools: &ToolRegistry,
-    toolbox: &mut Toolbox,
-    request: &RunRequest,
-    history: &History,
-) -> Result<(), Failure> {
+fn withhold_web_from_private_text(tools: &ToolRegistry, toolbox: &mut Toolbox, history: &History) {
     let may_be_private = || {
         history.has_deleted_turn
             || history.transcript.iter().any(Entry::has_file)
             || knowledge::has_private_text(&history.transcript, &tools.library)
     };
-    if !toolbox.has_web_by_default || !may_be_private() {
-        return Ok(());
+    if toolbox.has_web_by_default && may_be_private() {
+        toolbox.remove_web_tools();
     }
-    toolbox.remove_web_tools();
-    // With MCP servers, the choice is resolved once their tools are known.
-    if tools.mcp_servers.has_operators() { Ok(()) } else { toolbox.resolve_choice(request) }
 }
 
 /// A test of whether, after a given transcript, the run may load only URLs that it has seen.

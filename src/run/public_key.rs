@@ -1,7 +1,7 @@
 //! What a public key may ask for. Such a key stands in a web page, so anyone can use it.
 
 use crate::access::{Caller, PublicKeyLimits, refused_to_public_key};
-use crate::knowledge::Binding;
+use crate::knowledge::BaseChoice;
 use crate::transcript::{Content, Entry};
 use crate::util::failure::Failure;
 use crate::wire::RunRequest;
@@ -11,7 +11,7 @@ pub fn restrict(request: &mut RunRequest, limits: &PublicKeyLimits) -> Result<()
     let options = &request.options;
     let refused = [
         ("tools", request.declares_tools),
-        ("x-kb", request.base != Binding::Default),
+        ("x-kb", request.base != BaseChoice::Default),
         ("instructions", request.instructions.is_some()),
         ("text.format", request.format.is_some()),
         ("reasoning.effort", options.effort.is_some()),
@@ -28,7 +28,7 @@ pub fn restrict(request: &mut RunRequest, limits: &PublicKeyLimits) -> Result<()
         .map_or(Ok(()), |(param, _)| Err(refused_to_public_key(param)))?;
     // SDKs insist on a model, so the one that is sent gives way rather than being refused.
     request.model = limits.model.clone();
-    request.base = Binding::Named(limits.base.clone());
+    request.base = BaseChoice::Named(limits.base.clone());
     request.instructions = limits.instructions.clone();
     request.max_output_tokens = Some(request.max_output_tokens.unwrap_or(u64::MAX).min(limits.max_output_tokens));
     request.may_truncate = true;

@@ -85,7 +85,7 @@ impl<W: WireWriter> RunReader<W> {
     fn push(&mut self, event: Event) {
         self.had_side_effects |=
             matches!(&event, Event::ToolStarted(activity) if matches!(**activity, Activity::Remote(_)));
-        // An approved MCP call runs before the first step, and a run that has made one is past refusing.
+        // An approved MCP call runs before the first step. After it, a failure goes into the stream, not the status.
         self.was_accepted |= self.had_side_effects || matches!(event, Event::Accepted | Event::Text(_));
         self.writer.push(event);
     }
@@ -122,13 +122,13 @@ impl<W: WireWriter> RunReader<W> {
     }
 
     /// Completes the output of a run that is over, and adds it to the turn. A failed run leaves its conversation as it was.
-    pub async fn close_output(&mut self) {
+    pub async fn close_and_record(&mut self) {
         let (sealer, owner, is_stored) =
             (&self.storage.sealer, &self.events.admitted.caller.owner, self.turn.is_some());
         let seal = |records: &[Record]| {
             records.iter().any(|record| client_must_carry(record, is_stored)).then(|| sealer.seal(owner, records))?
         };
-        let output = self.writer.close_output(&seal);
+        let output = self.writer.close_and_record(&seal);
         if let Some(turn) = &mut self.turn {
             turn.records.output = output;
             if matches!(self.events.outcome(), Some(Outcome::Failed(_) | Outcome::Cancelled)) {
@@ -144,9 +144,9 @@ impl<W: WireWriter> RunReader<W> {
 fn client_must_carry(record: &Record, is_stored: bool) -> bool {
     let is_needed = |entry: &Entry| match entry {
         Entry::Assistant(reply) => {
-            !reply.replay.is_empty() || reply.calls.iter().any(|call| call.extra_content.is_some())
+            !reply.signed_reasoning.is_empty() || reply.calls.iter().any(|call| call.extra_content.is_some())
         }
         _ => !is_stored,
     };
-    record.entries.iter().any(is_needed) || record.binding.is_some() && !is_stored
+    record.entries.iter().any(is_needed) || record.server_identity.is_some() && !is_stored
 }

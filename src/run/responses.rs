@@ -13,9 +13,7 @@ use super::storage::{Storage, not_found};
 use crate::access::Caller;
 use crate::store::StoredResponse;
 use crate::util::failure::Failure;
-use crate::wire::{
-    List, Paging, {self},
-};
+use crate::wire::{self, List, Paging};
 
 const CANCEL_WAIT: Duration = Duration::from_secs(25);
 

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use super::attachments::Attachments;
 use super::capacity::Capacity;
-use super::history::Attachments;
 use super::models::Models;
 use super::settings::Settings;
 use super::storage::Storage;

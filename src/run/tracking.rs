@@ -10,7 +10,7 @@ use tokio_util::sync::WaitForCancellationFutureOwned;
 
 use super::admission::Admitted;
 use super::capacity::{Capacity, shutting_down};
-use super::tools::own_tool_name;
+use super::tools::hosted_tool_name;
 use crate::agent::{Event, Events, Outcome, Summary};
 use crate::util::metrics::Metrics;
 use crate::util::text;
@@ -65,7 +65,7 @@ impl TrackedEvents {
             }
             Event::ToolFinished(report) => self.metrics.tool_called(
                 // Callers choose the names of MCP tools, so those share one label.
-                own_tool_name(&report.call.name).unwrap_or("mcp"),
+                hosted_tool_name(&report.call.name).unwrap_or("mcp"),
                 report.provider.unwrap_or_default(),
                 report.error.is_none(),
                 report.cached,

@@ -15,7 +15,7 @@ use tokio::time::{Instant, timeout_at};
 use super::layers::REQUEST_ID;
 use super::state::AppState;
 use crate::access::{Caller, RequestHead};
-use crate::knowledge::{AemSite, Binding};
+use crate::knowledge::{AemSite, BaseChoice};
 use crate::run::Services;
 use crate::util::failure::Failure;
 use crate::wire::parse_json;
@@ -51,7 +51,7 @@ impl FromRequestParts<AppState> for AnyCaller {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, state: &AppState) -> Result<Self, Failure> {
-        // An application that embeds the router may not say.
+        // An application that embeds the router may not provide the peer's address.
         let peer = parts.extensions.get::<ConnectInfo<SocketAddr>>().map_or([0; 4].into(), |peer| peer.ip());
         let caller = state.access.identify(&RequestHead { headers: &parts.headers, version: parts.version, peer })?;
         if let Some(limits) = caller.public_limits() {
@@ -59,7 +59,7 @@ impl FromRequestParts<AppState> for AnyCaller {
             parts.extensions.insert(BodyLimit(4096 + 12 * limits.max_input_chars));
         }
         // Polling and cancelling a background run are free.
-        if parts.method == http::Method::POST && !parts.uri.path().contains("/cancel") {
+        if parts.method == http::Method::POST && !parts.uri.path().trim_end_matches('/').ends_with("/cancel") {
             caller.count_request()?;
         }
         Ok(Self(caller))
@@ -103,18 +103,18 @@ impl FromRequestParts<AppState> for Query {
     }
 }
 
-/// The knowledge base that the headers bind.
-pub struct KnowledgeHeaders(pub Binding);
+/// The knowledge base that the headers name.
+pub struct KnowledgeHeaders(pub BaseChoice);
 
 impl FromRequestParts<AppState> for KnowledgeHeaders {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, _: &AppState) -> Result<Self, Failure> {
-        binding(&parts.headers).map(Self)
+        base_choice(&parts.headers).map(Self)
     }
 }
 
-fn binding(headers: &HeaderMap) -> Result<Binding, Failure> {
+fn base_choice(headers: &HeaderMap) -> Result<BaseChoice, Failure> {
     let header = |names: &[&str]| {
         let values = names
             .iter()
@@ -123,10 +123,10 @@ fn binding(headers: &HeaderMap) -> Result<Binding, Failure> {
         values.into_iter().find(|value| !value.is_empty())
     };
     match (header(&["x-kb"]), header(&["x-org", "x-owner", "x-aem-org"]), header(&["x-repo", "x-site", "x-aem-repo"])) {
-        (None, None, None) => Ok(Binding::Default),
-        (Some(name), None, None) => Ok(Binding::Named(name)),
+        (None, None, None) => Ok(BaseChoice::Default),
+        (Some(name), None, None) => Ok(BaseChoice::Named(name)),
         (None, Some(org), Some(repo)) => {
-            AemSite::new(&org, &repo, header(&["x-ref", "x-aem-ref"]).as_deref()).map(Binding::Aem)
+            AemSite::new(&org, &repo, header(&["x-ref", "x-aem-ref"]).as_deref()).map(BaseChoice::Aem)
         }
         (Some(_), ..) => {
             Err(Failure::invalid("x-kb", "A request has one knowledge base: send x-kb, or x-org and x-repo."))

@@ -7,14 +7,14 @@ use axum::response::{IntoResponse, Response};
 use futures_util::{Stream, StreamExt};
 use http::{HeaderName, HeaderValue, header};
 
-use crate::run::Reply;
+use crate::run::Answer;
 use crate::util::failure::Failure;
 use crate::wire::{ErrorBody, StreamEvent, sse};
 
 /// OpenAI's SDKs obey this header.
 pub const SHOULD_RETRY: HeaderName = HeaderName::from_static("x-should-retry");
 
-impl<E: StreamEvent> IntoResponse for Reply<E> {
+impl<E: StreamEvent> IntoResponse for Answer<E> {
     fn into_response(self) -> Response {
         match self {
             Self::Json(bytes) => json(bytes),

@@ -20,7 +20,7 @@ pub use connect::Location;
 pub use conversations::Conversation;
 use http::StatusCode;
 use sqlx::AnyPool;
-pub use turns::{NewTurn, Saved, StoredResponse, StoredTurn};
+pub use turns::{NewTurn, Saved, StoredResponse, StoredTurn, Via};
 
 use crate::util::failure::Failure;
 

@@ -57,6 +57,13 @@ impl StoredTurn {
     }
 }
 
+/// How a chain is reached. Only a conversation still has the items of a response that was deleted.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Via {
+    Response,
+    Conversation,
+}
+
 pub struct StoredResponse {
     pub json: Vec<u8>,
     pub is_running: bool,
@@ -115,16 +122,14 @@ impl Store {
     }
 
     /// A turn and all before it, oldest first. The caller has checked who owns it.
-    ///
-    /// Only a conversation still has the items of a response that was deleted.
-    pub async fn chain(&self, last: &str, is_conversation: bool) -> Result<Vec<StoredTurn>> {
+    pub async fn chain(&self, last: &str, via: Via) -> Result<Vec<StoredTurn>> {
         let sql = "WITH RECURSIVE chain (id, parent, depth) AS (
                        SELECT id, parent, 0 FROM fx_turns WHERE id = $1
                        UNION ALL SELECT t.id, t.parent, chain.depth + 1 FROM fx_turns t JOIN chain ON t.id = chain.parent
                    ) SELECT t.id, t.expires_at, t.records FROM chain JOIN fx_turns t ON t.id = chain.id ORDER BY chain.depth DESC";
         let rows: Vec<(String, i64, Vec<u8>)> = sqlx::query_as(sql).bind(last).fetch_all(&self.readers).await?;
         let read = |(id, expires_at, json): (String, i64, Vec<u8>)| {
-            let is_deleted = expires_at == DELETED && !is_conversation;
+            let is_deleted = expires_at == DELETED && via == Via::Response;
             let records = if is_deleted { Records::default() } else { serde_json::from_slice(&json)? };
             Ok(StoredTurn { id, records, is_deleted, expires_at })
         };

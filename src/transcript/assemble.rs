@@ -65,8 +65,8 @@ pub fn assemble(pieces: Vec<Entry>) -> Result<Vec<Entry>, OrphanResult> {
 }
 
 fn continues(open: &Assistant, piece: &Assistant, answered: bool) -> bool {
-    match (open.step, piece.step) {
-        (Some(step), Some(other)) => step == other,
+    match (open.reply_id, piece.reply_id) {
+        (Some(reply_id), Some(other)) => reply_id == other,
         _ => !answered,
     }
 }
@@ -77,9 +77,9 @@ fn join(open: &mut Assistant, piece: Assistant) {
     }
     open.text.push_str(&piece.text);
     open.calls.extend(piece.calls);
-    open.step = open.step.or(piece.step);
-    if open.replay.is_empty() {
-        open.replay = piece.replay;
+    open.reply_id = open.reply_id.or(piece.reply_id);
+    if open.signed_reasoning.is_empty() {
+        open.signed_reasoning = piece.signed_reasoning;
     }
 }
 
@@ -90,9 +90,9 @@ mod tests {
     use super::*;
     use crate::transcript::ToolCall;
 
-    fn call(step: Option<u64>, id: &str) -> Entry {
+    fn call(reply_id: Option<u64>, id: &str) -> Entry {
         let calls = vec![ToolCall { id: id.into(), ..ToolCall::default() }];
-        Entry::Assistant(Assistant { step, calls, ..Assistant::default() })
+        Entry::Assistant(Assistant { reply_id, calls, ..Assistant::default() })
     }
 
     fn result(id: &str) -> Entry {
@@ -116,8 +116,8 @@ mod tests {
         #![proptest_config(crate::util::testing::seeded())]
         #[test]
         fn every_call_is_followed_by_its_one_result(script in prop::collection::vec((0..3u8, "[ab]", prop::option::of(0..2u64)), 0..12)) {
-            let pieces = script.iter().map(|(kind, id, step)| match kind {
-                0 => call(*step, id),
+            let pieces = script.iter().map(|(kind, id, reply_id)| match kind {
+                0 => call(*reply_id, id),
                 1 => result(id),
                 _ => Entry::user("x"),
             });

@@ -80,16 +80,16 @@ impl Content {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Assistant {
-    /// Pieces with the same step are one reply. Pieces that a client wrote have none.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub step: Option<u64>,
+    /// Pieces with the same id are one reply. Pieces that a client wrote have none.
+    #[serde(rename = "step", skip_serializing_if = "Option::is_none")]
+    pub reply_id: Option<u64>,
     /// As the model wrote it, with its source markers.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub text: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<ToolCall>,
-    #[serde(skip_serializing_if = "Replay::is_empty")]
-    pub replay: Replay,
+    #[serde(rename = "replay", skip_serializing_if = "SignedReasoning::is_empty")]
+    pub signed_reasoning: SignedReasoning,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -106,12 +106,12 @@ pub struct ToolCall {
 /// Reasoning that the upstream wants back, unchanged, on later requests.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Replay {
+pub struct SignedReasoning {
     pub reasoning_content: Option<String>,
     pub reasoning_details: Vec<Value>,
 }
 
-impl Replay {
+impl SignedReasoning {
     pub fn is_empty(&self) -> bool {
         self.reasoning_content.is_none() && self.reasoning_details.is_empty()
     }

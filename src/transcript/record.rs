@@ -23,9 +23,9 @@ pub struct Record {
     pub item: Option<Box<RawValue>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub entries: Vec<Entry>,
-    /// For a request for approval: what ties it to its server.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub binding: Option<String>,
+    /// For a request for approval: the MCP server that the call would go to.
+    #[serde(rename = "binding", skip_serializing_if = "Option::is_none")]
+    pub server_identity: Option<String>,
 }
 
 impl Record {

@@ -20,7 +20,7 @@ const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Attempt<'a> {
     pub connection: &'a Connection,
-    pub protocol: &'a dyn Protocol,
+
     pub key: Option<&'a SecretString>,
 }
 
@@ -39,14 +39,16 @@ impl Attempt<'_> {
         sink(Delta::Accepted);
         // JSON that the caller asked for can look like a tool call, so the decoder is told of no tools.
         let is_json = input.format.is_some() && !input.may_call_tools();
-        let mut decoder = self.protocol.decoder(if is_json { &[] } else { input.tools });
+        let mut decoder = self.connection.protocol.decoder(if is_json { &[] } else { input.tools });
         let transfer = self.read(response, &mut *decoder, sink).await;
         decoder.finish(transfer, sink).or_else(|error| recover_calls(error, input))
     }
 
     async fn send(&self, body: Vec<u8>) -> Result<net::Response, AttemptError> {
-        let request =
-            self.connection.request(Method::POST, self.protocol.path(), self.key).map_err(AttemptError::permanent)?;
+        let request = self
+            .connection
+            .request(Method::POST, self.connection.protocol.path(), self.key)
+            .map_err(AttemptError::permanent)?;
         let request = request
             .header(header::CONTENT_TYPE, "application/json")
             // A compressed stream arrives in lumps.

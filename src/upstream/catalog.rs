@@ -74,7 +74,7 @@ impl Catalog {
         };
         let only = models.first().filter(|_| models.len() == 1);
         let mut window = models.iter().find(|listed| listed.id == model).or(only).and_then(|listed| listed.window);
-        if window.is_none() && !self.connection.is_hosted() {
+        if window.is_none() && !self.connection.is_public_service() {
             window = Box::pin(ollama::context_window(&self.connection, model)).await;
             // Not cached, since Ollama may have loaded the model by next time.
             if window.is_none() && self.connection.dialect() == dialect::OLLAMA {

@@ -10,9 +10,8 @@ use url::Url;
 
 use super::dialect::Dialect;
 use super::error::AttemptError;
-use crate::net::{
-    HttpClient, {self},
-};
+use super::protocol::Protocol;
+use crate::net::{self, HttpClient};
 use crate::util::failure::Failure;
 use crate::util::text;
 
@@ -31,19 +30,20 @@ pub struct Settings {
 
 pub struct Connection {
     pub settings: Settings,
+    pub protocol: &'static dyn Protocol,
     http: HttpClient,
     /// A local server's kind, once its own answers have shown it.
     detected: OnceLock<Dialect>,
 }
 
 impl Connection {
-    pub fn new(settings: Settings, http: HttpClient) -> Self {
-        Self { settings, http, detected: OnceLock::new() }
+    pub fn new(settings: Settings, protocol: &'static dyn Protocol, http: HttpClient) -> Self {
+        Self { settings, protocol, http, detected: OnceLock::new() }
     }
 
     /// Whether the base URL is that of a public service that we know.
-    pub fn is_hosted(&self) -> bool {
-        Dialect::hosted_at(&self.settings.base_url).is_some()
+    pub fn is_public_service(&self) -> bool {
+        Dialect::public_service_at(&self.settings.base_url).is_some()
     }
 
     pub fn dialect(&self) -> Dialect {
@@ -59,7 +59,7 @@ impl Connection {
     pub fn check_key(&self, key: Option<&SecretString>) -> Result<(), Failure> {
         let upstream = self.dialect();
         match key.and_then(|key| Dialect::of_key(key.expose_secret())) {
-            Some(vendor) if upstream.is_hosted() && vendor != upstream => {
+            Some(vendor) if upstream.is_public_service() && vendor != upstream => {
                 let message = format!(
                     "This is a key for {}, and the upstream is {}, so the key was not sent there. Give the upstream's own key \
                      (in an SDK, as api_key), or set FX_GATEWAY_BASE_URL.",
@@ -80,10 +80,7 @@ impl Connection {
     ) -> Result<reqwest::RequestBuilder, Failure> {
         self.check_key(key)?;
         let request = self.request_to(method, net::append_path(&self.settings.base_url, path))?;
-        Ok(match key {
-            Some(key) => request.bearer_auth(key.expose_secret()),
-            None => request,
-        })
+        Ok(self.protocol.authorize(request, key.map(ExposeSecret::expose_secret)))
     }
 
     /// A request to a local server's own API, which lies beside `/v1`. Being outside the base URL, it gets no key.

@@ -63,7 +63,7 @@ const ALL: &[Dialect] = &[
 impl Dialect {
     pub fn of(base_url: &Url) -> Self {
         let by_port = if base_url.port() == Some(11434) { OLLAMA } else { GENERIC };
-        Self::hosted_at(base_url).unwrap_or(by_port)
+        Self::public_service_at(base_url).unwrap_or(by_port)
     }
 
     /// The hosted vendor whose key this plainly is.
@@ -71,12 +71,12 @@ impl Dialect {
         ALL.iter().find(|dialect| dialect.key_prefixes.iter().any(|prefix| key.starts_with(prefix))).copied()
     }
 
-    pub fn is_hosted(&self) -> bool {
+    pub fn is_public_service(&self) -> bool {
         !self.host.is_empty()
     }
 
     /// The public service at that address, if it is one that we know. All of them want a key.
-    pub fn hosted_at(base_url: &Url) -> Option<Self> {
+    pub fn public_service_at(base_url: &Url) -> Option<Self> {
         ALL.iter().find(|dialect| base_url.host_str() == Some(dialect.host)).copied()
     }
 }

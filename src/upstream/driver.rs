@@ -29,7 +29,7 @@ const MAX_RETRY_WAIT: Duration = Duration::from_secs(30);
 pub struct Upstream {
     pub catalog: Catalog,
     connection: Arc<Connection>,
-    protocol: &'static dyn Protocol,
+
     /// For each model, the optional fields that it has refused. Later requests leave them out.
     refused_fields: Cache<String, Vec<&'static str>>,
 }
@@ -37,11 +37,11 @@ pub struct Upstream {
 impl Upstream {
     pub fn new(settings: Settings, net: &Net) -> Self {
         let http = net.client_for(&settings.base_url);
-        let connection = Arc::new(Connection::new(settings, http));
+        let connection = Arc::new(Connection::new(settings, &ChatCompletions, http));
         Self {
             catalog: Catalog::new(connection.clone()),
             connection,
-            protocol: &ChatCompletions,
+
             refused_fields: Cache::builder().max_capacity(1000).time_to_live(Duration::from_secs(3600)).build(),
         }
     }
@@ -51,7 +51,7 @@ impl Upstream {
     }
 
     pub fn needs_key(&self) -> bool {
-        self.connection.is_hosted()
+        self.connection.is_public_service()
     }
 
     /// Refuses a key that is plainly another vendor's.
@@ -71,8 +71,8 @@ pub struct UpstreamModel {
 impl Model for UpstreamModel {
     async fn reply(&self, input: &ModelInput<'_>, sink: &mut DeltaSink<'_>) -> Result<ModelReply, Failure> {
         Box::pin(self.check_supported(input)).await?;
-        let Upstream { connection, protocol, refused_fields, .. } = &*self.upstream;
-        let attempt = Attempt { connection, protocol: *protocol, key: self.key.as_ref() };
+        let Upstream { connection, refused_fields, .. } = &*self.upstream;
+        let attempt = Attempt { connection, key: self.key.as_ref() };
         let mut refused = refused_fields.get(&self.name).await.unwrap_or_default();
         let (known_refusals, mut retries, mut seen) = (refused.len(), 0, Seen::default());
         loop {
@@ -137,7 +137,7 @@ impl UpstreamModel {
 
     fn encode(&self, input: &ModelInput, refused_fields: &[&'static str]) -> Result<Vec<u8>, Failure> {
         let target = Target { model: &self.name, dialect: self.upstream.connection.dialect(), refused_fields };
-        self.upstream.protocol.encode(&target, input).map_err(|error| Failure::internal(error.to_string()))
+        self.upstream.connection.protocol.encode(&target, input).map_err(|error| Failure::internal(error.to_string()))
     }
 
     /// The model's window if the upstream is Ollama, which cuts a longer prompt where others refuse it.
@@ -159,7 +159,7 @@ impl UpstreamModel {
             return Ok(None);
         }
         // The body is encoded again, since keeping it would cost every open stream its size in memory.
-        let blamed = self.upstream.protocol.blamed_field(&failure.message, &self.encode(input, refused)?);
+        let blamed = self.upstream.connection.protocol.blamed_field(&failure.message, &self.encode(input, refused)?);
         Ok(blamed.filter(|field| !refused.contains(field)))
     }
 

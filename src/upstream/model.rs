@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use serde_json::Value;
 
-use crate::transcript::{Entry, Replay, ToolCall, Usage};
+use crate::transcript::{Entry, SignedReasoning, ToolCall, Usage};
 use crate::util::failure::Failure;
 
 #[async_trait]
@@ -92,7 +92,7 @@ impl ToolDeclaration {
 pub enum Choice<'a> {
     Auto,
     None,
-    /// The model is not even told of the tools. A call that it writes anyway is still no text.
+    /// The model is not even told of the tools. A call that it writes anyway is parsed as a call, and not shown.
     Hidden,
     Required,
     Named(&'a str),
@@ -128,7 +128,7 @@ pub struct Sampling {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ModelReply {
     pub calls: Vec<ToolCall>,
-    pub replay: Replay,
+    pub signed_reasoning: SignedReasoning,
     pub finish: Finish,
 }
 

@@ -1,5 +1,7 @@
 //! What a protocol provides to the driver: a request's bytes, and the meaning of a reply's bytes.
 
+use reqwest::RequestBuilder;
+
 use super::dialect::Dialect;
 use super::error::AttemptError;
 use super::model::{DeltaSink, ModelInput, ModelReply, ToolDeclaration};
@@ -7,6 +9,9 @@ use super::model::{DeltaSink, ModelInput, ModelReply, ToolDeclaration};
 pub trait Protocol: Send + Sync {
     /// Where requests are posted, below the upstream's base URL.
     fn path(&self) -> &'static str;
+
+    /// Adds the key to any request to the upstream, with whatever other headers the protocol needs.
+    fn authorize(&self, request: RequestBuilder, key: Option<&str>) -> RequestBuilder;
 
     /// The JSON body of a streamed request.
     fn encode(&self, target: &Target, input: &ModelInput) -> serde_json::Result<Vec<u8>>;

@@ -1,8 +1,6 @@
 //! Writing to a terminal. Text from pages and models loses its control codes here.
 
-use std::io::{
-    ErrorKind, Write, {self},
-};
+use std::io::{self, ErrorKind, Write};
 
 use crate::util::text;
 

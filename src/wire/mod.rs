@@ -22,5 +22,5 @@ pub use self::field::{Field, parse_json};
 pub use self::fx::{AGENT, RUNTIME};
 pub use self::input::{File, FileSource, InputItem, InputPart, ItemKind, TurnInput};
 pub use self::list::{List, Paging, list};
-pub use self::request::{Delivery, RunRequest, ToolChoice, ToolName};
-pub use self::writer::{Request, ResponseHead, StreamEvent, WireWriter};
+pub use self::request::{Delivery, Request, RunRequest, ToolChoice, ToolName};
+pub use self::writer::{ResponseHead, StreamEvent, WireWriter};

@@ -5,9 +5,7 @@ use serde_json::{Value, json};
 use super::field::Field;
 use super::request::RunRequest;
 use super::sampling;
-use crate::tools::web::{
-    ContextSize, DomainFilter, {self},
-};
+use crate::tools::web::{self, ContextSize, DomainFilter};
 use crate::upstream::JsonFormat;
 use crate::util::failure::Failure;
 use crate::util::strategy::Strategy;

@@ -1,10 +1,18 @@
 //! What a caller asks of a run, whichever API it came by.
 
-use crate::knowledge::Binding;
+use super::input::TurnInput;
+use crate::knowledge::BaseChoice;
 use crate::tools::mcp::ServerSettings;
 use crate::tools::web;
 use crate::upstream::{JsonFormat, Sampling, ToolDeclaration};
 use crate::util::strategy::Strategy;
+
+/// A parsed request. `O` is what its API's writer needs to know of it.
+pub struct Request<O> {
+    pub run: RunRequest,
+    pub input: TurnInput,
+    pub writer_options: O,
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct RunRequest {
@@ -16,7 +24,7 @@ pub struct RunRequest {
     /// Set if the request asked for the web tools.
     pub web: Option<web::Options>,
     /// The knowledge base that it asked for.
-    pub base: Binding,
+    pub base: BaseChoice,
     pub max_passages: Option<usize>,
     /// Tools that the client runs itself.
     pub client_tools: Vec<ToolDeclaration>,

@@ -2,18 +2,9 @@
 
 use serde::Serialize;
 
-use super::input::TurnInput;
-use super::request::RunRequest;
 use crate::agent;
 use crate::transcript::Record;
 use crate::util::failure::Failure;
-
-/// A parsed request, whose answer `W` will write.
-pub struct Request<W: WireWriter> {
-    pub run: RunRequest,
-    pub input: TurnInput,
-    pub writer_options: W::Options,
-}
 
 /// What the server has decided about a response before its run starts.
 pub struct ResponseHead<'a> {
@@ -23,7 +14,7 @@ pub struct ResponseHead<'a> {
     pub is_background: bool,
 }
 
-/// Turns a run's events into one API's answer. After the run's last event come `close_output`, the commit, and `end`.
+/// Turns a run's events into one API's answer. After the run's last event come `close_and_record`, the commit, and `end`.
 ///
 /// The defaults suit a writer that neither streams nor stores.
 pub trait WireWriter: Send + Sync + 'static {
@@ -38,7 +29,7 @@ pub trait WireWriter: Send + Sync + 'static {
     /// Adds an event that changes nothing, to keep a silent stream from timing out.
     fn heartbeat(&mut self) {}
 
-    /// The events since the last call.  There are none unless the request asked for a stream.
+    /// The events since the last call. There are none unless the request asked for a stream.
     fn take_events(&mut self) -> Vec<Self::Event> {
         Vec::new()
     }
@@ -46,7 +37,7 @@ pub trait WireWriter: Send + Sync + 'static {
     /// Completes the output and returns it as history to store.
     ///
     /// `seal` may encrypt records for the client to carry, if they would otherwise be lost when it replays the items.
-    fn close_output(&mut self, _seal: &dyn Fn(&[Record]) -> Option<String>) -> Vec<Record> {
+    fn close_and_record(&mut self, _seal: &dyn Fn(&[Record]) -> Option<String>) -> Vec<Record> {
         Vec::new()
     }
 

@@ -79,3 +79,12 @@ async fn with_no_sources_nothing_is_rewritten() {
     let (_mock, proxy) = start([say("Samsung's [S24] phone ")]).await;
     assert_eq!(proxy.stream(json!({})).await["output_text"], "Samsung's [S24] phone ");
 }
+
+#[tokio::test]
+async fn an_answer_is_cited_even_if_it_comes_with_a_call_that_is_past_the_limit() {
+    let (mock, proxy) = start_with([], &[("MAX_AGENT_STEPS", "2")]).await;
+    let late_call = tool_call("web_search", json!({"query": "more"}));
+    let answer = Step::Stream(vec![text("The ferry carries 120 cars."), late_call, finish("tool_calls")]);
+    mock.script([fetch(&mock.url_of("/tides")), answer]);
+    assert_eq!(pluck(as_list(&proxy.ask(json!({})).await["fx"]["citations"]), "/origin"), ["matched"]);
+}

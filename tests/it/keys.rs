@@ -123,3 +123,11 @@ async fn a_proxy_key_that_is_set_but_empty_stops_the_start() {
         assert_has!(String::from_utf8_lossy(&refused.stderr), "set but empty");
     }
 }
+
+#[tokio::test]
+async fn only_cancelling_is_free_of_the_rate_limit() {
+    let (_mock, proxy) = start_with_key([], "requests_per_minute = 1").await;
+    let search = async || proxy.post("/v1/vector_stores/cancellations/search", json!({"query": "a"})).await.status;
+    assert_eq!([search().await, search().await], [404, 429]);
+    proxy.post("/v1/responses/resp_1/cancel", json!({})).await.error(404);
+}

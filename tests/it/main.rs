@@ -6,6 +6,7 @@
 mod access;
 mod aem;
 mod answers;
+mod architecture;
 mod chat;
 mod citations;
 mod client_tools;

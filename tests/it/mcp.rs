@@ -159,3 +159,13 @@ async fn a_failure_after_a_remote_call_is_not_one_to_replay() {
     assert_eq!(reply.headers["x-should-retry"], "false");
     assert_has!(reply.error(502)["message"], "may have had effects");
 }
+
+#[tokio::test]
+async fn an_mcp_tool_can_be_chosen_in_a_conversation_that_has_a_file() {
+    let (mock, _server, proxy, tools) = pair().await;
+    mock.script([remote_search()]);
+    let file = json!({"type": "input_file", "filename": "a.txt", "file_data": "data:text/plain,Tides"});
+    let choice = json!({"type": "mcp", "server_label": "sea", "name": "web_search"});
+    let body = json!({"tools": tools, "tool_choice": choice, "input": [{"role": "user", "content": [file]}]});
+    assert_eq!(output_items(&proxy.ask(body).await, "mcp_approval_request").len(), 1);
+}

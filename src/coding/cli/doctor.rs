@@ -1,8 +1,6 @@
 //! `fx-agent doctor`.
 
-use crate::app::checks::{
-    Checks, {self},
-};
+use crate::app::checks::{self, Checks};
 use crate::app::command::CommandResult;
 use crate::coding;
 use crate::coding::config;

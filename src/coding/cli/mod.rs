@@ -10,9 +10,7 @@ use clap::{Parser, Subcommand};
 
 use crate::app::command;
 use crate::app::command::CommandResult;
-use crate::coding::{
-    CodingAgent, Session, Settings, config, sandbox, shell, {self},
-};
+use crate::coding::{self, CodingAgent, Session, Settings, config, sandbox, shell};
 use crate::util::console::{note, say};
 use crate::util::isolate;
 

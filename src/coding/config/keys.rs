@@ -6,9 +6,7 @@ use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::coding::state::{
-    Version, {self},
-};
+use crate::coding::state::{self, Version};
 use crate::coding::{Workspace, secrets};
 use crate::config::section::Section;
 use crate::config::{ConfigError, GATEWAY, environment, set_variables, unquoted, upstream};

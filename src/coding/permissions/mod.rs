@@ -17,9 +17,7 @@ use super::workspace::{GUIDE, ResolvedPath, Workspace, Zone};
 use crate::agent::{Gate, ToolSpec};
 use crate::tools::web;
 use crate::transcript::citations::SeenUrls;
-use crate::transcript::{
-    Entry, {self},
-};
+use crate::transcript::{self, Entry};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Mode {

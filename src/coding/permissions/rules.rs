@@ -4,9 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::coding::state::{
-    Version, {self},
-};
+use crate::coding::state::{self, Version};
 use crate::coding::workspace::Workspace;
 use crate::util::ids;
 

@@ -5,9 +5,7 @@ mod output;
 mod signals;
 
 use std::collections::BTreeMap;
-use std::io::{
-    Read, Write, {self},
-};
+use std::io::{self, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, ChildStdin, Command, Stdio};

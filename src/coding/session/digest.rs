@@ -5,9 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use crate::transcript::citations::{Citable, strip_markers};
-use crate::transcript::{
-    Content, Entry, {self},
-};
+use crate::transcript::{self, Content, Entry};
 use crate::util::text;
 
 const MAX_LINES: usize = 24;

@@ -1,9 +1,7 @@
 //! A session's file: a header, then one line of JSON for each thing that happened. It only grows.
 
 use std::fs::{File, TryLockError};
-use std::io::{
-    BufRead, BufReader, Write, {self},
-};
+use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};

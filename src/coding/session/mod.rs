@@ -10,9 +10,7 @@ use self::log::Line;
 pub use self::log::list;
 use super::workspace::Workspace;
 use crate::agent::tokens;
-use crate::transcript::{
-    Assistant, Entry, {self},
-};
+use crate::transcript::{self, Assistant, Entry};
 
 /// The context window to assume if the upstream does not report one.
 const ASSUMED_WINDOW: usize = 96_000;

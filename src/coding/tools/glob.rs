@@ -4,9 +4,7 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::walk::{
-    Pattern, {self},
-};
+use super::walk::{self, Pattern};
 use super::{Definition, Job, done, fitting, result};
 
 const MAX_PATHS: usize = 100;

@@ -11,9 +11,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::walk::{
-    Pattern, {self},
-};
+use super::walk::{self, Pattern};
 use super::{Definition, Job, Outcome, content, done, fitting, result};
 use crate::agent::parse_arguments;
 use crate::coding::workspace::{ResolvedPath, Workspace};

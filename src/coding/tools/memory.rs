@@ -7,9 +7,7 @@ use serde_json::json;
 
 use super::{Definition, Job, done, fitting, result};
 use crate::coding::permissions::{PermissionRequest, Risk};
-use crate::coding::state::{
-    Version, {self},
-};
+use crate::coding::state::{self, Version};
 use crate::coding::workspace::Workspace;
 
 #[derive(Default, Serialize, Deserialize)]

@@ -7,9 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use self::grid::Cell;
 use super::{Document, markdown, table};
-use crate::util::text::{
-    Code, {self},
-};
+use crate::util::text::{self, Code};
 
 pub const SITE_HOSTS: &[&str] = &[".aem.live", ".aem.page", ".hlx.live", ".hlx.page", ".hlx3.page"];
 const MAX_NESTING: usize = 6;

@@ -6,9 +6,7 @@ use crate::document::{Obstacle, visible_text};
 use crate::knowledge::index::{IndexUpdater, Indexed, Unread};
 use crate::knowledge::indexed_source::IndexedSource;
 use crate::knowledge::sources::{Catalog, Page, Read, Version};
-use crate::knowledge::template::{
-    Block, Template, {self},
-};
+use crate::knowledge::template::{self, Block, Template};
 use crate::util::ids::fingerprint;
 use crate::util::text;
 

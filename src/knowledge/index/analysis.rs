@@ -1,8 +1,6 @@
 //! Text as the terms of an index. Pages and queries both go through here.
 
-use crate::util::text::{
-    Language, Term, {self},
-};
+use crate::util::text::{self, Language, Term};
 
 /// Each is a list with a space after every term.
 #[derive(Default)]

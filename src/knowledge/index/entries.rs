@@ -7,9 +7,7 @@ use super::schema::Fields;
 use crate::document::{Document, list_entries, table_rows, visible_text};
 use crate::knowledge::path;
 use crate::util::ids::fingerprint;
-use crate::util::text::{
-    Language, {self},
-};
+use crate::util::text::{self, Language};
 
 const OPENING_CHARS: usize = 300;
 

@@ -10,9 +10,7 @@ use tantivy::schema::IndexRecordOption;
 use super::snapshot::Snapshot;
 use crate::knowledge::index::{Fields, analyse};
 use crate::util::ids::fingerprint;
-use crate::util::text::{
-    Language, {self},
-};
+use crate::util::text::{self, Language};
 
 /// They still count for a little: "with" and "for" are topics in a language's manual.
 const MINOR_WEIGHT: f32 = 0.15;

@@ -8,9 +8,7 @@ use http::StatusCode;
 use url::Url;
 
 use super::aem_address::{AemSite, sanitise};
-use super::remote::{
-    FetchError, Remote, {self},
-};
+use super::remote::{self, FetchError, Remote};
 use super::{Catalog, Listed, Read, Source, Version, is_same_site, query_index, sitemap};
 use crate::document::aem::Page;
 use crate::document::{Document, Format, Raw};

@@ -9,9 +9,7 @@ use tokio::time::Instant;
 use url::Url;
 
 use super::{Read, Version};
-use crate::net::{
-    Download, Get, Net, Trust, {self},
-};
+use crate::net::{self, Download, Get, Net, Trust};
 use crate::util::isolate::Workers;
 
 const MAX_AT_ONCE: usize = 8;

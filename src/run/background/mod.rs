@@ -71,7 +71,7 @@ async fn run_to_end<W: WireWriter>(run: &mut RunReader<W>, log: &mut EventLog, s
 
 /// The turn and its terminal event are stored in one transaction, so no follower sees the one without the other.
 async fn commit<W: WireWriter>(run: &mut RunReader<W>, log: &mut EventLog) {
-    run.close_output().await;
+    run.close_and_record().await;
     let json = run.writer.json();
     run.writer.end();
     log.append(run);

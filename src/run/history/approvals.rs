@@ -47,9 +47,9 @@ impl Approvals {
         }
         let asked = ours
             .filter(|record| record.id == id)
-            .and_then(|record| record.client_call().cloned().zip(record.binding.clone()));
+            .and_then(|record| record.client_call().cloned().zip(record.server_identity.clone()));
         match (asked, approve) {
-            (Some((call, binding)), true) => self.granted.push(Approved { id, call, binding }),
+            (Some((call, server_identity)), true) => self.granted.push(Approved { id, call, server_identity }),
             (Some((call, _)), false) => {
                 let reason = reason.map(|reason| format!(" Their reason: {}", text::one_line(&reason, 1000)));
                 let note = format!("The user did not approve this call.{}", reason.unwrap_or_default());

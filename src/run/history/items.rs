@@ -1,16 +1,14 @@
 //! Turns input items into records: each item as it will be listed, with the entries that the model will see for it.
 
 use super::approvals::Approvals;
-use super::attachments::Attachments;
 use super::recall::recall;
 use super::replayed::ReplayedRecords;
 use crate::access::Caller;
 use crate::agent::Approved;
+use crate::run::attachments::Attachments;
 use crate::run::public_key;
 use crate::run::storage::Storage;
-use crate::transcript::{
-    Content, Entry, Part, Record, ToolResult, {self},
-};
+use crate::transcript::{self, Content, Entry, Part, Record, ToolResult};
 use crate::util::failure::Failure;
 use crate::util::json;
 use crate::wire::{InputItem, InputPart, ItemKind};
@@ -70,7 +68,7 @@ impl ItemResolver<'_> {
             wire["id"] = id.as_str().into();
             let is_listed =
                 !entries.is_empty() || wire["type"] == "reasoning" || wire["type"] == "mcp_approval_response";
-            records.push(Record { id, item: is_listed.then(|| json::to_raw(&wire)), entries, binding: None });
+            records.push(Record { id, item: is_listed.then(|| json::to_raw(&wire)), entries, server_identity: None });
         }
         public_key::check_input(self.caller, records.iter().flat_map(|record| &record.entries))?;
         Ok((records, approvals.granted))

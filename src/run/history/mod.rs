@@ -1,22 +1,20 @@
-//! Step 2: the transcript that the model will see, from the stored turns and the request's own items.
+//! Stage 2: the transcript that the model will see, from the stored turns and the request's own items.
 
 mod approvals;
-mod attachments;
 mod items;
 mod recall;
 mod replayed;
 
 use http::StatusCode;
 
-pub use self::attachments::Attachments;
 pub use self::items::ItemResolver;
 use super::admission::Admitted;
+use super::attachments::Attachments;
 use super::storage::{Chain, PendingTurn, Storage};
 use crate::access::Caller;
 use crate::agent::Approved;
-use crate::transcript::{
-    Entry, Record, {self},
-};
+use crate::store::Via;
+use crate::transcript::{self, Entry, Record};
 use crate::util::failure::Failure;
 use crate::util::text;
 use crate::wire::TurnInput;
@@ -62,7 +60,7 @@ async fn conversation_chain(storage: &Storage, caller: &Caller, id: &str, new_tu
     caller.reject_public_key("conversation")?;
     let (lock, parent) = storage.lock_conversation(caller, id, new_turn).await?;
     let turns = match &parent {
-        Some(parent) => storage.store_for(caller, "conversation")?.chain(parent, true).await?,
+        Some(parent) => storage.store_for(caller, "conversation")?.chain(parent, Via::Conversation).await?,
         None => Vec::new(),
     };
     Ok(Chain { parent, turns, lock: Some(lock) })
@@ -78,7 +76,7 @@ async fn response_chain(storage: &Storage, caller: &Caller, id: String) -> Resul
     if previous.is_running {
         return Err(Failure::new(StatusCode::CONFLICT, "The previous response is still running.").param(PARAM));
     }
-    Ok(Chain { turns: store.chain(&id, false).await?, parent: Some(id), lock: None })
+    Ok(Chain { turns: store.chain(&id, Via::Response).await?, parent: Some(id), lock: None })
 }
 
 fn assemble(mut entries: Vec<Entry>, input: &[Record]) -> Result<Vec<Entry>, Failure> {

@@ -6,9 +6,7 @@ use std::collections::{HashMap, HashSet};
 use crate::access::Caller;
 use crate::run::storage::{Storage, call_digest};
 use crate::store::Store;
-use crate::transcript::{
-    Assistant, Content, Entry, Record, Records, ToolCall, {self},
-};
+use crate::transcript::{self, Assistant, Content, Entry, Record, Records, ToolCall};
 use crate::util::failure::Failure;
 use crate::wire::{InputItem, ItemKind};
 

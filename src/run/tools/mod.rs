@@ -10,12 +10,10 @@ pub use self::toolbox::Toolbox;
 use super::settings::{FetchPolicy, HostedTools, Settings};
 use crate::access::Caller;
 use crate::agent::Tool;
-use crate::knowledge::{Base, Binding, Library};
+use crate::knowledge::{Base, BaseChoice, Library};
 use crate::net::Net;
 use crate::tools::knowledge;
-use crate::tools::web::{
-    Payer, Web, {self},
-};
+use crate::tools::web::{self, Payer, Web};
 use crate::util::failure::Failure;
 use crate::util::text;
 use crate::wire::{RunRequest, ToolChoice, ToolName};
@@ -41,12 +39,12 @@ impl ToolRegistry {
     }
 
     /// The knowledge base that a caller asks for, if the caller may have it.
-    pub fn knowledge_base(&self, caller: &Caller, binding: &Binding) -> Result<Option<Arc<Base>>, Failure> {
-        let Some(base) = self.library.bind(binding)? else { return Ok(None) };
+    pub fn knowledge_base(&self, caller: &Caller, base_choice: &BaseChoice) -> Result<Option<Arc<Base>>, Failure> {
+        let Some(base) = self.library.base_for(base_choice)? else { return Ok(None) };
         let name = &base.name;
         if caller.public_limits().is_none() && caller.key_settings().is_some_and(|key| !key.allows_base(name)) {
             let message = format!("This key may not use the knowledge base '{}'.", text::one_line(name, 200));
-            return if *binding == Binding::Default { Ok(None) } else { Err(Failure::forbidden(message)) };
+            return if *base_choice == BaseChoice::Default { Ok(None) } else { Err(Failure::forbidden(message)) };
         }
         if base.is_private() {
             caller.require_trusted("This private knowledge base")?;
@@ -55,7 +53,9 @@ impl ToolRegistry {
     }
 
     /// The knowledge-base and web tools for a request. Those of MCP servers are added later, as that takes a connection.
-    pub(super) fn toolbox(&self, caller: &Caller, request: &mut RunRequest) -> Result<Toolbox, Failure> {
+    ///
+    /// It also removes from the request the client tools that `only_tools` leaves out.
+    pub(super) fn select_tools(&self, caller: &Caller, request: &mut RunRequest) -> Result<Toolbox, Failure> {
         let only = request.only_tools.clone();
         let is_listed = |name: &ToolName| only.as_ref().is_none_or(|only| only.contains(name));
         request.client_tools.retain(|tool| is_listed(&ToolName::Client(tool.name.clone())));
@@ -96,25 +96,27 @@ impl ToolRegistry {
             starts_with_outside_text: has_mcp || has_private_base,
             has_web_by_default: !asks_for_web && self.hosted_tools == HostedTools::Auto,
         };
-        match toolbox.resolve_choice(request) {
-            // The chosen tool may be one that an MCP server has yet to list.
-            Err(failure) if !has_mcp => Err(failure),
-            _ => Ok(toolbox),
+        // `plan` settles the choice. This refuses a bad one early, unless an MCP server may yet list its tool.
+        if !has_mcp {
+            toolbox.resolve_choice(request)?;
         }
+        Ok(toolbox)
     }
 
     /// Our tools for an MCP client, which calls them itself.
-    pub fn for_mcp_client(&self, caller: &Caller, base: Binding) -> Result<Vec<Arc<dyn Tool>>, Failure> {
+    pub fn for_mcp_client(&self, caller: &Caller, base: BaseChoice) -> Result<Vec<Arc<dyn Tool>>, Failure> {
         caller.require_trusted("Direct use of the tools")?;
         // We cannot know which URLs the client's model has seen.
         let web = web::Options { search_only: self.fetch_policy == FetchPolicy::Seen, ..Default::default() };
         let web = Some(web).filter(|_| caller.key_settings().is_none_or(|key| key.allows_tool(web::SEARCH_TOOL)));
-        Ok(self.toolbox(caller, &mut RunRequest { web, base, declares_tools: true, ..RunRequest::default() })?.tools)
+        Ok(self
+            .select_tools(caller, &mut RunRequest { web, base, declares_tools: true, ..RunRequest::default() })?
+            .tools)
     }
 }
 
-/// The name, if it is that of one of our own tools.
-pub fn own_tool_name(name: &str) -> Option<&'static str> {
+/// The name, if it is that of a hosted tool.
+pub fn hosted_tool_name(name: &str) -> Option<&'static str> {
     [web::SEARCH_TOOL, web::FETCH_TOOL].iter().chain(knowledge::TOOL_NAMES).find(|own| **own == name).copied()
 }
 

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::agent::{
-    Activity, Approved, RemoteCall, Tool, {self},
-};
+use crate::agent::{self, Activity, Approved, RemoteCall, Tool};
 use crate::tools::{knowledge, mcp, web};
 use crate::util::failure::Failure;
 use crate::util::text;
@@ -48,7 +46,7 @@ impl Toolbox {
         for approval in approved {
             let is_its_tool = |tool: &Arc<dyn Tool>| {
                 tool.spec().name() == approval.call.name
-                    && mcp_identity(&**tool).is_some_and(|own| own.binding == approval.binding)
+                    && mcp_identity(&**tool).is_some_and(|own| own.server_identity == approval.server_identity)
             };
             if !tools.iter().any(is_its_tool) {
                 let message = format!(
@@ -59,7 +57,7 @@ impl Toolbox {
             }
         }
         self.tools.append(&mut tools);
-        self.resolve_choice(request)
+        Ok(())
     }
 
     /// Sets `choice` from the request's `tool_choice`, which must name a tool that the run has.

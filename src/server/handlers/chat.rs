@@ -5,12 +5,11 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 
-use crate::run::{
-    Services, {self},
-};
+use crate::run::{self, Services};
 use crate::server::extract::{JsonBody, KnowledgeHeaders, PrivateCaller, RequestId};
 use crate::util::failure::Failure;
 use crate::wire;
+use crate::wire::chat::CompletionWriter;
 
 pub async fn create(
     State(services): State<Arc<Services>>,
@@ -21,5 +20,5 @@ pub async fn create(
 ) -> Result<Response, Failure> {
     let request = wire::chat::parse(&body, base)?;
     drop(body);
-    Ok(run::answer(&services, &caller, request, &request_id).await?.into_response())
+    Ok(run::answer::<CompletionWriter>(&services, &caller, request, &request_id).await?.into_response())
 }

@@ -8,15 +8,12 @@ use axum::response::{IntoResponse, Response};
 use http::{HeaderMap, StatusCode, header};
 use serde_json::{Value, json};
 
-use crate::run::{
-    Services, Storage, {self},
-};
+use crate::run::{self, Services, Storage};
 use crate::server::extract::{AnyCaller, JsonBody, KnowledgeHeaders, PathIds, PrivateCaller, Query, RequestId};
 use crate::server::reply;
 use crate::util::failure::Failure;
-use crate::wire::{
-    List, Paging, {self},
-};
+use crate::wire::responses::ResponseWriter;
+use crate::wire::{self, List, Paging};
 
 pub async fn create(
     State(services): State<Arc<Services>>,
@@ -28,7 +25,7 @@ pub async fn create(
     let request = wire::responses::parse(&body, base)?;
     // It can be large, and the run may take minutes.
     drop(body);
-    Ok(run::answer(&services, &caller, request, &request_id).await?.into_response())
+    Ok(run::answer::<ResponseWriter>(&services, &caller, request, &request_id).await?.into_response())
 }
 
 /// On 426, Codex falls back to HTTP at once.

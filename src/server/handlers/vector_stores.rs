@@ -7,7 +7,7 @@ use axum::extract::State;
 use serde_json::{Value, json};
 
 use crate::access::Caller;
-use crate::knowledge::{Base, Binding, File, Hit, Status};
+use crate::knowledge::{Base, BaseChoice, File, Hit, Status};
 use crate::run::ToolRegistry;
 use crate::server::extract::{JsonBody, PathIds, PrivateCaller, Query};
 use crate::util::failure::Failure;
@@ -138,7 +138,7 @@ fn describe_file(base: &Base, status: &Status, file: &File) -> Value {
 fn named(tools: &ToolRegistry, caller: &Caller, name: String) -> Result<Arc<Base>, Failure> {
     caller.require_trusted(WHAT)?;
     tools
-        .knowledge_base(caller, &Binding::Named(name))?
+        .knowledge_base(caller, &BaseChoice::Named(name))?
         .ok_or_else(|| Failure::not_found("There is no such knowledge base."))
 }
 

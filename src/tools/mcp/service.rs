@@ -10,9 +10,7 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::Value;
 
-use crate::agent::{
-    Tool, {self},
-};
+use crate::agent::{self, Tool};
 use crate::util::text;
 
 #[derive(Clone)]

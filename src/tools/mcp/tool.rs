@@ -25,7 +25,7 @@ pub fn tool_name(label: &str, name: &str) -> String {
 }
 
 /// What ties an approval to the server that it was given for.
-fn binding(server: &ServerSettings) -> String {
+fn server_identity(server: &ServerSettings) -> String {
     ids::digest(format!("{} {}", server.label, server.url))
 }
 
@@ -59,7 +59,7 @@ impl Tool for RemoteTool {
             server: server.label.clone(),
             name: self.name.clone(),
             arguments: arguments.to_string(),
-            binding: binding(server),
+            server_identity: server_identity(server),
             approval: None,
         })
     }

@@ -6,9 +6,7 @@ use serde_json::Value;
 use super::{FETCH_TOOL, SEARCH_TOOL};
 use crate::agent::{Gate, ToolSpec};
 use crate::transcript::citations::SeenUrls;
-use crate::transcript::{
-    Content, Entry, Part, {self},
-};
+use crate::transcript::{self, Content, Entry, Part};
 
 /// Whether the model has read anything but what the caller typed. A search or a fetch that failed gave it nothing.
 pub fn has_outside_text(transcript: &[Entry]) -> bool {
@@ -22,7 +20,7 @@ pub fn has_outside_text(transcript: &[Entry]) -> bool {
 
 pub struct OnlySeenUrls {
     /// Whether it binds a call that follows this transcript.
-    pub applies: fn(&[Entry]) -> bool,
+    pub restricts_urls: fn(&[Entry]) -> bool,
     pub instructions: Vec<String>,
 }
 
@@ -34,7 +32,7 @@ impl Gate for OnlySeenUrls {
             transcript.iter().rposition(|entry| matches!(entry, Entry::Assistant(_))).unwrap_or(transcript.len());
         let is_seen =
             || SeenUrls::of(&self.instructions, transcript).contains(arguments["url"].as_str().unwrap_or_default());
-        if tool.name() != FETCH_TOOL || !(self.applies)(&transcript[..step]) || is_seen() {
+        if tool.name() != FETCH_TOOL || !(self.restricts_urls)(&transcript[..step]) || is_seen() {
             return Ok(());
         }
         Err(format!(

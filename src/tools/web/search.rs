@@ -6,9 +6,7 @@ use std::time::Duration;
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
-use super::hits::{
-    Hit, {self},
-};
+use super::hits::{self, Hit};
 use super::providers::{Billing, Endpoint, Pace, Provider, ProviderError, Query};
 use crate::agent::ToolError;
 use crate::net::{HttpClient, Net};

@@ -3,9 +3,7 @@
 use std::borrow::Cow;
 
 use super::Citable;
-use super::marker::{
-    CLOSERS, Form, Marker, OPENERS, Scan, {self},
-};
+use super::marker::{self, CLOSERS, Form, Marker, OPENERS, Scan};
 use crate::util::text::Code;
 
 /// Something that is written like a marker, and where it stands.

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::chunk::{CallPiece, Chunk, Piece, as_text};
-use crate::transcript::{Replay, ToolCall, Usage};
+use crate::transcript::{SignedReasoning, ToolCall, Usage};
 use crate::upstream::error::AttemptError;
 use crate::upstream::model::{Delta, DeltaSink, Finish, ModelReply};
 use crate::util::{ids, sse, text};
@@ -15,7 +15,7 @@ const MAX_CALLS: usize = 128;
 #[derive(Default)]
 pub struct Assembler {
     calls: Vec<(Option<i64>, ToolCall)>,
-    replay: Replay,
+    signed_reasoning: SignedReasoning,
     finish: Option<Finish>,
     fault: Option<AttemptError>,
     saw_done: bool,
@@ -81,7 +81,7 @@ impl Assembler {
     fn piece(&mut self, piece: Piece, sink: &mut DeltaSink) {
         let kept = piece.reasoning_content.and_then(as_text);
         if let Some(kept) = &kept {
-            self.replay.reasoning_content.get_or_insert_default().push_str(kept);
+            self.signed_reasoning.reasoning_content.get_or_insert_default().push_str(kept);
         }
         // The same reasoning often comes in two fields.
         let details = piece.reasoning_details.unwrap_or_default();
@@ -109,9 +109,9 @@ impl Assembler {
         let same_block = |last: &&mut Value| {
             last["type"] == detail["type"] && last["index"] == detail["index"] && text_field(&detail).is_some()
         };
-        let last = self.replay.reasoning_details.last_mut().filter(same_block);
+        let last = self.signed_reasoning.reasoning_details.last_mut().filter(same_block);
         let (Some(Value::Object(block)), Some(fields)) = (last, detail.as_object()) else {
-            return self.replay.reasoning_details.push(detail);
+            return self.signed_reasoning.reasoning_details.push(detail);
         };
         for (name, value) in fields {
             match (block.get_mut(name), value.as_str()) {
@@ -180,7 +180,7 @@ impl Assembler {
             }
             call
         });
-        Ok(ModelReply { calls: calls.collect(), replay: self.replay, finish })
+        Ok(ModelReply { calls: calls.collect(), signed_reasoning: self.signed_reasoning, finish })
     }
 }
 
@@ -260,9 +260,9 @@ mod tests {
         let (reply, shown) = assemble(&[part("a"), part("b"), signature, parts]);
         assert_eq!(shown, "ABCd");
         assert_eq!(
-            reply.replay.reasoning_details,
+            reply.signed_reasoning.reasoning_details,
             [json!({"type": "reasoning.text", "text": "ab", "index": 0, "signature": "sig"})]
         );
-        assert_eq!(reply.replay.reasoning_content, None);
+        assert_eq!(reply.signed_reasoning.reasoning_content, None);
     }
 }

@@ -2,9 +2,7 @@
 
 use super::assembler::Assembler;
 use crate::upstream::error::AttemptError;
-use crate::upstream::markup::{
-    Splitter, {self},
-};
+use crate::upstream::markup::{self, Splitter};
 use crate::upstream::model::{Delta, DeltaSink, ModelReply, ToolDeclaration};
 use crate::upstream::protocol::Decoder;
 use crate::util::failure::Failure;

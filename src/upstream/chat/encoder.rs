@@ -228,12 +228,12 @@ impl Encoder<'_> {
             tool_calls: calls.collect(),
             tool_call_id: None,
             reasoning_content: reply
-                .replay
+                .signed_reasoning
                 .reasoning_content
                 .as_deref()
                 .or(lost)
                 .filter(|_| self.target.accepts("reasoning_content")),
-            reasoning_details: &reply.replay.reasoning_details,
+            reasoning_details: &reply.signed_reasoning.reasoning_details,
         }
     }
 }

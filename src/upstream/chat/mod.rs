@@ -5,6 +5,8 @@ mod chunk;
 mod decoder;
 mod encoder;
 
+use reqwest::RequestBuilder;
+
 use self::decoder::ChatDecoder;
 use self::encoder::Encoder;
 use super::model::{ModelInput, ToolDeclaration};
@@ -22,6 +24,13 @@ pub struct ChatCompletions;
 impl Protocol for ChatCompletions {
     fn path(&self) -> &'static str {
         "chat/completions"
+    }
+
+    fn authorize(&self, request: RequestBuilder, key: Option<&str>) -> RequestBuilder {
+        match key {
+            Some(key) => request.bearer_auth(key),
+            None => request,
+        }
     }
 
     fn encode(&self, target: &Target, input: &ModelInput) -> serde_json::Result<Vec<u8>> {

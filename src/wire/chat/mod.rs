@@ -4,4 +4,5 @@ mod completion;
 mod request;
 mod writer;
 
-pub use self::writer::parse;
+pub use self::request::parse;
+pub use self::writer::CompletionWriter;

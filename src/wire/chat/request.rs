@@ -4,15 +4,15 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::knowledge::Binding;
-use crate::transcript::{Assistant, Entry, Replay, ToolCall};
+use crate::knowledge::BaseChoice;
+use crate::transcript::{Assistant, Entry, SignedReasoning, ToolCall};
 use crate::upstream::ToolDeclaration;
 use crate::util::failure::Failure;
 use crate::wire::content::{only_text, parts};
 use crate::wire::field::Field;
 use crate::wire::input::{InputItem, ItemKind, TurnInput};
 use crate::wire::options::{common_fields, function_parameters, json_format, web_options};
-use crate::wire::request::{Delivery, RunRequest, ToolChoice, ToolName};
+use crate::wire::request::{Delivery, Request, RunRequest, ToolChoice, ToolName};
 use crate::wire::sampling::refuse_unless_default;
 
 /// What the completion's writer needs to know of its request.
@@ -23,7 +23,8 @@ pub struct CompletionOptions {
     pub(super) tool_names: HashMap<String, String>,
 }
 
-pub fn read(body: &Value, base: Binding) -> Result<(RunRequest, TurnInput, CompletionOptions), Failure> {
+/// `base` is the knowledge base that the request's headers name.
+pub fn parse(body: &Value, base: BaseChoice) -> Result<Request<CompletionOptions>, Failure> {
     let body = Field::root(body);
     let items = body.list("messages", 50_000)?.iter().map(message).collect::<Result<Vec<_>, _>>()?;
     if items.is_empty() {
@@ -49,7 +50,8 @@ pub fn read(body: &Value, base: Binding) -> Result<(RunRequest, TurnInput, Compl
     let tool_names = tools(&body, &mut run)?;
     let include_usage = body.object("stream_options")?.map(|options| options.flag("include_usage")).transpose()?;
     let input = TurnInput { items, param: "messages", previous_response_id: None, conversation: None };
-    Ok((run, input, CompletionOptions { stream, streams_usage: include_usage == Some(Some(true)), tool_names }))
+    let writer_options = CompletionOptions { stream, streams_usage: include_usage == Some(Some(true)), tool_names };
+    Ok(Request { run, input, writer_options })
 }
 
 fn function<'v>(holder: &Field<'v>) -> Result<(Field<'v>, &'v str), Failure> {
@@ -91,7 +93,7 @@ fn message(message: &Field) -> Result<InputItem, Failure> {
             parts: content()?,
         },
         "assistant" => {
-            let replay = Replay {
+            let signed_reasoning = SignedReasoning {
                 reasoning_content: message
                     .text("reasoning_content")?
                     .filter(|_| message.get("tool_calls").is_some())
@@ -104,10 +106,10 @@ fn message(message: &Field) -> Result<InputItem, Failure> {
             };
             let calls = message.list("tool_calls", 128)?.iter().map(call).collect::<Result<_, _>>()?;
             ItemKind::Entry(Entry::Assistant(Assistant {
-                step: None,
+                reply_id: None,
                 text: only_text(message, content()?)?,
                 calls,
-                replay,
+                signed_reasoning,
             }))
         }
         _ => ItemKind::Entry(Entry::Instruction(only_text(message, content()?)?)),

@@ -9,22 +9,12 @@ use super::completion::{
     ChunkChoice, Completion, CompletionChoice, CompletionChunk, CompletionEvent, CompletionHead, CompletionUsage,
     Function, FunctionCall, Message, MessageDelta, UrlAnnotation, UrlCitation,
 };
-use super::request::{
-    CompletionOptions, {self},
-};
-use crate::agent::{Deferred, Event, Outcome, Phase, Replied, StopReason, Summary};
-use crate::knowledge::Binding;
+use super::request::CompletionOptions;
+use crate::agent::{Deferred, Event, Outcome, Phase, ReplyEnded, StopReason, Summary};
 use crate::transcript::citations::Citation;
-use crate::util::failure::Failure;
 use crate::util::{ids, json};
 use crate::wire::fx::FxField;
-use crate::wire::writer::{Request, ResponseHead, WireWriter};
-
-/// Parses the body of `POST /v1/chat/completions`. `base` is the knowledge base that the request's headers name.
-pub fn parse(body: &Value, base: Binding) -> Result<Request<CompletionWriter>, Failure> {
-    let (run, input, writer_options) = request::read(body, base)?;
-    Ok(Request { run, input, writer_options })
-}
+use crate::wire::writer::{ResponseHead, WireWriter};
 
 pub struct CompletionWriter {
     options: CompletionOptions,
@@ -72,7 +62,7 @@ impl WireWriter for CompletionWriter {
             }
             Event::Text(delta) => self.add_text(delta),
             Event::Citation(citation) => self.add_citation(*citation),
-            Event::Replied(replied) => self.end_reply(*replied),
+            Event::ReplyEnded(ended) => self.end_reply(*ended),
             Event::ToolFinished(report) => self.fx.add_tool(&report),
             Event::Finished(summary) => {
                 self.fx.set_summary(&summary);
@@ -157,7 +147,7 @@ impl CompletionWriter {
         self.annotations.push(UrlAnnotation { url_citation: UrlCitation { url, title, start_index, end_index } });
     }
 
-    fn end_reply(&mut self, Replied { reply, phase, mut evidence }: Replied) {
+    fn end_reply(&mut self, ReplyEnded { reply, phase, mut evidence }: ReplyEnded) {
         // Unlike a stream, a JSON answer has sent nothing yet, so it can leave commentary out.
         if phase.is_aside() && !self.options.stream {
             if phase == Phase::Thinking {
@@ -175,7 +165,7 @@ impl CompletionWriter {
         }
         self.offset = self.content.chars().count();
         if phase == Phase::Handover {
-            self.reasoning_details = reply.replay.reasoning_details;
+            self.reasoning_details = reply.signed_reasoning.reasoning_details;
         }
     }
 

@@ -5,9 +5,7 @@ use std::collections::VecDeque;
 use serde_json::json;
 
 use super::event::{EventQueue, Payload, Place};
-use super::item::{
-    Action, Annotation, Item, ItemBody, ItemStatus, SummaryPart, TextPart, {self},
-};
+use super::item::{self, Action, Annotation, Item, ItemBody, ItemStatus, SummaryPart, TextPart};
 use super::request::ResponseOptions;
 use crate::agent::{Listing, Phase, ToolReport};
 use crate::transcript::citations::Citation;

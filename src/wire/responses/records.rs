@@ -9,9 +9,9 @@ use crate::util::json::to_raw;
 pub struct OutputRecords(Vec<(Option<usize>, Record)>);
 
 impl OutputRecords {
-    pub fn add(&mut self, item_index: Option<usize>, entries: Vec<Entry>, binding: Option<String>) {
+    pub fn add(&mut self, item_index: Option<usize>, entries: Vec<Entry>, server_identity: Option<String>) {
         if !entries.is_empty() {
-            self.0.push((item_index, Record { entries, binding, ..Record::default() }));
+            self.0.push((item_index, Record { entries, server_identity, ..Record::default() }));
         }
     }
 
@@ -26,12 +26,12 @@ impl OutputRecords {
         let of_item =
             |(_, item): (usize, &Item)| Record { id: item.id.clone(), item: Some(to_raw(item)), ..Record::default() };
         let (mut items, mut records) = (items.iter().enumerate().peekable(), Vec::new());
-        for (index, Record { entries, binding, .. }) in self.0 {
+        for (index, Record { entries, server_identity, .. }) in self.0 {
             while let Some(earlier) = items.next_if(|(at, _)| Some(*at) < index) {
                 records.push(of_item(earlier));
             }
             let own = items.next_if(|(at, _)| Some(*at) == index).map(of_item);
-            records.push(Record { entries, binding, ..own.unwrap_or_default() });
+            records.push(Record { entries, server_identity, ..own.unwrap_or_default() });
         }
         records.extend(items.map(of_item));
         records

@@ -1,28 +1,17 @@
 //! Turns a run's events into a Response, and into the events of its stream.
 
-use serde_json::Value;
-
 use super::event::{Payload, ResponseEvent};
 use super::item::{ItemBody, ItemStatus};
 use super::output::Output;
 use super::records::OutputRecords;
-use super::request::{
-    ResponseOptions, {self},
-};
+use super::request::ResponseOptions;
 use super::response::{IncompleteDetails, Response, ResponseStatus};
-use crate::agent::{Deferred, Event, Outcome, Phase, Recorder, Replied, Summary};
-use crate::knowledge::Binding;
+use crate::agent::{Deferred, Event, Outcome, Phase, Recorder, ReplyEnded, Summary};
 use crate::transcript::{Entry, Record};
 use crate::util::failure::Failure;
 use crate::util::json;
 use crate::wire::fx::FxField;
-use crate::wire::writer::{Request, ResponseHead, WireWriter};
-
-/// Parses the body of `POST /v1/responses`. `base` is the knowledge base that the request's headers name.
-pub fn parse(body: &Value, base: Binding) -> Result<Request<ResponseWriter>, Failure> {
-    let (run, input, writer_options) = request::read(body, base)?;
-    Ok(Request { run, input, writer_options })
-}
+use crate::wire::writer::{ResponseHead, WireWriter};
 
 pub struct ResponseWriter {
     options: ResponseOptions,
@@ -70,7 +59,7 @@ impl WireWriter for ResponseWriter {
             Event::Reasoning(delta) => self.output.add_reasoning(delta),
             Event::Text(delta) => self.output.add_text(delta),
             Event::Citation(citation) => self.output.add_citation(*citation),
-            Event::Replied(replied) => self.end_reply(*replied, entries),
+            Event::ReplyEnded(ended) => self.end_reply(*ended, entries),
             Event::ToolStarted(activity) => {
                 self.output.start_tool(ItemBody::of_activity(*activity, self.options.has_file_search))
             }
@@ -95,7 +84,7 @@ impl WireWriter for ResponseWriter {
         std::mem::take(&mut self.output.queue.events)
     }
 
-    fn close_output(&mut self, seal: &dyn Fn(&[Record]) -> Option<String>) -> Vec<Record> {
+    fn close_and_record(&mut self, seal: &dyn Fn(&[Record]) -> Option<String>) -> Vec<Record> {
         if let Some(Outcome::Deferred(calls)) = self.outcome() {
             self.add_client_calls(calls.clone(), seal);
         }
@@ -163,7 +152,7 @@ impl ResponseWriter {
     }
 
     /// Closes the items of one model reply, whose text is in `entries`.
-    fn end_reply(&mut self, Replied { phase, evidence, .. }: Replied, entries: Vec<Entry>) {
+    fn end_reply(&mut self, ReplyEnded { phase, evidence, .. }: ReplyEnded, entries: Vec<Entry>) {
         self.output.end_reasoning(if phase == Phase::Unfinished {
             ItemStatus::Incomplete
         } else {
@@ -191,9 +180,10 @@ impl ResponseWriter {
         for (position, (deferred, entry)) in calls.into_iter().zip(entries).enumerate() {
             let (body, text) = ItemBody::of_deferred(&deferred, self.options.client_tools.get(&deferred.call.name));
             // A replayed call is found by its call id. An approval is found by its item's id, which follows the sealed item's.
-            let binding = deferred.needs_approval.map(|remote| remote.binding);
-            let id = if binding.is_some() { self.output.future_id(&body, 1 + position) } else { deferred.call.id };
-            records.push(Record { id, item: None, entries: vec![entry], binding });
+            let server_identity = deferred.needs_approval.map(|remote| remote.server_identity);
+            let id =
+                if server_identity.is_some() { self.output.future_id(&body, 1 + position) } else { deferred.call.id };
+            records.push(Record { id, item: None, entries: vec![entry], server_identity });
             items.push((body, text));
         }
         if let Some(sealed) = seal(&records) {
@@ -201,7 +191,7 @@ impl ResponseWriter {
             self.output.done(index, ItemStatus::Completed);
         }
         for ((body, text), record) in items.into_iter().zip(records.split_off(hosted)) {
-            self.records.add(Some(self.output.add_client_call(body, text)), record.entries, record.binding);
+            self.records.add(Some(self.output.add_client_call(body, text)), record.entries, record.server_identity);
         }
     }
 }

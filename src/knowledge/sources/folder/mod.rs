@@ -3,9 +3,7 @@
 mod kinds;
 mod walk;
 
-use std::io::{
-    Read as _, {self},
-};
+use std::io::{self, Read as _};
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;

@@ -14,9 +14,7 @@ use url::Url;
 
 use self::bounds::{Bounds, root_of};
 use self::lists::Lists;
-use super::remote::{
-    FetchError, Remote, {self},
-};
+use super::remote::{self, FetchError, Remote};
 use super::{Catalog, Listed, Page, Read, Source, Version, is_same_site};
 use crate::document::{Document, Format, Obstacle, Raw, parse_refresh};
 use crate::knowledge::path;

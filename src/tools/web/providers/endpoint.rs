@@ -9,9 +9,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 use url::Url;
 
-use crate::net::{
-    HttpClient, {self},
-};
+use crate::net::{self, HttpClient};
 use crate::tools::web::hits::Hit;
 use crate::util::text;
 

@@ -1,14 +1,10 @@
 //! Puts links in the place of one message's markers while it streams.
 
 use super::images::ImageGuard;
-use super::marker::{
-    Form, Marker, OPENERS, Scan, {self},
-};
+use super::marker::{self, Form, Marker, OPENERS, Scan};
 use super::{Citable, Citation, IsSeen, Origin, seen};
 use crate::transcript::Source;
-use crate::util::text::{
-    Code, {self},
-};
+use crate::util::text::{self, Code};
 
 /// How far ahead the end of a link is looked for.
 const MAX_LINK_BYTES: usize = 2500;

@@ -1,9 +1,7 @@
 //! The words of a sentence that carry its meaning.
 
 use super::english::{COMMON_STEMS, FUNCTION_WORDS, NEAR_NEGATIONS, NEGATIONS, NUMBER_WORDS, OPPOSITES, UNITS};
-use crate::util::text::{
-    Language, {self},
-};
+use crate::util::text::{self, Language};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Term<'t> {

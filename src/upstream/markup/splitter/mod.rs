@@ -1,9 +1,7 @@
 //! Takes a reply's text apart while it streams. Only what may be markup is held back.
 
 use super::calls;
-use super::tags::{
-    FIRST_CHARS, Found, Holds, Tag, {self},
-};
+use super::tags::{self, FIRST_CHARS, Found, Holds, Tag};
 use crate::transcript::ToolCall;
 use crate::upstream::model::{Delta, DeltaSink, ToolDeclaration};
 use crate::util::text::Code;

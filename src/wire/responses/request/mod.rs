@@ -10,12 +10,12 @@ use serde_json::Value;
 pub use self::echo::{Echo, metadata};
 pub use self::input::input_items;
 pub use self::tools::{CUSTOM_ARGUMENT, ClientTool, ClientTools};
-use crate::knowledge::Binding;
+use crate::knowledge::BaseChoice;
 use crate::upstream::JsonFormat;
 use crate::util::failure::Failure;
 use crate::wire::field::Field;
 use crate::wire::input::TurnInput;
-use crate::wire::request::{Delivery, RunRequest};
+use crate::wire::request::{Delivery, Request, RunRequest};
 use crate::wire::{options, sampling};
 
 /// What the Response's writer needs to know of its request.
@@ -30,7 +30,8 @@ pub struct ResponseOptions {
     pub(super) lists_passages: bool,
 }
 
-pub fn read(body: &Value, base: Binding) -> Result<(RunRequest, TurnInput, ResponseOptions), Failure> {
+/// `base` is the knowledge base that the request's headers name.
+pub fn parse(body: &Value, base: BaseChoice) -> Result<Request<ResponseOptions>, Failure> {
     let body = Field::root(body);
     if let Some(field) = ["prompt", "moderation", "web_search_options"].iter().find_map(|name| body.get(name)) {
         return Err(field.unsupported("this field"));
@@ -62,7 +63,7 @@ pub fn read(body: &Value, base: Binding) -> Result<(RunRequest, TurnInput, Respo
         lists_sources: include.contains(&"web_search_call.action.sources"),
         lists_passages: include.contains(&"file_search_call.results"),
     };
-    Ok((run, input, options))
+    Ok(Request { run, input, writer_options: options })
 }
 
 fn turn_input(body: &Field) -> Result<TurnInput, Failure> {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use crate::knowledge::Binding;
+use crate::knowledge::BaseChoice;
 use crate::upstream::ToolDeclaration;
 use crate::util::failure::Failure;
 use crate::util::text;
@@ -204,8 +204,8 @@ fn without_nulls(value: &Value) -> Value {
 fn file_search(tool: &Field, run: &mut RunRequest) -> Result<(), Failure> {
     let ids = tool.list("vector_store_ids", 1)?;
     let id = ids.first().ok_or_else(|| tool.missing("vector_store_ids"))?;
-    let named = Binding::Named(id.as_text()?.trim().to_owned());
-    if run.base != Binding::Default && run.base != named {
+    let named = BaseChoice::Named(id.as_text()?.trim().to_owned());
+    if run.base != BaseChoice::Default && run.base != named {
         return Err(id.refuse("names a second knowledge base, and a request can have one"));
     }
     let threshold = tool

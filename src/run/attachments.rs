@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use super::models::Models;
 use crate::access::Caller;
 use crate::document::{Document, Format, Raw};
 use crate::net::{Get, Net};
-use crate::run::models::Models;
 use crate::transcript::Content;
 use crate::transcript::citations::defuse_headings;
 use crate::util::failure::Failure;
