@@ -5,10 +5,11 @@ use serde_json::{Value, json};
 use crate::transcript::citations::{Citable, strip_markers};
 use crate::upstream::JsonFormat;
 use crate::util::failure::Failure;
-use crate::util::isolate::{self, Workers};
-use crate::util::text;
+use crate::util::isolate::{self, Job, Workers};
+use crate::util::{json, text};
 
-pub const SCHEMA_JOB: &str = "schema";
+/// A run does up to four of these: one for the schema, and one for each try at the answer.
+pub const SCHEMA_JOB: Job = Job { name: "schema", cpu_seconds: 1 };
 
 pub struct Format {
     pub(super) wanted: JsonFormat,
@@ -86,7 +87,7 @@ fn find_json(reply: &str) -> serde_json::Result<(&str, Value)> {
         .and_then(|rest| rest.strip_suffix("```"))
         .map(|rest| rest.trim_start_matches("json").trim());
     let braces = whole.find('{').zip(whole.rfind('}')).and_then(|(start, end)| whole.get(start..=end));
-    let parse = |text| serde_json::from_str(text).map(|value| (text, value));
+    let parse = |text| json::parse(text).map(|value| (text, value));
     parse(whole).or_else(|error| unfenced.into_iter().chain(braces).find_map(|text| parse(text).ok()).ok_or(error))
 }
 

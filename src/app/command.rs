@@ -21,10 +21,10 @@ pub fn block_on<T>(
 /// Does one job as the child process that `Workers::in_child` starts.
 pub fn serve_job(job: &str) -> std::io::Result<()> {
     match job {
-        document::PDF_JOB => isolate::serve_job(document::read_pdf_job),
-        document::OFFICE_JOB => isolate::serve_job(document::read_office_job),
-        document::CSV_JOB => isolate::serve_job(document::read_csv_job),
-        agent::SCHEMA_JOB => isolate::serve_job(agent::check_schema_job),
+        _ if job == document::PDF_JOB.name => isolate::serve_job(document::PDF_JOB, document::read_pdf_job),
+        _ if job == document::OFFICE_JOB.name => isolate::serve_job(document::OFFICE_JOB, document::read_office_job),
+        _ if job == document::CSV_JOB.name => isolate::serve_job(document::CSV_JOB, document::read_csv_job),
+        _ if job == agent::SCHEMA_JOB.name => isolate::serve_job(agent::SCHEMA_JOB, agent::check_schema_job),
         _ => Err(std::io::Error::other("there is no such job")),
     }
 }

@@ -1,6 +1,39 @@
-//! Markdown with less of its links.
+//! Resolving a page's links within a bound, and Markdown with less of its links.
+
+use std::cell::Cell;
 
 use pulldown_cmark::{Event, LinkType, Parser, Tag};
+use url::Url;
+
+/// Sites and browsers refuse much longer addresses.
+const MAX_URL_BYTES: usize = 2048;
+const MAX_RESOLVED_BYTES: usize = 8 << 20;
+
+/// Makes one page's links absolute. Each repeats the base, so a few bytes of markup can make a long address.
+pub struct Resolver<'b> {
+    base: Option<&'b Url>,
+    bytes_left: Cell<usize>,
+}
+
+impl<'b> Resolver<'b> {
+    pub fn new(base: Option<&'b Url>) -> Self {
+        Self { base: base.filter(|base| base.as_str().len() <= MAX_URL_BYTES), bytes_left: MAX_RESOLVED_BYTES.into() }
+    }
+
+    pub fn has_base(&self) -> bool {
+        self.base.is_some()
+    }
+
+    /// `None` if the link is not valid, is too long, or comes after the page's share has been used.
+    pub fn resolve(&self, href: &str) -> Option<Url> {
+        if href.len() > MAX_URL_BYTES || self.bytes_left.get() == 0 {
+            return None;
+        }
+        let url = Url::options().base_url(self.base).parse(href.trim()).ok()?;
+        self.bytes_left.update(|left| left.saturating_sub(url.as_str().len()));
+        Some(url).filter(|url| url.as_str().len() <= MAX_URL_BYTES)
+    }
+}
 
 /// The text less the targets of its links, and how many of its bytes are link labels.
 pub fn visible_text(markdown: &str) -> (String, usize) {

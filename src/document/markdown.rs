@@ -1,6 +1,7 @@
 //! Markdown as people write it: front matter, headings and links.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
@@ -8,10 +9,14 @@ use regex::Regex;
 use url::Url;
 
 use super::front_matter::FrontMatter;
-use super::{Document, Section};
+use super::links::Resolver;
+use super::{Document, MAX_ANCHOR_BYTES, MAX_SECTIONS, Section};
 use crate::util::text;
+use crate::util::text::Code;
 
 const MAX_LINKS: usize = 50_000;
+/// The parser builds a tree of all that it is given, which can take a hundred bytes for each byte.
+const PIECE_BYTES: usize = 512 << 10;
 
 /// Unix line ends, and no control codes.
 pub fn clean(text: &str) -> String {
@@ -29,6 +34,34 @@ pub fn of_converted(markdown: &str) -> Document {
     outline(clean(markdown), None, |_| String::new())
 }
 
+/// The parser's events with their places, from one piece of the text at a time.
+fn events(markdown: &str, options: Options) -> impl Iterator<Item = (Event<'_>, Range<usize>)> {
+    let mut end = 0;
+    let pieces = std::iter::from_fn(move || {
+        let start = end;
+        end += first_piece(&markdown[start..]);
+        (end > start).then_some(start..end)
+    });
+    pieces.flat_map(move |piece| {
+        let found = Parser::new_ext(&markdown[piece.clone()], options).into_offset_iter();
+        found.map(move |(event, range)| (event, piece.start + range.start..piece.start + range.end))
+    })
+}
+
+/// Its length. Where it can, it ends at a blank line that is not in code.
+fn first_piece(markdown: &str) -> usize {
+    if markdown.len() <= PIECE_BYTES {
+        return markdown.len();
+    }
+    let (window, mut code, mut read) = (&markdown[..markdown.floor_char_boundary(PIECE_BYTES)], Code::default(), 0);
+    let breaks = window.split_inclusive('\n').filter_map(|line| {
+        code.read(line);
+        read += line.len();
+        (line == "\n" && !code.in_fence()).then_some(read)
+    });
+    breaks.last().unwrap_or(window.len())
+}
+
 /// The text less what no reader is shown: comments, and MDX's imports. In code, both stay.
 fn shown_text(markdown: &str) -> String {
     static UNSHOWN: LazyLock<Regex> = LazyLock::new(|| {
@@ -39,7 +72,7 @@ fn shown_text(markdown: &str) -> String {
     }
     let is_code = |event: &Event| matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_)));
     let code: Vec<_> =
-        Parser::new(markdown).into_offset_iter().filter(|(event, _)| is_code(event)).map(|(_, range)| range).collect();
+        events(markdown, Options::empty()).filter(|(event, _)| is_code(event)).map(|(_, range)| range).collect();
     let (mut shown, mut copied) = (String::new(), 0);
     let is_prose =
         |at: usize| code.get(code.partition_point(|range| range.end <= at)).is_none_or(|range| at < range.start);
@@ -74,9 +107,12 @@ pub fn outline(markdown: String, url: Option<&Url>, slug: fn(&str) -> String) ->
     let mut document = Document::default();
     let mut repeats: HashMap<String, usize> = HashMap::new();
     let (mut heading, mut title_level) = (None::<(String, Option<String>)>, None);
-    for (event, range) in Parser::new_ext(&markdown, Options::ENABLE_HEADING_ATTRIBUTES).into_offset_iter() {
+    let links = Resolver::new(url);
+    for (event, range) in events(&markdown, Options::ENABLE_HEADING_ATTRIBUTES) {
         match (event, &mut heading) {
-            (Event::Start(Tag::Heading { id, .. }), _) => heading = Some((String::new(), id.map(String::from))),
+            (Event::Start(Tag::Heading { id, .. }), _) if document.sections.len() < MAX_SECTIONS => {
+                heading = Some((String::new(), id.map(String::from)))
+            }
             (Event::Text(more) | Event::Code(more), Some((words, _))) => words.push_str(&more),
             (Event::End(TagEnd::Heading(level)), Some((words, id))) => {
                 let anchor = id.take().unwrap_or_else(|| {
@@ -92,17 +128,20 @@ pub fn outline(markdown: String, url: Option<&Url>, slug: fn(&str) -> String) ->
                 }
                 document.sections.push(Section {
                     offset: range.start,
-                    anchor: Some(anchor).filter(|anchor| !anchor.is_empty()),
+                    anchor: Some(anchor).filter(|anchor| (1..=MAX_ANCHOR_BYTES).contains(&anchor.len())),
                     level: level as usize,
                 });
                 heading = None;
             }
             (Event::Html(tags) | Event::InlineHtml(tags), _) => {
                 static ID: LazyLock<Regex> = LazyLock::new(|| text::pattern(r#" (?:id|name)=["']?([^"' >]{1,300})"#));
-                document.anchors.extend(ID.captures_iter(&tags).map(|found| (found[1].to_owned(), range.start)));
+                let room = MAX_SECTIONS - document.anchors.len();
+                document
+                    .anchors
+                    .extend(ID.captures_iter(&tags).take(room).map(|found| (found[1].to_owned(), range.start)));
             }
-            (Event::Start(Tag::Link { dest_url, .. }), _) if document.links.len() < MAX_LINKS => {
-                document.links.extend(url.and_then(|url| url.join(&dest_url).ok()));
+            (Event::Start(Tag::Link { dest_url, .. }), _) if links.has_base() && document.links.len() < MAX_LINKS => {
+                document.links.extend(links.resolve(&dest_url));
             }
             _ => {}
         }
@@ -142,6 +181,14 @@ mod tests {
             assert_eq!((&*page.title, page.is_draft, &*page.markdown), ("A: b", true, "Text"));
         }
         assert_eq!(read("---\nSome words\n---\nText", None).markdown, "---\nSome words\n---\nText");
+    }
+
+    #[test]
+    fn a_long_text_has_the_same_outline_in_pieces() {
+        let section = "# Title\n\nWords.\n\n```\n\n# code\n\n```\n\n";
+        let count = 3 * PIECE_BYTES / section.len();
+        let offsets = read(&section.repeat(count), None).sections.into_iter().map(|section| section.offset);
+        assert!(offsets.eq((0..count).map(|at| at * section.len())));
     }
 
     #[test]

@@ -2,6 +2,8 @@
 
 pub mod aem;
 mod charset;
+#[cfg(test)]
+mod cost_tests;
 mod excerpt;
 mod format;
 mod front_matter;
@@ -33,6 +35,11 @@ use url::Url;
 use self::front_matter::FrontMatter;
 use crate::net::Download;
 use crate::util::isolate::Workers;
+
+/// Every passage of a section repeats its anchor.
+const MAX_ANCHOR_BYTES: usize = 300;
+/// Later headings are plain text, and later anchors are not kept.
+const MAX_SECTIONS: usize = 100_000;
 
 #[derive(Clone, Debug, Default)]
 pub struct Document {

@@ -5,11 +5,11 @@ use std::io::Cursor;
 use office_oxide::DocumentFormat;
 
 use super::{Document, Raw, Unreadable, markdown, table};
-use crate::util::isolate::Workers;
+use crate::util::isolate::{Job, Workers};
 use crate::util::text;
 
-pub const OFFICE_JOB: &str = "office";
-pub const CSV_JOB: &str = "csv";
+pub const OFFICE_JOB: Job = Job { name: "office", cpu_seconds: 4 };
+pub const CSV_JOB: Job = Job { name: "csv", cpu_seconds: 4 };
 
 const MAX_TITLE_ROWS: usize = 8;
 
@@ -27,7 +27,7 @@ pub async fn read_csv(raw: &Raw, workers: &Workers) -> Result<Document, Unreadab
     convert(CSV_JOB, raw.text()?.as_bytes(), workers).await
 }
 
-async fn convert(job: &str, bytes: &[u8], workers: &Workers) -> Result<Document, Unreadable> {
+async fn convert(job: Job, bytes: &[u8], workers: &Workers) -> Result<Document, Unreadable> {
     let converted: Result<String, String> = workers.in_child(job, bytes).await?;
     let converted = converted.map_err(Unreadable)?;
     Ok(workers.in_thread(move || markdown::of_converted(&converted)).await?)

@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Document, Raw, Unreadable, markdown};
-use crate::util::isolate::Workers;
+use crate::util::isolate::{Job, Workers};
 use crate::util::text;
 
-pub const PDF_JOB: &str = "pdf";
+pub const PDF_JOB: Job = Job { name: "pdf", cpu_seconds: 4 };
 const MAX_PAGES: u32 = 500;
 
 #[derive(Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! Plain-text docs, such as AsciiDoc and reStructuredText. The text stays as it is, and its headings are found.
 
-use super::{Document, Section, markdown};
+use super::{Document, MAX_SECTIONS, Section, markdown};
 use crate::util::text;
 
 pub fn read(source: &str, name: &str) -> Document {
@@ -18,7 +18,9 @@ pub fn read(source: &str, name: &str) -> Document {
             underlines.extend((!underlines.contains(&mark)).then_some(mark));
             underlines.iter().position(|known| *known == mark).unwrap_or(0) + 1
         });
-        if let Some(level) = marked(line).or(underlined).filter(|_| !follows_text) {
+        if let Some(level) =
+            marked(line).or(underlined).filter(|_| !follows_text && document.sections.len() < MAX_SECTIONS)
+        {
             if document.sections.is_empty() {
                 document.title = text::one_line(line.trim_matches(['=', ' ', '\n']), 200);
             }

@@ -4,6 +4,9 @@ use std::collections::HashMap;
 
 use crate::util::text::{self, Language};
 
+/// Stems are remembered for this many distinct words, which is more than a language has in common use.
+const MAX_KNOWN_WORDS: usize = 100_000;
+
 /// BM25, with the passages that hold the very phrase put above all others.
 pub fn scores(phrase: &str, passages: &[String], language: Language) -> Vec<f32> {
     let mut terms: HashMap<String, usize> = HashMap::new();
@@ -17,10 +20,11 @@ pub fn scores(phrase: &str, passages: &[String], language: Language) -> Vec<f32>
     let count = |passage: &String| {
         let mut counts = vec![0.0f32; terms.len()];
         text::words(passage, |word| {
-            let term = term_of
-                .get(word)
-                .copied()
-                .unwrap_or_else(|| *term_of.entry(word.to_owned()).or_insert(terms.get(&language.stem(word)).copied()));
+            let term = term_of.get(word).copied().unwrap_or_else(|| {
+                let term = terms.get(&language.stem(word)).copied();
+                term_of.extend((term_of.len() < MAX_KNOWN_WORDS).then(|| (word.to_owned(), term)));
+                term
+            });
             term.into_iter().for_each(|term| counts[term] += 1.0);
         });
         counts

@@ -12,7 +12,8 @@ pub struct Cell {
 
 /// The first row is the header. A cell that spans leaves the others empty, so that columns line up.
 pub fn pipe_table(rows: impl Iterator<Item = Vec<Cell>>) -> String {
-    let mut grid: Vec<Vec<String>> = Vec::new();
+    // Each row is written at once, since a span of a few bytes makes many cells.
+    let (mut header, mut body, mut width) = (None, String::new(), 0);
     let mut covered = [0usize; MAX_COLUMNS];
     for cells in rows {
         let mut row = Vec::new();
@@ -28,22 +29,16 @@ pub fn pipe_table(rows: impl Iterator<Item = Vec<Cell>>) -> String {
             covered.iter_mut().take(row.len()).skip(start).for_each(|rows| *rows = cell.rows.saturating_sub(1));
         }
         row.truncate(row.iter().rposition(|text| !text.is_empty()).map_or(0, |last| last + 1));
-        if !row.is_empty() {
-            grid.push(row);
+        width = width.max(row.len());
+        match header {
+            _ if row.is_empty() => {}
+            None => header = Some(row),
+            Some(_) => body.extend(["| ", &row.join(" | "), " |\n"]),
         }
     }
-    let width = grid.iter().map(Vec::len).max().unwrap_or(0);
-    let mut out = String::new();
-    for (at, row) in grid.iter_mut().enumerate() {
-        if at == 0 {
-            row.resize(width, String::new());
-        }
-        out.extend(["| ", &row.join(" | "), " |\n"]);
-        if at == 0 {
-            out.extend(["|", &" --- |".repeat(width), "\n"]);
-        }
-    }
-    out
+    let Some(mut header) = header else { return body };
+    header.resize(width, String::new());
+    format!("| {} |\n|{}\n{body}", header.join(" | "), " --- |".repeat(width))
 }
 
 /// Each row of the text's tables, as a table of its own.

@@ -13,9 +13,17 @@ use serde::de::DeserializeOwned;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::Semaphore;
 
-const CHILD_SECONDS: u64 = 10;
-const CHILD_MEMORY_BYTES: u64 = 1 << 30;
+/// A child runs at a low priority, so on a busy machine it may need far longer than its CPU time.
+const CHILD_SECONDS: u64 = 20;
+const CHILD_MEMORY_BYTES: u64 = 256 << 20;
 const MAX_OUTPUT_BYTES: u64 = 32 << 20;
+
+/// A kind of work that a child process does.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Job {
+    pub name: &'static str,
+    pub cpu_seconds: u64,
+}
 
 /// The hidden command that a child is started with.
 pub const COMMAND: &str = "isolated-job";
@@ -24,8 +32,10 @@ pub const COMMAND: &str = "isolated-job";
 pub enum Error {
     #[error("it took longer than {CHILD_SECONDS} s")]
     TimedOut,
-    #[error("the parser crashed or ran out of memory")]
+    #[error("the parser crashed")]
     Crashed,
+    #[error("it needed more than {0} s of CPU or {mib} MiB of memory, or crashed the parser", mib = CHILD_MEMORY_BYTES >> 20)]
+    TooCostly(u64),
     #[error("the helper process failed (see FX_HELPER_PROGRAM): {0}")]
     Helper(#[from] std::io::Error),
 }
@@ -56,10 +66,10 @@ impl Workers {
     }
 
     /// Gives `input` to the named job in a child process, and reads its result.
-    pub async fn in_child<T: DeserializeOwned>(&self, job: &str, input: &[u8]) -> Result<T, Error> {
+    pub async fn in_child<T: DeserializeOwned>(&self, job: Job, input: &[u8]) -> Result<T, Error> {
         let _permit = self.children.acquire().await;
         let mut child = tokio::process::Command::new(&self.program)
-            .args([COMMAND, job])
+            .args([COMMAND, job.name])
             .env_clear()
             // A bare name is looked up in the child's PATH.
             .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
@@ -80,7 +90,7 @@ impl Workers {
         tokio::time::timeout(Duration::from_secs(CHILD_SECONDS), exchange)
             .await
             .map_err(|_| Error::TimedOut)?
-            .ok_or(Error::Crashed)
+            .ok_or(Error::TooCostly(job.cpu_seconds))
     }
 }
 
@@ -91,12 +101,12 @@ pub fn own_program() -> PathBuf {
 }
 
 /// The child's side: limits this process, then answers one job.
-pub fn serve_job<T: Serialize>(job: impl FnOnce(&[u8]) -> T) -> std::io::Result<()> {
+pub fn serve_job<T: Serialize>(job: Job, work: impl FnOnce(&[u8]) -> T) -> std::io::Result<()> {
     #[cfg(unix)]
     {
         use rustix::process::{Resource, Rlimit, setrlimit};
-        // The CPU limit ends a child whose parent was killed. A lower limit already set stays.
-        let limits = [(Resource::Data, CHILD_MEMORY_BYTES), (Resource::Cpu, CHILD_SECONDS + 1), (Resource::Core, 0)];
+        // A lower limit already set stays.
+        let limits = [(Resource::Data, CHILD_MEMORY_BYTES), (Resource::Cpu, job.cpu_seconds), (Resource::Core, 0)];
         for (resource, limit) in limits {
             let _ = setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) });
         }
@@ -104,5 +114,5 @@ pub fn serve_job<T: Serialize>(job: impl FnOnce(&[u8]) -> T) -> std::io::Result<
     }
     let mut input = Vec::new();
     std::io::stdin().read_to_end(&mut input)?;
-    std::io::stdout().write_all(&serde_json::to_vec(&job(&input))?)
+    std::io::stdout().write_all(&serde_json::to_vec(&work(&input))?)
 }

@@ -11,11 +11,12 @@ use crate::util::text;
 
 const MAX_FRAGMENT: usize = 80;
 
+/// No part may run on past its own opener. Otherwise each of many unclosed ones would be scanned to the end of the line.
 static MARKUP: LazyLock<Regex> = LazyLock::new(|| {
     text::pattern(concat!(
         r"(?<code>`[^`]+`)",
-        r"|!\[(?<alt>(?:\\.|[^\]\\])*)\](?:\[[^\]]*\]|\([^)]*\))",
-        r"|(?<url><https?://[^\s>]+>|https?://[^\s)\]]+)",
+        r"|!\[(?<alt>(?:\\.|[^\]\[\\])*)\](?:\[[^\]\[]*\]|\([^)\[]*\))",
+        r"|(?<url><https?://[^\s<>]+>|https?://[^\s)\]]+)",
         r"|(?<kept>urn:\S+|\w*::\w+(?:::\w+)*|\w+:[\w-]+:[\w:][\w:-]*)",
         r"|(?<icon>:#?[a-z][a-z0-9_-]*:)",
         r"|\\(?<escaped>[[:punct:]])",

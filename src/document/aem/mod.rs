@@ -11,6 +11,8 @@ use crate::util::text::{self, Code};
 
 pub const SITE_HOSTS: &[&str] = &[".aem.live", ".aem.page", ".hlx.live", ".hlx.page", ".hlx3.page"];
 const MAX_NESTING: usize = 6;
+/// A grid of small cells takes many times its size to parse.
+const MAX_SOURCE_BYTES: usize = 4 << 20;
 
 /// AEM drops a heading's leading number: `1. Goals` is `goals`.
 fn anchor(heading: &str) -> String {
@@ -25,12 +27,13 @@ pub struct Page {
     metadata: HashMap<String, String>,
     /// The links of its Fragment blocks, which can lead anywhere in the site.
     block_links: HashSet<String>,
+    is_cut: bool,
 }
 
 impl Page {
     pub fn parse(source: &str) -> Self {
-        let mut page = Self::default();
-        page.markdown = page.flatten(&markdown::clean(source), 0);
+        let mut page = Self { is_cut: source.len() > MAX_SOURCE_BYTES, ..Self::default() };
+        page.markdown = page.flatten(&markdown::clean(&source[..source.floor_char_boundary(MAX_SOURCE_BYTES)]), 0);
         page
     }
 
@@ -65,6 +68,7 @@ impl Page {
         if let Some(title) = self.metadata.get("title").filter(|title| !title.is_empty()) {
             document.title = text::one_line(title, 200);
         }
+        document.notice = self.is_cut.then(|| "The page is too large, so only its start was read.".into());
         document.noindex = self.metadata.get("robots").is_some_and(|rules| rules.to_lowercase().contains("noindex"));
         document
     }

@@ -2,6 +2,7 @@
 
 use super::measure::{Measure, measured_children};
 use super::tree::Element;
+use crate::util::text;
 
 /// After this much prose since the title, an element counts for half. Comments can be longer than their article.
 const HALF_WEIGHT_AFTER: f32 = 3000.0;
@@ -52,7 +53,6 @@ impl Search<'_> {
 
 /// Whether one template made both. Their classes are compared, not read.
 pub fn is_alike(one: &Element, other: &Element) -> bool {
-    let classes =
-        [one, other].map(|element| element.attr("class").and_then(|class| class.split_ascii_whitespace().next()));
+    let classes = [one, other].map(|element| text::clip(element.attr("class")?, 200).split_ascii_whitespace().next());
     one.name == other.name && classes[0] == classes[1] && (classes[0].is_some() || !one.is("div"))
 }

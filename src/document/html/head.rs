@@ -7,6 +7,7 @@ use url::Url;
 
 use super::tree::Element;
 use crate::document::Document;
+use crate::document::links::Resolver;
 use crate::util::text;
 
 const MAX_LINKS: usize = 20_000;
@@ -15,19 +16,20 @@ const MOST_SIGNPOST_BYTES: usize = 2000;
 
 /// The document less its text, and the base of its links.
 pub fn read(page: &Element, url: Option<&Url>) -> (Document, Option<Url>) {
-    let declared_base = page.find("base").and_then(|base| Url::options().base_url(url).parse(base.attr("href")?).ok());
+    let declared_base = page.find("base").and_then(|base| Resolver::new(url).resolve(base.attr("href")?));
     let base = declared_base.or(url.cloned());
+    let resolver = Resolver::new(base.as_ref());
     let is_canonical =
         |link: &&Element| link.is("link") && link.attr("rel").is_some_and(|rel| rel.eq_ignore_ascii_case("canonical"));
     let canonical = page.descendants().find(is_canonical).and_then(|link| link.attr("href"));
     let document = Document {
         title: title(page),
         is_html: true,
-        language: page.find("html").and_then(|root| root.attr("lang")).map(str::to_owned),
+        language: page.find("html").and_then(|root| root.attr("lang")).map(|tag| text::one_line(tag, 40)),
         noindex: meta(page, "robots").is_some_and(|rules| rules.to_lowercase().contains("noindex")),
-        links: base.as_ref().map(|base| links(page, base)).unwrap_or_default(),
         canonical: canonical
-            .map(|href| base.as_ref().and_then(|base| base.join(href).ok()).map_or(href.into(), String::from)),
+            .map(|href| resolver.resolve(href).map_or_else(|| text::one_line(href, 2000), String::from)),
+        links: if resolver.has_base() { links(page, &resolver) } else { Vec::new() },
         ..Document::default()
     };
     (document, base)
@@ -61,7 +63,7 @@ fn title(page: &Element) -> String {
 }
 
 /// All of the page's links, those of its navigation too.
-fn links(page: &Element, base: &Url) -> Vec<Url> {
+fn links(page: &Element, resolver: &Resolver) -> Vec<Url> {
     let targets = page.descendants().filter_map(|element| match &*element.name {
         "a" => element.attr("href"),
         "frame" | "iframe" => element.attr("src"),
@@ -71,7 +73,7 @@ fn links(page: &Element, base: &Url) -> Vec<Url> {
     let pages = targets
         .filter_map(|target| target.split('#').next())
         .filter(|target| !target.is_empty() && distinct.insert(*target));
-    pages.filter_map(|target| base.join(target.trim()).ok()).take(MAX_LINKS).collect()
+    pages.filter_map(|target| resolver.resolve(target)).take(MAX_LINKS).collect()
 }
 
 /// The wait and the target of `0; url=next.html`, in a `<meta>` or a `Refresh` header.

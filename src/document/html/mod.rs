@@ -22,6 +22,7 @@ use url::Url;
 
 pub use self::head::parse_refresh;
 use self::tree::Element;
+use super::links::Resolver;
 use super::{Document, Obstacle};
 
 /// With less text than this, a page may be only a shell, a signpost or a form.
@@ -29,7 +30,7 @@ const LEAST_CONTENT_BYTES: usize = 600;
 
 pub fn read(html: &str, url: Option<&Url>) -> Document {
     let (parsed, cut) = parser::parse(html);
-    let mut page = Element::root_of(&parsed);
+    let (mut page, is_whole) = Element::root_of(&parsed);
     drop(parsed);
     let (mut document, base) = head::read(&page, url);
     let (redirect, is_article) = (head::Redirect::of(&page, html), head::says_article(&page, html));
@@ -46,8 +47,8 @@ pub fn read(html: &str, url: Option<&Url>) -> Document {
 
     let is_slight = document.markdown.len() < LEAST_CONTENT_BYTES && !document.markdown.contains('`');
     let target = redirect.filter(|redirect| is_slight || redirect.is_at_once).map(|redirect| redirect.target);
-    document.refresh = base.zip(target).and_then(|(base, target)| base.join(&target).ok());
-    if cut {
+    document.refresh = base.zip(target).and_then(|(base, target)| Resolver::new(Some(&base)).resolve(&target));
+    if cut || !is_whole || document.markdown.len() > markdown::MAX_MARKDOWN_BYTES {
         document.notice = Some("The page is too large or too deeply nested, so only its start was read.".into());
     } else if is_slight && document.refresh.is_none() {
         document.obstacle = obstacle(&document, &body, has_scripts);

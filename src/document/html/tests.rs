@@ -258,7 +258,7 @@ fn no_text_of_a_declared_body_is_lost(html in "(</?(div|section|p|ul|li|h2|table
 
 #[test]
 fn no_markup_loses_text_or_misplaces_a_section(html in "(</?(p|ul|li|b|h2|table|tr|td|pre|code|blockquote|dt|br)>|<a href=x>|<i id=y>|é| |\n){0,30}") {
-        let Document { markdown, sections, .. } = markdown::write(&Element::root_of(&parser::parse(&html).0), None);
+        let Document { markdown, sections, .. } = markdown::write(&Element::root_of(&parser::parse(&html).0).0, None);
         prop_assert_eq!(markdown.matches('é').count(), html.matches('é').count());
         prop_assert!(sections.iter().all(|section| markdown.is_char_boundary(section.offset)));
     }

@@ -7,6 +7,12 @@ type ParsedNode<'t> = ego_tree::NodeRef<'t, scraper::Node>;
 
 /// Deeper elements give only their text, which bounds every recursion over the tree.
 pub const MAX_TREE_DEPTH: usize = 150;
+/// Many steps read all that is inside each element, so a node costs more the deeper it is. This bounds the sum of the
+/// nodes' depths, where text counts as a node for each `TEXT_BYTES_A_NODE`.
+const MAX_DEPTH_SUM: usize = 12_000_000;
+const TEXT_BYTES_A_NODE: usize = 32;
+/// They are searched one by one.
+const MAX_ATTRIBUTES: usize = 100;
 /// They hold nothing that a reader sees as text.
 const TEXTLESS: &[&str] =
     &["script", "style", "svg", "template", "iframe", "object", "canvas", "video", "audio", "select", "textarea"];
@@ -79,8 +85,13 @@ pub struct Element {
 }
 
 impl Element {
-    pub fn root_of(page: &Html) -> Self {
-        Self { children: children(page.tree.root(), 0), ..Self::default() }
+    /// Also says whether all of the page is in it.
+    pub fn root_of(page: &Html) -> (Self, bool) {
+        let mut depth_sum = 0;
+        (
+            Self { children: children(page.tree.root(), 0, &mut depth_sum), ..Self::default() },
+            depth_sum <= MAX_DEPTH_SUM,
+        )
     }
 
     pub fn with_text(name: &str, text: &str) -> Self {
@@ -179,31 +190,43 @@ impl Element {
     }
 }
 
-fn children(parent: ParsedNode, depth: usize) -> Vec<Node> {
-    if depth > MAX_TREE_DEPTH {
-        return vec![Node::Text(text_of(parent))];
+fn children(parent: ParsedNode, depth: usize, depth_sum: &mut usize) -> Vec<Node> {
+    let mut nodes = Vec::with_capacity(parent.children().count());
+    for parsed in parent.children() {
+        if *depth_sum > MAX_DEPTH_SUM {
+            break;
+        }
+        let node = convert(parsed, depth, depth_sum);
+        let text_bytes = if let Some(Node::Text(text)) = &node { text.len() } else { 0 };
+        *depth_sum += depth * (1 + text_bytes / TEXT_BYTES_A_NODE);
+        nodes.extend(node);
     }
-    let convert = |node: ParsedNode| match node.value() {
+    nodes
+}
+
+fn convert(node: ParsedNode, depth: usize, depth_sum: &mut usize) -> Option<Node> {
+    match node.value() {
         scraper::Node::Text(text) => Some(Node::Text(text.text.clone())),
+        scraper::Node::Element(_) if depth > MAX_TREE_DEPTH => Some(Node::Text(text_of(node))),
         scraper::Node::Comment(comment) if &**comment == END_OF_STAND_IN => {
             Some(Node::Element(Element { name: END_OF_STAND_IN.into(), is_inline: true, ..Element::default() }))
         }
         scraper::Node::Element(parsed) => {
-            let attributes = parsed.attrs.iter().map(|(name, value)| (name.local.clone(), value.clone())).collect();
+            let attributes = parsed.attrs.iter().take(MAX_ATTRIBUTES);
+            let attributes = attributes.map(|(name, value)| (name.local.clone(), value.clone())).collect();
             let mut element = Element { name: parsed.name.local.clone(), attributes, ..Element::default() };
-            fill(&mut element, node, depth);
+            fill(&mut element, node, depth, depth_sum);
             Some(Node::Element(element))
         }
         _ => None,
-    };
-    parent.children().filter_map(convert).collect()
+    }
 }
 
 fn text_of(parent: ParsedNode) -> StrTendril {
     parent.descendants().filter_map(|node| node.value().as_text()).map(|text| &**text).collect()
 }
 
-fn fill(element: &mut Element, node: ParsedNode, depth: usize) {
+fn fill(element: &mut Element, node: ParsedNode, depth: usize, depth_sum: &mut usize) {
     if element.is("script") && element.attr("type").is_some_and(|kind| kind.starts_with("math/tex")) {
         element.name = "span".into();
     }
@@ -231,7 +254,7 @@ fn fill(element: &mut Element, node: ParsedNode, depth: usize) {
             element.attributes.extend(shape.chain(title).map(|(name, value)| (name.into(), value)));
         }
     } else if !is_textless {
-        element.children = children(node, depth + 1);
+        element.children = children(node, depth + 1, depth_sum);
     }
     // An element that we do not know, such as a site's own, is inline where it stands in a sentence.
     if element.is("p") || element.has_own_text() {

@@ -37,9 +37,12 @@ impl MarkdownWriter<'_> {
         if href.is_empty() || href.starts_with('#') || href.len() > MAX_LINK_BYTES {
             return None;
         }
-        let target = match Url::options().base_url(self.base).parse(href) {
-            Ok(url) if matches!(url.scheme(), "http" | "https" | "mailto" | "kb") => url.into(),
-            Err(url::ParseError::RelativeUrlWithoutBase) => text::one_line(href, MAX_LINK_BYTES),
+        let links = self.links?;
+        let target = match links.resolve(href) {
+            Some(url) if matches!(url.scheme(), "http" | "https" | "mailto" | "kb") => url.into(),
+            None if !links.has_base() && Url::parse(href) == Err(url::ParseError::RelativeUrlWithoutBase) => {
+                text::one_line(href, MAX_LINK_BYTES)
+            }
             _ => return None,
         };
         Some(target.replace(' ', "%20").replace('(', "%28").replace(')', "%29"))

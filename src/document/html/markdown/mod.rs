@@ -7,17 +7,19 @@ use url::Url;
 
 use super::tree::{Element, Node};
 use super::{code, icons, math};
-use crate::document::{Document, Section};
+use crate::document::links::Resolver;
+use crate::document::{Document, MAX_ANCHOR_BYTES, Section};
 use crate::util::text;
 
 const MAX_INDENT: usize = 24;
 /// Entries stand below all six levels of headings.
 const ENTRY_LEVEL: usize = 7;
-const MAX_ID_BYTES: usize = 300;
+/// Indents, empty cells and the names of columns can make the Markdown longer than its page.
+pub const MAX_MARKDOWN_BYTES: usize = 16 << 20;
 
 #[derive(Default)]
 pub struct MarkdownWriter<'a> {
-    base: Option<&'a Url>,
+    links: Option<&'a Resolver<'a>>,
     out: String,
     sections: Vec<Section>,
     anchors: Vec<(String, usize)>,
@@ -40,7 +42,8 @@ pub struct MarkdownWriter<'a> {
 }
 
 pub fn write(root: &Element, base: Option<&Url>) -> Document {
-    let mut writer = MarkdownWriter { base, ..MarkdownWriter::default() };
+    let links = Resolver::new(base);
+    let mut writer = MarkdownWriter { links: Some(&links), ..MarkdownWriter::default() };
     writer.element(root, None);
     Document { markdown: writer.out, sections: writer.sections, anchors: writer.anchors, ..Document::default() }
 }
@@ -153,7 +156,7 @@ impl MarkdownWriter<'_> {
 
     /// Writes text after all that is owed before it.
     fn raw(&mut self, text: &str) {
-        if text.is_empty() {
+        if text.is_empty() || self.out.len() > MAX_MARKDOWN_BYTES {
             return;
         }
         let starts_line = self.newlines > 0 || self.out.is_empty();
@@ -209,7 +212,8 @@ impl MarkdownWriter<'_> {
         let permalink = element
             .descendants()
             .filter(|inner| inner.is_permalink())
-            .find_map(|link| link.attr("href")?.strip_prefix('#'));
+            .find_map(|link| link.attr("href")?.strip_prefix('#'))
+            .filter(|anchor| anchor.len() <= MAX_ANCHOR_BYTES);
         let own = id_of(element).or(permalink).or_else(|| element.descendants().find_map(id_of)).map(str::to_owned);
         // A heading inside a definition, such as "Note", does not end that entry.
         let level = if level < ENTRY_LEVEL && self.definitions > 0 { ENTRY_LEVEL + 2 } else { level };
@@ -289,5 +293,5 @@ fn id_of(element: &Element) -> Option<&str> {
     element
         .attr("id")
         .or(element.attr("name").filter(|_| element.is("a")))
-        .filter(|id| (1..=MAX_ID_BYTES).contains(&id.len()))
+        .filter(|id| (1..=MAX_ANCHOR_BYTES).contains(&id.len()))
 }

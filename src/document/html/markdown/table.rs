@@ -15,7 +15,7 @@ impl MarkdownWriter<'_> {
         let (mut icons, start) = (Icons::default(), self.out.len());
         let mut cell = |cell: &Element| {
             let mut writer = MarkdownWriter {
-                base: self.base,
+                links: self.links,
                 one_line: true,
                 unstyled: cell.is("th"),
                 ..MarkdownWriter::default()
