@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use moka::future::Cache;
 use secrecy::ExposeSecret;
-use tokio::sync::{Mutex, OnceCell, Semaphore, watch};
+use tokio::sync::{Mutex, Semaphore, watch};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use super::index::Index;
+use super::index::{Index, Manifest};
 use super::scope::Scope;
 use super::sources::{self, Catalog, Location, Source, SourceSettings};
 use super::status::SourceStatus;
@@ -57,7 +57,7 @@ pub struct IndexedSource {
     pub status: watch::Sender<SourceStatus>,
     /// Cancelled when it is evicted, which stops its crawl.
     pub evicted: CancellationToken,
-    index: OnceCell<Arc<Index>>,
+    index: Mutex<Option<Arc<Index>>>,
     catalog: Mutex<Option<(Instant, CatalogResult)>>,
 }
 
@@ -77,7 +77,7 @@ impl IndexedSource {
             group,
             status: watch::Sender::default(),
             evicted: CancellationToken::new(),
-            index: OnceCell::new(),
+            index: Mutex::default(),
             catalog: Mutex::default(),
         })
     }
@@ -105,25 +105,49 @@ impl IndexedSource {
         result
     }
 
-    /// Its index, which is opened on first use.
+    /// Its index. That is opened on first use, and made anew if its folder has been deleted.
     pub async fn index(self: &Arc<Self>) -> Result<Arc<Index>, String> {
-        if let Some(index) = self.index.get() {
+        if let Some(index) = self.index.lock().await.as_ref().filter(|index| !self.must_replace(index)) {
             return Ok(index.clone());
         }
-        // In a task of its own, so that a caller who hangs up cannot drop a half-opened index.
+        // In a thread of its own, which goes on if the caller hangs up. So no index is ever left half open.
         let source = self.clone();
-        let open = async move { source.index.get_or_try_init(|| source.open_index()).await.cloned() };
-        tokio::spawn(open).await.map_err(|error| error.to_string())?
+        tokio::task::spawn_blocking(move || source.open_index()).await.map_err(|error| error.to_string())?
     }
 
-    async fn open_index(&self) -> Result<Arc<Index>, String> {
-        let folder = self.group.folder.as_ref().map(|parent| parent.join(&self.id));
-        let opened = tokio::task::spawn_blocking(move || Index::open(folder.as_deref()))
-            .await
-            .map_err(|error| error.to_string())?;
-        let (index, manifest) = opened.map_err(|error| format!("its index cannot be made ({error})"))?;
+    fn must_replace(&self, index: &Index) -> bool {
+        !self.status.borrow().crawling && index.folder.as_ref().is_some_and(|folder| folder.is_gone())
+    }
+
+    fn folder(&self) -> Option<PathBuf> {
+        self.group.folder.as_ref().map(|parent| parent.join(&self.id))
+    }
+
+    fn open_index(&self) -> Result<Arc<Index>, String> {
+        let mut current = self.index.blocking_lock();
+        if let Some(index) = current.as_ref().filter(|index| !self.must_replace(index)) {
+            return Ok(index.clone());
+        }
+        if current.take().is_some() {
+            tracing::warn!(base = self.base_name, "an index's folder was deleted, so it is built again");
+        }
+        let opened =
+            Index::open(self.folder().as_deref()).map_err(|error| format!("its index cannot be made ({error})"))?;
+        Ok(self.take_up(&mut current, opened))
+    }
+
+    /// An index is in memory if its folder could not be used. This tries the folder again, ahead of a crawl.
+    pub async fn return_to_disk(self: &Arc<Self>, index: Arc<Index>) -> Arc<Index> {
+        let (source, Some(folder)) = (self.clone(), self.folder().filter(|_| index.folder.is_none())) else {
+            return index;
+        };
+        let reopen = move || Some(source.take_up(&mut source.index.blocking_lock(), Index::on_disk(&folder).ok()?));
+        tokio::task::spawn_blocking(reopen).await.ok().flatten().unwrap_or(index)
+    }
+
+    fn take_up(&self, current: &mut Option<Arc<Index>>, (index, manifest): (Index, Manifest)) -> Arc<Index> {
         self.status.send_modify(|status| status.manifest = Arc::new(manifest));
-        Ok(Arc::new(index))
+        current.insert(Arc::new(index)).clone()
     }
 }
 

@@ -24,8 +24,8 @@ pub async fn start_if_due(
     let starts = source.status.send_if_modified(|status| {
         let just_failed =
             status.fault.is_some() && status.ended_at.is_some_and(|at| at.elapsed() < max_age.min(RETRY_INTERVAL));
-        let is_due =
-            !status.crawling && !just_failed && (status.needs_check || status.age().is_none_or(|age| age >= max_age));
+        let is_stale = status.needs_check || status.fault.is_some() || status.age().is_none_or(|age| age >= max_age);
+        let is_due = !status.crawling && !just_failed && is_stale;
         if is_due {
             (status.crawling, status.pages_read, status.pages_found) = (true, 0, 0);
             (status.started_at, status.needs_check) = (Some(Instant::now()), false);
@@ -35,7 +35,7 @@ pub async fn start_if_due(
     if starts {
         let source = source.clone();
         tokio::spawn(async move {
-            crawl::run(&source, index).await;
+            crawl::run(&source, source.return_to_disk(index).await).await;
             if let Some(cache) = cache {
                 cache.trim_disk().await;
             }

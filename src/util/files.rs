@@ -22,8 +22,29 @@ pub fn open_private_file(path: &Path) -> io::Result<std::fs::File> {
     options.read(true).append(true).create(true).open(path)
 }
 
+/// Tells a file from another that is later put at the same path, for as long as the first is open.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct FileId(u64, u64);
+
+#[cfg(unix)]
+pub fn id_of(path: &Path) -> io::Result<FileId> {
+    use std::os::unix::fs::MetadataExt;
+    path.metadata().map(|facts| FileId(facts.dev(), facts.ino()))
+}
+
+/// Here an open file cannot be deleted.
+#[cfg(not(unix))]
+pub fn id_of(path: &Path) -> io::Result<FileId> {
+    path.metadata().map(|_| FileId::default())
+}
+
 /// Readers see the old content or the new, never a part. Without a `mode`, the file keeps its own.
 pub fn replace(path: &Path, content: &mut dyn io::Read, mode: Option<u32>) -> io::Result<()> {
+    draft_for(path, content, mode)?.persist(path).map(drop).map_err(|error| error.error)
+}
+
+/// The first half of `replace`. The content is on the disk, and `persist` then needs no more space.
+pub fn draft_for(path: &Path, content: &mut dyn io::Read, mode: Option<u32>) -> io::Result<NamedTempFile> {
     let (folder, old) = (path.parent().ok_or(io::ErrorKind::IsADirectory)?, path.symlink_metadata().ok());
     match &old {
         Some(old) if !old.is_file() => return Err(io::Error::other("it is not a regular file")),
@@ -32,7 +53,7 @@ pub fn replace(path: &Path, content: &mut dyn io::Read, mode: Option<u32>) -> io
     }
     let file = write_draft(folder, content, old, mode)?;
     file.as_file().sync_all()?;
-    file.persist(path).map(drop).map_err(|error| error.error)
+    Ok(file)
 }
 
 /// A temporary file with the content, and with the owner and mode that it is to have in the end.

@@ -1,5 +1,6 @@
 //! Reads a source's pages, follows their links, and brings its index up to date.
 
+mod outage;
 mod variants;
 mod visit;
 
@@ -27,6 +28,7 @@ const PAGES_AT_ONCE: usize = 8;
 const FIRST_COMMIT: Duration = Duration::from_millis(1500);
 /// How long the first pages wait for others to be compared with, before they are indexed.
 const SAMPLE_TIME: Duration = Duration::from_secs(1);
+const MAX_WAITING_BYTES: usize = 16 << 20;
 const MAX_TEXT_BYTES: u64 = 1 << 30;
 const MAX_UNREACHED: usize = 1000;
 /// After this many failures in a row, the site is taken to be down.
@@ -34,16 +36,18 @@ const MAX_FAILURES: usize = 50;
 
 /// Crawls once. How it went is in the source's status.
 pub async fn run(target: &IndexedSource, index: Arc<Index>) {
+    let updater = Arc::new(IndexUpdater::new(index));
     let work = async {
         let _permit = target.group.crawl_slots.acquire().await;
         // A catalog that a tool call has only just read is as good as new.
         let catalog = target.catalog(Duration::from_millis(500)).await?;
-        Crawl::new(target, index, &catalog).run().await
+        Crawl::new(target, updater.clone(), &catalog).run().await
     };
     let outcome = target.evicted.run_until_cancelled(std::panic::AssertUnwindSafe(work).catch_unwind()).await;
     let fault = outcome.and_then(Result::ok).unwrap_or_else(|| Err("its crawl was stopped".into())).err();
     if let Some(fault) = &fault {
         tracing::warn!(base = target.base_name, "the knowledge base could not be read: {fault}");
+        let _ = tokio::task::spawn_blocking(move || updater.discard()).await;
     }
     target
         .status
@@ -52,7 +56,7 @@ pub async fn run(target: &IndexedSource, index: Arc<Index>) {
 
 enum Done {
     Visited(String, Visit),
-    Indexed(String, Result<Indexed, String>),
+    Indexed(String, Result<(Indexed, bool), String>),
 }
 
 struct Crawl<'c> {
@@ -79,19 +83,20 @@ struct Crawl<'c> {
 }
 
 impl<'c> Crawl<'c> {
-    fn new(target: &'c IndexedSource, index: Arc<Index>, catalog: &'c Catalog) -> Self {
+    fn new(target: &'c IndexedSource, updater: Arc<IndexUpdater>, catalog: &'c Catalog) -> Self {
         let skipped =
             |(path, reason): (&String, &String)| (path.clone(), Unread { is_failure: false, reason: reason.clone() });
         let manifest = Manifest {
             unread: catalog.skipped.iter().map(skipped).collect(),
             capped: false,
+            loss_seen_at: None,
             root_path: catalog.root_path.clone(),
             ..Manifest::clone(&target.status().manifest)
         };
         Self {
             target,
             catalog,
-            updater: Arc::new(IndexUpdater::new(index)),
+            updater,
             is_first: manifest.crawled_at.is_none(),
             template: Arc::new(manifest.template.clone()),
             manifest,
@@ -117,8 +122,11 @@ impl<'c> Crawl<'c> {
             return Err(self.give_up());
         }
         let gone: Vec<_> = self.manifest.pages.extract_if(.., |path, _| !self.kept.contains(path)).collect();
+        if !self.is_first {
+            outage::judge(self.target, &self.updater, &mut self.manifest).await?;
+        }
         let updater = self.updater.clone();
-        blocking(move || gone.iter().try_for_each(|(path, _)| updater.replace(path, None))).await?;
+        blocking(move || gone.iter().try_for_each(|(path, _)| updater.remove(path))).await?;
         self.report_rules();
         self.manifest.template = Template::clone(&self.template);
         self.manifest.template.retain_kept_by(|path| self.kept.contains(path));
@@ -154,8 +162,9 @@ impl<'c> Crawl<'c> {
         let (mut interval, mut next_commit) = (FIRST_COMMIT, Instant::now() + FIRST_COMMIT);
         let sample_ends = Instant::now() + SAMPLE_TIME;
         loop {
-            let is_sampling =
-                !self.sample.is_full() && self.waiting.len() < 4 * PAGES_AT_ONCE && Instant::now() < sample_ends;
+            let waiting_bytes: usize = self.waiting.iter().map(|(_, read)| read.page.document.weight()).sum();
+            let has_room = self.waiting.len() < 4 * PAGES_AT_ONCE && waiting_bytes < MAX_WAITING_BYTES;
+            let is_sampling = !self.sample.is_full() && has_room && Instant::now() < sample_ends;
             while tasks.len() < PAGES_AT_ONCE {
                 let indexing = (!is_sampling).then(|| self.start_indexing()).flatten();
                 let task = indexing.or_else(|| self.start_visit(tasks.is_empty()));
@@ -166,7 +175,7 @@ impl<'c> Crawl<'c> {
             tokio::select! {
                 done = tasks.next() => match done {
                     Some(Done::Visited(path, visit)) => self.record(path, visit)?,
-                    Some(Done::Indexed(path, page)) => drop(self.manifest.pages.insert(path, page?)),
+                    Some(Done::Indexed(path, page)) => self.note_indexed(path, page?),
                     None => return Ok(()),
                 },
                 () = tokio::time::sleep_until(sample_ends), if is_sampling => {}
@@ -302,6 +311,14 @@ impl<'c> Crawl<'c> {
             (self.queue, self.variant_queue) = Default::default();
         }
         self.kept.insert(path);
+    }
+
+    fn note_indexed(&mut self, path: String, (page, is_cut): (Indexed, bool)) {
+        if is_cut {
+            let reason = "only its start was indexed, as its passages come to many times its size".into();
+            self.manifest.unread.insert(path.clone(), Unread { is_failure: true, reason });
+        }
+        self.manifest.pages.insert(path, page);
     }
 
     fn note_unread(&mut self, path: String, why: Option<Unread>) {

@@ -1,6 +1,7 @@
 //! A page as index entries: one for each passage, one for each row of a table or list, and one for the whole page.
 
 use tantivy::TantivyDocument;
+use tantivy::schema::Value;
 
 use super::analysis::{Analysis, analyse};
 use super::schema::Fields;
@@ -11,14 +12,26 @@ use crate::util::text::{self, Language};
 
 const OPENING_CHARS: usize = 300;
 
-/// A page's entries, ready to be added.
-pub struct Entries {
-    pub entries: Vec<TantivyDocument>,
+/// Every entry repeats the page's path and the headings above it, so a page's entries are bounded by its size.
+const MAX_GROWTH: usize = 32;
+const FREE_BYTES: usize = 1 << 20;
+
+pub struct PageFacts {
+    pub passages: u64,
     pub language: Language,
+    /// Its later passages were past the bound.
+    pub is_cut: bool,
 }
 
 impl Fields {
-    pub fn entries(&self, path: &str, title: &str, page: &Document) -> Entries {
+    /// Gives `emit` one entry at a time, since a large page's would not fit in memory together.
+    pub fn entries(
+        &self,
+        path: &str,
+        title: &str,
+        page: &Document,
+        mut emit: impl FnMut(TantivyDocument),
+    ) -> PageFacts {
         let language = language_of(page, path);
         let stems = |text: &str| analyse(text, language).terms;
         let (page_id, language_id) = (fingerprint(path), fingerprint(language.code));
@@ -36,8 +49,13 @@ impl Fields {
         };
 
         let title_words = stems(title);
-        let (mut entries, mut whole) = (Vec::new(), entry());
+        let (mut facts, mut whole) = (PageFacts { passages: 0, language, is_cut: false }, entry());
+        let (max_bytes, mut bytes) = (FREE_BYTES + MAX_GROWTH * page.markdown.len(), 0);
         for passage in page.passages() {
+            if bytes > max_bytes {
+                facts.is_cut = true;
+                break;
+            }
             let markdown = &page.markdown[passage.range.clone()];
             let (visible, linked) = visible_text(markdown);
             if linked * 2 > visible.len() {
@@ -57,25 +75,36 @@ impl Fields {
                 );
                 entry.add_text(self.passage_pairs, &found.pairs);
                 entry.add_text(self.text, text);
-                entries.push(entry);
+                bytes += text_bytes(&entry);
+                facts.passages += 1;
+                emit(entry);
+                bytes
             };
             let text = passage.whole(page);
-            add(&passage.above, &text, passage.lead, &found);
+            let mut spent = add(&passage.above, &text, passage.lead, &found);
             // A row or an item is often the whole answer, and is lost among the others. It has its passage's id, so only the
             // better of the two is a hit.
             let mut above_rows = passage.above.clone();
             above_rows.extend(Some(passage.heading).filter(|own| !own.is_empty() && passage.above.last() != Some(own)));
             for row in table_rows(&text).into_iter().chain(list_entries(&text)) {
-                add(&above_rows, &row, "", &analyse(&visible_text(&row).0, language));
+                // Their passage has their words too, so they are the first to be left out.
+                if spent > max_bytes / 2 {
+                    break;
+                }
+                spent = add(&above_rows, &row, "", &analyse(&visible_text(&row).0, language));
             }
             whole.add_text(self.page_words, found.terms);
         }
         let (start, _) = visible_text(text::clip(&page.markdown, 8 * OPENING_CHARS));
         whole.add_text(self.topic_words, format!("{title_words}{}", stems(text::clip(&start, OPENING_CHARS))));
         whole.add_text(self.page_words, title_words);
-        entries.push(whole);
-        Entries { entries, language }
+        emit(whole);
+        facts
     }
+}
+
+fn text_bytes(entry: &TantivyDocument) -> usize {
+    entry.field_values().filter_map(|(_, value)| value.as_str()).map(str::len).sum()
 }
 
 fn language_in(path: &str) -> Option<Language> {
@@ -101,4 +130,25 @@ fn prose(page: &Document) -> String {
 
 fn plain_heading(line: &str) -> String {
     visible_text(line.trim_start_matches(['#', ' '])).0.replace(['`', '*'], "")
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::document::{Format, Raw};
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 12, ..crate::util::testing::seeded() })]
+        #[test]
+        fn entries_grow_no_faster_than_their_page(folders in 0..1000usize, unit in r"(\|a\|\n|#### b\nc\n|- `d` e f g h\n){1,2}") {
+            let headings: String = (1..4).map(|level| format!("{} {}\n", "#".repeat(level), "中".repeat(200))).collect();
+            let raw = Raw { bytes: format!("{headings}|h|\n|-|\n{}", unit.repeat(2000)).into(), ..Raw::default() };
+            let (page, mut bytes) = (Document::from_text(&raw, &Format::Markdown).unwrap(), 0);
+            super::super::schema::schema().1.entries(&"/f".repeat(folders), "", &page, |entry| bytes += text_bytes(&entry));
+            // The last passage, its first row and the entry for the whole page can each have a megabyte of prefixes.
+            prop_assert!(bytes < MAX_GROWTH * raw.bytes.len() + 4 * FREE_BYTES);
+        }
+    }
 }

@@ -23,6 +23,9 @@ pub struct Manifest {
     pub template: Template,
     /// When the last whole crawl ended, in Unix milliseconds.
     pub crawled_at: Option<i64>,
+    /// Since when crawls have found so much gone that they were not believed, in Unix milliseconds.
+    #[serde(default)]
+    pub loss_seen_at: Option<i64>,
     /// Linked pages that could not be had. Their links are not seen again while nothing changes.
     pub unreached: Vec<String>,
     /// What the last crawl did not index. A page that failed may still be in `pages`, as it was before.

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use tantivy::{IndexReader, IndexWriter, ReloadPolicy};
+use tantivy::directory::error::{LockError, OpenDirectoryError, OpenReadError};
+use tantivy::{IndexReader, IndexWriter, ReloadPolicy, TantivyError};
 
 use super::manifest::{FORMAT, Manifest};
 use super::schema::{Fields, schema};
@@ -24,16 +25,20 @@ impl Index {
         match path.map(Self::on_disk) {
             Some(Ok(opened)) => return Ok(opened),
             Some(Err(error)) => tracing::warn!(
-                "an index is kept in memory, as its folder in FX_DATA_DIR is in use or cannot be written: {error}"
+                "an index is kept in memory, as its folder in FX_DATA_DIR is in use, or cannot be read or written: {error}"
             ),
             None => {}
         }
         Ok((Self::new(tantivy::Index::create_in_ram(schema().0))?, empty_manifest()))
     }
 
-    fn on_disk(path: &Path) -> tantivy::Result<(Self, Manifest)> {
+    /// What is in the folder is erased only if it is damaged, and never because it cannot be read just now.
+    pub fn on_disk(path: &Path) -> tantivy::Result<(Self, Manifest)> {
         let folder = IndexFolder::lock(path)?;
-        let kept = folder.manifest().and_then(|manifest| Some((Self::existing(&folder.segments())?, manifest)));
+        let kept = match folder.manifest()? {
+            Some(manifest) => Self::existing(&folder.segments())?.map(|index| (index, manifest)),
+            None => None,
+        };
         let (index, manifest) = match kept {
             Some(kept) => kept,
             None => {
@@ -45,13 +50,16 @@ impl Index {
     }
 
     /// `None` if there is no index there, or a damaged one, on which tantivy may panic.
-    fn existing(path: &Path) -> Option<Self> {
+    fn existing(path: &Path) -> tantivy::Result<Option<Self>> {
         let open = || {
-            let index = tantivy::Index::open_in_dir(path).ok()?;
-            let is_sound = index.schema() == schema().0 && index.validate_checksum().ok()?.is_empty();
-            is_sound.then(|| Self::new(index).ok())?
+            let index = tantivy::Index::open_in_dir(path)?;
+            let is_sound = index.schema() == schema().0 && index.validate_checksum()?.is_empty();
+            is_sound.then(|| Self::new(index)).transpose()
         };
-        std::panic::catch_unwind(open).ok()?
+        match std::panic::catch_unwind(open) {
+            Ok(Err(error)) if is_fault_of_machine(&error) => Err(error),
+            opened => Ok(opened.ok().and_then(Result::ok).flatten()),
+        }
     }
 
     fn new(index: tantivy::Index) -> tantivy::Result<Self> {
@@ -63,6 +71,18 @@ impl Index {
     pub(super) fn writer(&self) -> tantivy::Result<IndexWriter> {
         self.index.writer_with_num_threads(1, WRITER_BYTES)
     }
+}
+
+/// Whether the system refused something, as it does with no files or memory left. That says nothing about the index.
+fn is_fault_of_machine(error: &TantivyError) -> bool {
+    let cause = match error {
+        TantivyError::IoError(cause)
+        | TantivyError::OpenReadError(OpenReadError::IoError { io_error: cause, .. })
+        | TantivyError::OpenDirectoryError(OpenDirectoryError::IoError { io_error: cause, .. })
+        | TantivyError::LockFailure(LockError::IoError(cause), _) => cause,
+        _ => return false,
+    };
+    cause.raw_os_error().is_some() && cause.kind() != std::io::ErrorKind::NotFound
 }
 
 fn empty_manifest() -> Manifest {

@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use super::manifest::{FORMAT, Manifest};
 use crate::util::files;
+use crate::util::files::FileId;
 
 const LOCK: &str = "lock";
 const MANIFEST: &str = "pages.json";
@@ -16,6 +17,19 @@ pub struct IndexFolder {
     folder: PathBuf,
     /// Its modification time is the base's last use.
     lock: File,
+    lock_id: FileId,
+}
+
+/// A manifest that is on the disk, and has not yet replaced the old one.
+pub struct DraftManifest {
+    file: tempfile::NamedTempFile,
+    path: PathBuf,
+}
+
+impl DraftManifest {
+    pub fn save(self) -> io::Result<()> {
+        self.file.persist(self.path).map(drop).map_err(|error| error.error)
+    }
 }
 
 impl IndexFolder {
@@ -23,7 +37,7 @@ impl IndexFolder {
         files::create_private_folder(folder)?;
         let lock = File::create(folder.join(LOCK))?;
         lock.try_lock()?;
-        Ok(Self { folder: folder.to_owned(), lock })
+        Ok(Self { folder: folder.to_owned(), lock, lock_id: files::id_of(&folder.join(LOCK))? })
     }
 
     /// Where tantivy keeps its files.
@@ -35,14 +49,26 @@ impl IndexFolder {
         let _ = self.lock.set_modified(SystemTime::now());
     }
 
-    pub fn manifest(&self) -> Option<Manifest> {
-        serde_json::from_slice(&std::fs::read(self.folder.join(MANIFEST)).ok()?)
-            .ok()
-            .filter(|manifest: &Manifest| manifest.format == FORMAT)
+    /// Whether it was deleted, or something else put in its place.
+    pub fn is_gone(&self) -> bool {
+        match files::id_of(&self.folder.join(LOCK)) {
+            Ok(id) => id != self.lock_id || !self.segments().exists(),
+            Err(error) => error.kind() == io::ErrorKind::NotFound,
+        }
     }
 
-    pub fn save(&self, manifest: &Manifest) -> io::Result<()> {
-        files::replace(&self.folder.join(MANIFEST), &mut &serde_json::to_vec(manifest)?[..], None)
+    /// `None` if there is none, or one that is damaged or of another format.
+    pub fn manifest(&self) -> io::Result<Option<Manifest>> {
+        let json = match std::fs::read(self.folder.join(MANIFEST)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            read => read?,
+        };
+        Ok(serde_json::from_slice(&json).ok().filter(|manifest: &Manifest| manifest.format == FORMAT))
+    }
+
+    pub fn draft(&self, manifest: &Manifest) -> io::Result<DraftManifest> {
+        let path = self.folder.join(MANIFEST);
+        Ok(DraftManifest { file: files::draft_for(&path, &mut &serde_json::to_vec(manifest)?[..], None)?, path })
     }
 
     pub fn clear(&self) -> io::Result<()> {

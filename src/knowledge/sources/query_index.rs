@@ -5,7 +5,7 @@ use url::Url;
 
 use super::remote::Remote;
 use crate::knowledge::path;
-use crate::util::text;
+use crate::util::{json, text};
 
 const PAGE_ROWS: usize = 1000;
 const MAX_BYTES: usize = 32 << 20;
@@ -44,8 +44,8 @@ pub async fn read_all(remote: &Remote, root: &Url, max_rows: usize) -> Result<Ve
 
 /// The rows, and how far to advance if a sheet has more.
 fn parse(bytes: &[u8], offset: usize) -> Result<(Vec<Row>, Option<usize>), String> {
-    let json: Value = serde_json::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes))
-        .map_err(|_| "query-index.json is not JSON")?;
+    let json: Value = json::parse(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes))
+        .map_err(|error| format!("query-index.json cannot be parsed ({error})"))?;
     let sheets: Vec<&Value> = match json.as_object() {
         Some(named) if !json["data"].is_array() => named.values().collect(),
         _ => vec![&json],

@@ -10,9 +10,10 @@ use url::Url;
 use super::remote::Remote;
 use crate::document::Raw;
 
-/// The protocol's own limits.
+/// The first three are the protocol's own limits.
 const MAX_BYTES: usize = 52_428_800;
 const MAX_ENTRIES: usize = 50_000;
+const MAX_ADDRESS_BYTES: usize = 2048;
 const MAX_FILES: usize = 1000;
 const MAX_DEPTH: usize = 5;
 const FILES_AT_ONCE: usize = 4;
@@ -54,7 +55,7 @@ pub async fn read_all(
                 found.fault = Some("a sitemap is damaged or too large".into());
             }
             found.pages.extend(file.pages.into_iter().filter(|page| keep(page)));
-            level.extend(file.children.iter().filter_map(|child| locate(child)).take(MAX_FILES));
+            level.extend(file.children.iter().filter_map(|child| locate(child)).take(MAX_FILES - level.len()));
             if found.pages.len() > max_pages {
                 return found;
             }
@@ -77,11 +78,16 @@ pub fn parse(mut bytes: Vec<u8>) -> File {
     }
     let raw = Raw { bytes, ..Raw::default() };
     let Ok(text) = raw.text() else { return File { damaged: true, ..File::default() } };
-    if text.trim_start().starts_with('<') {
-        return parse_xml(&text);
+    let mut file = if text.trim_start().starts_with('<') {
+        parse_xml(&text)
+    } else {
+        let pages = text.lines().map(str::trim).filter(|line| line.starts_with("http")).take(MAX_ENTRIES);
+        File { pages: pages.map(str::to_owned).collect(), ..File::default() }
+    };
+    for addresses in [&mut file.pages, &mut file.children] {
+        addresses.retain(|address| address.len() <= MAX_ADDRESS_BYTES);
     }
-    let pages = text.lines().map(str::trim).filter(|line| line.starts_with("http")).take(MAX_ENTRIES);
-    File { pages: pages.map(str::to_owned).collect(), ..File::default() }
+    file
 }
 
 fn parse_xml(text: &str) -> File {
@@ -135,6 +141,14 @@ mod tests {
 
     proptest! {
         #![proptest_config(crate::util::testing::seeded())]
+        #[test]
+        fn a_long_address_is_dropped_and_costs_no_other(length in 2000..2100usize, is_xml: bool) {
+            let entry = |address: &str| if is_xml { format!("<url><loc>{address}</loc></url>") } else { format!("{address}\n") };
+            let long = format!("http{}", "a".repeat(length));
+            let pages = parse([entry(&long), entry("https://a.test/")].concat().into()).pages;
+            prop_assert_eq!(pages.len(), 1 + usize::from(long.len() <= MAX_ADDRESS_BYTES));
+        }
+
         #[test]
         fn a_torn_file_is_damaged_and_invents_nothing(length in 50..XML.len()) {
             let torn = parse(XML.as_bytes()[..length].into());
