@@ -11,13 +11,13 @@ use rmcp::{RoleClient, ServiceExt};
 
 use super::ServerSettings;
 use super::tool::RemoteTool;
+use super::transport::BoundedClient;
 use crate::agent::Tool;
 use crate::net::HttpClient;
 use crate::util::text;
 
 const LISTING_TIME: Duration = Duration::from_secs(8);
 const CALL_TIME: Duration = Duration::from_secs(120);
-const MAX_MESSAGE_BYTES: usize = 4 << 20;
 const MAX_TOOLS: usize = 128;
 /// Declarations are paid for on every step.
 const MAX_DECLARED_BYTES: usize = 256 << 10;
@@ -33,13 +33,9 @@ impl Session {
     /// `http` follows no redirect, and has been checked for this URL.
     pub async fn open(settings: ServerSettings, http: &HttpClient) -> Result<Arc<Self>, String> {
         let config = StreamableHttpClientTransportConfig::with_uri(settings.url.as_str())
-            .custom_headers(settings.headers.clone())
-            .max_sse_event_size(MAX_MESSAGE_BYTES)
-            .max_json_response_size(MAX_MESSAGE_BYTES);
-        let transport = StreamableHttpClientTransport::with_client(
-            http.inner().map_err(|error| error.to_string())?.clone(),
-            config,
-        );
+            .custom_headers(settings.headers.clone());
+        let client = BoundedClient::new(http.inner().map_err(|error| error.to_string())?.clone());
+        let transport = StreamableHttpClientTransport::with_client(client, config);
         let open = async {
             let service = ().serve(transport).await.map_err(|error| describe(&error, &settings))?;
             let listed = list(&service, &settings).await?;

@@ -4,6 +4,7 @@ mod client;
 mod service;
 mod settings;
 mod tool;
+mod transport;
 
 pub use client::Session;
 pub use service::McpServer;
