@@ -13,6 +13,7 @@ use crate::util::text;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const IDLE_TIME: Duration = Duration::from_secs(30);
 const MAX_IDLE_PER_HOST: usize = 64;
+const MAX_RESENDS: usize = 2;
 
 #[derive(Clone)]
 pub(super) enum Route {
@@ -70,4 +71,18 @@ impl HttpClient {
 /// Sends a request and waits for the response's headers. It sets no time limit.
 pub async fn send(request: reqwest::RequestBuilder) -> io::Result<Response> {
     Box::pin(request.send()).await.map(Response::from).map_err(io::Error::other)
+}
+
+/// Like `send`, for a request that does no harm if it arrives twice.
+///
+/// The other side may close a kept connection just as it is used again, and the request is then sent on another.
+pub async fn send_repeatable(request: reqwest::RequestBuilder) -> io::Result<Response> {
+    for _ in 0..MAX_RESENDS {
+        let Some(copy) = request.try_clone() else { break };
+        match Box::pin(copy.send()).await {
+            Err(error) if error.is_request() && !error.is_connect() && !error.is_timeout() => {}
+            other => return other.map(Response::from).map_err(io::Error::other),
+        }
+    }
+    send(request).await
 }

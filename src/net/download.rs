@@ -103,7 +103,7 @@ impl Net {
         if let Some(token) = trust.and_then(|trust| trust.authorization.clone()) {
             request = request.header(header::AUTHORIZATION, token);
         }
-        let mut response = super::send(request).await.map_err(failed)?;
+        let mut response = super::send_repeatable(request).await.map_err(failed)?;
         let status = response.status;
         let body =
             if status.is_success() { response.body(get.max_bytes).await.map_err(failed)? } else { Default::default() };

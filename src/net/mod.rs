@@ -9,7 +9,7 @@ mod response;
 
 use std::sync::Arc;
 
-pub use client::{HttpClient, send};
+pub use client::{HttpClient, send, send_repeatable};
 pub use download::{Download, Get, Trust};
 pub use guard::{Allowance, is_loopback, is_private, looks_private, parse_range};
 pub use headers::{forbids_storing, retry_after};

@@ -10,7 +10,7 @@ use super::connection::Connection;
 use super::error::AttemptError;
 use super::markup;
 use super::model::{Delta, DeltaSink, ModelInput, ModelReply};
-use super::protocol::{Decoder, Protocol};
+use super::protocol::Decoder;
 use crate::net;
 use crate::util::failure::Failure;
 use crate::util::text;
@@ -73,7 +73,11 @@ impl Attempt<'_> {
         }
         let body = timeout(ERROR_BODY_TIMEOUT, response.body(MAX_ERROR_BYTES)).await;
         let body = body.ok().and_then(Result::ok).unwrap_or_default();
-        Err(AttemptError::refusal(status, &response.headers, &body.bytes))
+        Err(AttemptError::refusal(
+            status,
+            &response.headers,
+            &self.connection.secrets(self.key).hide_bytes(&body.bytes),
+        ))
     }
 
     async fn read(

@@ -47,7 +47,7 @@ impl Catalog {
 
     pub async fn models(&self, key: Option<&SecretString>) -> Result<Arc<[ListedModel]>, Failure> {
         let load = async {
-            let list = self.connection.metadata(self.connection.request(Method::GET, "models", key)?).await?;
+            let list = self.connection.metadata(self.connection.request(Method::GET, "models", key)?, key).await?;
             let models: Arc<[_]> = list["data"].as_array().into_iter().flatten().filter_map(listed).collect();
             if models.iter().any(|model| model.owned_by.as_deref() == Some("llamacpp")) {
                 self.connection.note_dialect(dialect::LLAMA_CPP);
@@ -68,8 +68,8 @@ impl Catalog {
             return known;
         }
         let models = match Box::pin(self.models(key)).await {
-            // One caller's bad key says nothing about the model.
-            Err(failure) if matches!(failure.status.as_u16(), 401 | 403) => return None,
+            // One caller's bad key or empty account says nothing about the model.
+            Err(failure) if matches!(failure.status.as_u16(), 400..=403 | 429) => return None,
             other => other.unwrap_or_default(),
         };
         let only = models.first().filter(|_| models.len() == 1);

@@ -13,7 +13,8 @@ use super::error::AttemptError;
 use super::protocol::Protocol;
 use crate::net::{self, HttpClient};
 use crate::util::failure::Failure;
-use crate::util::text;
+use crate::util::secrets::Secrets;
+use crate::util::{json, text};
 
 /// These two bound a request about the server, such as that for its list of models.
 const METADATA_TIMEOUT: Duration = Duration::from_secs(5);
@@ -94,18 +95,31 @@ impl Connection {
         self.http.request(method, url).map_err(|error| Failure::internal(error.to_string()))
     }
 
-    /// Sends a request about the server, and reads its JSON.
-    pub async fn metadata(&self, request: reqwest::RequestBuilder) -> Result<Value, Failure> {
+    pub fn secrets(&self, key: Option<&SecretString>) -> Secrets {
+        Secrets::new(key.map(ExposeSecret::expose_secret), &self.settings.base_url)
+    }
+
+    /// Sends a request about the server, and reads its JSON. `key` is the one that the request has.
+    pub async fn metadata(
+        &self,
+        request: reqwest::RequestBuilder,
+        key: Option<&SecretString>,
+    ) -> Result<Value, Failure> {
         let ask = async {
-            let mut response = net::send(request).await?;
+            let mut response = net::send_repeatable(request).await?;
             std::io::Result::Ok((response.body(MAX_METADATA_BYTES).await?, response))
         };
         let answer = tokio::time::timeout(METADATA_TIMEOUT, ask).await.unwrap_or_else(|late| Err(late.into()));
         let (body, response) = answer.map_err(|error| self.unreachable(&error))?;
         if !response.status.is_success() {
-            return Err(AttemptError::refusal(response.status, &response.headers, &body.bytes).failure);
+            return Err(AttemptError::refusal(
+                response.status,
+                &response.headers,
+                &self.secrets(key).hide_bytes(&body.bytes),
+            )
+            .failure);
         }
-        serde_json::from_slice(&body.bytes)
+        json::parse(&body.bytes)
             .map_err(|_| Failure::bad_gateway("The upstream's model list is not JSON. Check FX_GATEWAY_BASE_URL."))
     }
 

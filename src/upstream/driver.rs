@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use http::StatusCode;
 use moka::future::Cache;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use url::Url;
 
 use super::attempt::Attempt;
@@ -15,7 +15,7 @@ use super::chat::ChatCompletions;
 use super::connection::{Connection, Settings};
 use super::error::AttemptError;
 use super::model::{Delta, DeltaSink, Model, ModelInput, ModelReply};
-use super::protocol::{Protocol, Target};
+use super::protocol::{RefusedField, Target};
 use super::{dialect, ollama};
 use crate::net::Net;
 use crate::util::failure::{CONTEXT_FULL, Failure, NO_TOOLS};
@@ -30,7 +30,7 @@ pub struct Upstream {
     pub catalog: Catalog,
     connection: Arc<Connection>,
 
-    /// For each model, the optional fields that it has refused. Later requests leave them out.
+    /// For each model, the optional fields that it does not know. Every caller's later requests leave them out.
     refused_fields: Cache<String, Vec<&'static str>>,
 }
 
@@ -74,7 +74,7 @@ impl Model for UpstreamModel {
         let Upstream { connection, refused_fields, .. } = &*self.upstream;
         let attempt = Attempt { connection, key: self.key.as_ref() };
         let mut refused = refused_fields.get(&self.name).await.unwrap_or_default();
-        let (known_refusals, mut retries, mut seen) = (refused.len(), 0, Seen::default());
+        let (mut unknown, mut retries, mut seen) = (None, 0, Seen::default());
         loop {
             let body = self.encode(input, &refused)?;
             if let Some(window) = self.ollama_window().await {
@@ -84,8 +84,8 @@ impl Model for UpstreamModel {
             let error = match attempt.run(body, input, &mut |delta| seen.forward(delta, repeats_reasoning, sink)).await
             {
                 Ok(reply) => {
-                    if refused.len() > known_refusals {
-                        Box::pin(refused_fields.insert(self.name.clone(), refused)).await;
+                    if let Some(unknown) = unknown {
+                        Box::pin(refused_fields.insert(self.name.clone(), unknown)).await;
                     }
                     if let Some(window) = self.ollama_window().await {
                         ollama::check_prompt_was_whole(seen.prompt_tokens, window)?;
@@ -96,8 +96,15 @@ impl Model for UpstreamModel {
                 Err(error) if seen.text => return Err(self.final_failure(error)),
                 Err(error) => error,
             };
-            if let Some(field) = self.newly_refused_field(&error.failure, input, &refused)? {
-                refused.push(field);
+            if let Some(RefusedField { name, is_unknown }) =
+                self.newly_refused_field(&error.failure, input, &refused)?
+            {
+                refused.push(name);
+                // A caller who chooses a router's provider learns nothing about the one that others get.
+                if is_unknown && input.options.provider.is_none() && input.options.provider_options.is_none() {
+                    let known = Box::pin(refused_fields.get(&self.name)).await;
+                    unknown.get_or_insert(known.unwrap_or_default()).push(name);
+                }
             } else if let Some(wait) = wait_before_retry(&error, retries) {
                 retries += 1;
                 tokio::time::sleep(wait).await;
@@ -153,23 +160,23 @@ impl UpstreamModel {
         failure: &Failure,
         input: &ModelInput,
         refused: &[&'static str],
-    ) -> Result<Option<&'static str>, Failure> {
+    ) -> Result<Option<RefusedField>, Failure> {
         let is_bad_request = matches!(failure.status, StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY);
         if !is_bad_request || failure.has_code(CONTEXT_FULL) {
             return Ok(None);
         }
         // The body is encoded again, since keeping it would cost every open stream its size in memory.
         let blamed = self.upstream.connection.protocol.blamed_field(&failure.message, &self.encode(input, refused)?);
-        Ok(blamed.filter(|field| !refused.contains(field)))
+        Ok(blamed.filter(|field| !refused.contains(&field.name)))
     }
 
     fn final_failure(&self, AttemptError { mut failure, is_retryable, .. }: AttemptError) -> Failure {
         // We have done the retrying, unless the upstream asked for a longer wait than we make.
         failure.do_not_retry = !is_retryable || failure.retry_after.is_none_or(|wait| wait <= MAX_RETRY_WAIT);
-        // Upstreams can quote the key in a refusal, and it may be the operator's.
-        if let Some(key) = self.key.as_ref().map(ExposeSecret::expose_secret).filter(|key| key.len() >= 8) {
-            failure.message = failure.message.replace(key, "(the key)");
-        }
+        // An error within the stream has not been cleaned yet.
+        let secrets = self.upstream.connection.secrets(self.key.as_ref());
+        let texts = [Some(&mut failure.message), failure.code.as_mut(), failure.param.as_mut()];
+        texts.into_iter().flatten().for_each(|text| *text = secrets.hide(text));
         failure
     }
 }

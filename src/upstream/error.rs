@@ -4,7 +4,7 @@ use http::{HeaderMap, StatusCode};
 use serde_json::Value;
 
 use crate::util::failure::{CONTEXT_FULL, Failure, NO_TOOLS};
-use crate::util::text;
+use crate::util::{json, text};
 
 const OVERFLOW_PHRASES: &[&str] = &[
     "context_length_exceeded",
@@ -50,6 +50,10 @@ impl AttemptError {
         Self::retryable(Failure::bad_gateway(format!("The upstream {what}.")))
     }
 
+    pub fn too_large(what: impl std::fmt::Display) -> Self {
+        Self::permanent(Failure::bad_gateway(format!("The upstream was cut off: {what}.")))
+    }
+
     pub fn retryable(failure: Failure) -> Self {
         Self { failure, is_retryable: true, refused_text: None }
     }
@@ -70,7 +74,7 @@ impl AttemptError {
 
     fn read(status: Option<StatusCode>, body: &[u8]) -> Self {
         let body = String::from_utf8_lossy(body);
-        let json: Value = serde_json::from_str(&body).unwrap_or_else(|_| body.as_ref().into());
+        let json: Value = json::parse(&*body).unwrap_or_else(|_| body.as_ref().into());
         let outer = json.get(0).unwrap_or(&json);
         let error = outer.get("error").filter(|error| !error.is_null()).unwrap_or(outer);
         let stated = ["status_code", "code"].iter().find_map(|field| error[field].as_u64());

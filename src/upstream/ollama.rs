@@ -7,6 +7,7 @@ use super::connection::Connection;
 use super::dialect;
 use crate::net;
 use crate::util::failure::Failure;
+use crate::util::json;
 
 /// In a window of fewer tokens, a search and a page or two do not fit.
 pub const SMALL_WINDOW: u64 = 16_000;
@@ -36,7 +37,7 @@ pub async fn context_window(connection: &Connection, model: &str) -> Option<u64>
 
 /// `None` if the server is not Ollama, and `Some(None)` if the model is not loaded.
 async fn loaded_window(connection: &Connection, model: &str) -> Option<Option<u64>> {
-    let running = connection.metadata(connection.native_request(Method::GET, "api/ps").ok()?).await.ok()?;
+    let running = connection.metadata(connection.native_request(Method::GET, "api/ps").ok()?, None).await.ok()?;
     let running = running["models"].as_array()?;
     connection.note_dialect(dialect::OLLAMA);
     let is_model = |name: &Value| {
@@ -63,7 +64,7 @@ pub async fn check_messages_fit(connection: &Connection, body: &[u8], window: u6
     };
     let render = json!({"model": request["model"], "messages": messages, "tools": request["tools"], "stream": false,
         "_debug_render_only": true, "options": {"num_predict": 1}});
-    let reply = connection.metadata(connection.native_request(Method::POST, "api/chat")?.json(&render)).await;
+    let reply = connection.metadata(connection.native_request(Method::POST, "api/chat")?.json(&render), None).await;
     match reply.unwrap_or_default()["_debug_info"]["rendered_template"].as_str() {
         Some(prompt) if !prompt.contains(oldest.trim()) => Err(Failure::context_full("would be cut by Ollama", window)),
         _ => Ok(()),
@@ -80,8 +81,7 @@ fn native_message(message: &Value) -> Value {
     let parts = message["content"].as_array().into_iter().flatten().map(|part| &part["text"]);
     let content: String = parts.chain([&message["content"]]).filter_map(Value::as_str).collect();
     let call = |call: &Value| {
-        let arguments =
-            call["function"]["arguments"].as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
+        let arguments = call["function"]["arguments"].as_str().and_then(|text| json::parse::<Value>(text).ok());
         json!({"function": {"name": call["function"]["name"], "arguments": arguments}})
     };
     let calls: Vec<_> = message["tool_calls"].as_array().into_iter().flatten().map(call).collect();

@@ -20,7 +20,13 @@ pub trait Protocol: Send + Sync {
     fn decoder<'a>(&self, tools: &'a [&'a ToolDeclaration]) -> Box<dyn Decoder + 'a>;
 
     /// The field of `body` that an error message blames, if the request can do without it.
-    fn blamed_field(&self, message: &str, body: &[u8]) -> Option<&'static str>;
+    fn blamed_field(&self, message: &str, body: &[u8]) -> Option<RefusedField>;
+}
+
+pub struct RefusedField {
+    pub name: &'static str,
+    /// The upstream takes no such field at all. Otherwise it may only have disliked this one request.
+    pub is_unknown: bool,
 }
 
 /// Reads one reply, in whatever pieces the network delivers it.

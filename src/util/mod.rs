@@ -7,6 +7,7 @@ pub mod ids;
 pub mod isolate;
 pub mod json;
 pub mod metrics;
+pub mod secrets;
 pub mod sse;
 pub mod strategy;
 #[cfg(test)]

@@ -8,6 +8,7 @@ use url::Url;
 
 use crate::net::parse_web_url;
 use crate::transcript::{Content, Entry, Extent, Part, Source};
+use crate::util::json;
 
 const MAX_URLS_A_WORD: usize = 8;
 
@@ -69,7 +70,7 @@ impl SeenUrls {
 /// The URLs in a call's arguments, which its result may only be repeating.
 fn echoes(arguments: &str) -> HashSet<String> {
     // Written out again, so that JSON escapes hide nothing.
-    let plain = serde_json::from_str::<serde_json::Value>(arguments).map(|value| value.to_string());
+    let plain = json::parse::<serde_json::Value>(arguments).map(|value| value.to_string());
     let plain = plain.as_deref().unwrap_or(arguments).replace("\\n", " ");
     urls_in(&plain).filter_map(key).collect()
 }

@@ -8,9 +8,11 @@ use super::chunk::{CallPiece, Chunk, Piece, as_text};
 use crate::transcript::{SignedReasoning, ToolCall, Usage};
 use crate::upstream::error::AttemptError;
 use crate::upstream::model::{Delta, DeltaSink, Finish, ModelReply};
-use crate::util::{ids, sse, text};
+use crate::util::{ids, json, sse, text};
 
 const MAX_CALLS: usize = 128;
+/// Of text, reasoning and calls together.
+const MAX_KEPT_BYTES: usize = 8 << 20;
 
 #[derive(Default)]
 pub struct Assembler {
@@ -19,6 +21,7 @@ pub struct Assembler {
     finish: Option<Finish>,
     fault: Option<AttemptError>,
     saw_done: bool,
+    kept_bytes: usize,
     /// The latest figures. Some upstreams send a running total on every chunk.
     pub usage: Option<Usage>,
 }
@@ -36,6 +39,8 @@ impl Assembler {
             self.fault = Some(AttemptError::in_stream(event.data));
         } else if event.data == b"[DONE]" {
             self.saw_done = true;
+        } else if let Err(cause) = json::check_values(event.data) {
+            self.fault = Some(AttemptError::too_large(cause));
         } else {
             let data = std::str::from_utf8(event.data).map_or_else(|_| String::from_utf8_lossy(event.data), Into::into);
             // Some servers put no blank line between chunks, which makes them one event.
@@ -79,6 +84,12 @@ impl Assembler {
     }
 
     fn piece(&mut self, piece: Piece, sink: &mut DeltaSink) {
+        self.kept_bytes += piece.size();
+        if self.kept_bytes > MAX_KEPT_BYTES {
+            self.fault =
+                Some(AttemptError::too_large(format!("its reply holds more than {} MiB", MAX_KEPT_BYTES >> 20)));
+            return;
+        }
         let kept = piece.reasoning_content.and_then(as_text);
         if let Some(kept) = &kept {
             self.signed_reasoning.reasoning_content.get_or_insert_default().push_str(kept);

@@ -7,6 +7,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::transcript::Usage;
+use crate::util::json;
 
 #[derive(Deserialize)]
 pub struct Chunk<'a> {
@@ -40,6 +41,22 @@ pub struct Piece<'a> {
     pub reasoning_content: Option<&'a RawValue>,
     pub reasoning_details: Option<Vec<Value>>,
     pub tool_calls: Option<Vec<CallPiece>>,
+}
+
+impl Piece<'_> {
+    /// About how many bytes it adds to the reply.
+    pub fn size(&self) -> usize {
+        // The same reasoning often comes in several fields.
+        let texts = [self.content, self.refusal, self.reasoning_content.or(self.reasoning)];
+        let arguments = self.tool_calls.iter().flatten().filter_map(|call| call.function.as_ref()?.arguments.as_ref());
+        let details =
+            self.reasoning_details.iter().flatten().flat_map(Value::as_object).flat_map(|fields| fields.values());
+        texts.iter().flatten().map(|text| text.get().len()).sum::<usize>()
+            + arguments
+                .chain(details)
+                .map(|value| value.as_str().map_or_else(|| json::size(value), str::len))
+                .sum::<usize>()
+    }
 }
 
 #[derive(Deserialize)]

@@ -5,7 +5,6 @@ use crate::upstream::error::AttemptError;
 use crate::upstream::markup::{self, Splitter};
 use crate::upstream::model::{Delta, DeltaSink, ModelReply, ToolDeclaration};
 use crate::upstream::protocol::Decoder;
-use crate::util::failure::Failure;
 use crate::util::sse;
 
 const MAX_STREAM_BYTES: usize = 128 << 20;
@@ -46,7 +45,7 @@ impl Decoder for ChatDecoder<'_> {
     fn push(&mut self, mut bytes: &[u8], sink: &mut DeltaSink) -> Result<bool, AttemptError> {
         self.received += bytes.len();
         if self.received > MAX_STREAM_BYTES {
-            return Err(too_large(format!("its reply is larger than {} MiB", MAX_STREAM_BYTES >> 20)));
+            return Err(AttemptError::too_large(format!("its reply is larger than {} MiB", MAX_STREAM_BYTES >> 20)));
         }
         if let Form::Unknown = self.form {
             bytes = bytes.trim_ascii_start();
@@ -65,7 +64,7 @@ impl Decoder for ChatDecoder<'_> {
                     progressed = true;
                     read(event, &mut self.assembler, &mut self.splitter, sink);
                 });
-                pushed.map_err(too_large)?;
+                pushed.map_err(AttemptError::too_large)?;
             }
         }
         Ok(progressed)
@@ -102,8 +101,4 @@ fn read(event: sse::Event, assembler: &mut Assembler, splitter: &mut Splitter, s
         Delta::Reasoning(thought) => splitter.think(thought, sink),
         other => sink(other),
     });
-}
-
-fn too_large(what: impl std::fmt::Display) -> AttemptError {
-    AttemptError::permanent(Failure::bad_gateway(format!("The upstream was cut off: {what}.")))
 }

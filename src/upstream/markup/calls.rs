@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::literal;
 use crate::transcript::ToolCall;
 use crate::upstream::model::ToolDeclaration;
-use crate::util::{ids, text};
+use crate::util::{ids, json, text};
 
 /// What starts a call, with its name as the one group. A new syntax is one row.
 static HEADS: LazyLock<[Regex; 6]> = LazyLock::new(|| {
@@ -207,7 +207,7 @@ fn tagged_value(text: &str, end: &str, is_string: bool) -> Value {
     let text = text.rsplit_once(end).or_else(|| text.rsplit_once("</function>")).map_or(text, |(value, _)| value);
     let text = text.strip_prefix('\n').unwrap_or(text);
     let text = text.strip_suffix('\n').unwrap_or(text);
-    serde_json::from_str(text).ok().filter(|_| !is_string).unwrap_or_else(|| text.into())
+    json::parse(text).ok().filter(|_| !is_string).unwrap_or_else(|| text.into())
 }
 
 /// The group of each match, with the text from there to the next match.

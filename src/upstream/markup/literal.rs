@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::util::text;
+use crate::util::{json, text};
 
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     text::pattern(
@@ -47,7 +47,7 @@ pub fn read(text: &str) -> Option<(Value, &str)> {
             json.push_str(symbol);
         }
         if depth == 0 {
-            return Some((serde_json::from_str(&json).ok()?, &text[whole.end()..]));
+            return Some((json::parse(&json).ok()?, &text[whole.end()..]));
         }
     }
     None

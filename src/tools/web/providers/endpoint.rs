@@ -11,7 +11,8 @@ use url::Url;
 
 use crate::net::{self, HttpClient};
 use crate::tools::web::hits::Hit;
-use crate::util::text;
+use crate::util::secrets::Secrets;
+use crate::util::{json, text};
 
 const MAX_REPLY_BYTES: usize = 4 << 20;
 /// A rate limit that passes this soon is waited out; otherwise the next provider takes over.
@@ -77,13 +78,25 @@ impl Endpoint<'_> {
     }
 
     pub async fn open(&self, request: RequestBuilder) -> Result<net::Response, ProviderError> {
-        net::send(request).await.map_err(|error| ProviderError::unreachable(&error))
+        net::send_repeatable(request).await.map_err(|error| ProviderError::unreachable(&error))
     }
 
     pub async fn send(&self, request: RequestBuilder) -> Result<ProviderResponse, ProviderError> {
-        let reply = ProviderResponse::read(self.open(request).await?).await?;
+        let reply = self.read(self.open(request).await?).await?;
         self.forbids_storing.store(net::forbids_storing(&reply.headers), Ordering::Relaxed);
         Ok(reply)
+    }
+
+    pub async fn read(&self, mut response: net::Response) -> Result<ProviderResponse, ProviderError> {
+        let mut body = response.body(MAX_REPLY_BYTES).await.map_err(|error| ProviderError::unreachable(&error))?.bytes;
+        if !response.status.is_success() {
+            body = self.secrets().hide_bytes(&body);
+        }
+        Ok(ProviderResponse { status: response.status, headers: response.headers, body })
+    }
+
+    pub fn secrets(&self) -> Secrets {
+        Secrets::new(Some(self.key), self.base_url)
     }
 
     /// Asks once more after a short rate limit.
@@ -137,11 +150,6 @@ fn drop_unset(value: &mut Value) {
 }
 
 impl ProviderResponse {
-    pub async fn read(mut response: net::Response) -> Result<Self, ProviderError> {
-        let body = response.body(MAX_REPLY_BYTES).await.map_err(|error| ProviderError::unreachable(&error))?;
-        Ok(Self { status: response.status, headers: response.headers, body: body.bytes })
-    }
-
     pub fn says(&self, words: &str) -> bool {
         memchr::memmem::find(&self.body, words.as_bytes()).is_some()
     }
@@ -150,11 +158,11 @@ impl ProviderResponse {
         if !self.status.is_success() {
             return Err(self.refusal());
         }
-        serde_json::from_slice(&self.body).ok().filter(Value::is_object).ok_or_else(ProviderError::unreadable)
+        json::parse(&self.body).ok().filter(Value::is_object).ok_or_else(ProviderError::unreadable)
     }
 
     pub fn refusal(&self) -> ProviderError {
-        let body: Value = serde_json::from_slice(&self.body).unwrap_or_default();
+        let body: Value = json::parse(&self.body).unwrap_or_default();
         let places = ["/error/detail", "/error/message", "/detail/error", "/error", "/message", "/detail"];
         let said = places
             .iter()

@@ -5,9 +5,9 @@
 
 use serde_json::{Value, json};
 
-use super::endpoint::{Fields, ProviderResponse};
+use super::endpoint::Fields;
 use super::{Billing, Endpoint, Found, Provider, ProviderError, Query};
-use crate::util::{sse, text};
+use crate::util::{json, sse, text};
 
 const ORIGIN: Option<&str> = Some("https://ai-gateway.vercel.sh");
 const INSTRUCTION: &str =
@@ -106,7 +106,7 @@ async fn call(endpoint: &Endpoint<'_>, tool: &str, query: &Query, arguments: Val
         .header("ai-language-model-streaming", "true");
     let mut response = endpoint.open(request).await?;
     if !response.status.is_success() {
-        return Err(ProviderResponse::read(response).await?.refusal());
+        return Err(endpoint.read(response).await?.refusal());
     }
 
     let (mut parser, mut result) = (sse::Parser::default(), None);
@@ -114,18 +114,18 @@ async fn call(endpoint: &Endpoint<'_>, tool: &str, query: &Query, arguments: Val
         && let Some(chunk) = response.chunk().await.map_err(|error| ProviderError::unreachable(&error))?
     {
         parser
-            .push(&chunk, |event| result = result.take().or_else(|| outcome(event)))
+            .push(&chunk, |event| result = result.take().or_else(|| outcome(event, endpoint)))
             .map_err(|_| ProviderError::unreadable())?;
     }
-    parser.finish(|event| result = result.take().or_else(|| outcome(event)));
+    parser.finish(|event| result = result.take().or_else(|| outcome(event, endpoint)));
     result.unwrap_or_else(|| Err(ProviderError::new("ended without running the search", REMEDY)))
 }
 
-fn outcome(event: sse::Event) -> Option<Result<Value, ProviderError>> {
-    let mut event: Value = serde_json::from_slice(event.data).ok()?;
+fn outcome(event: sse::Event, endpoint: &Endpoint) -> Option<Result<Value, ProviderError>> {
+    let mut event: Value = json::parse(event.data).ok()?;
     let failed = |error: &Value| {
         let said = error["message"].as_str().map_or_else(|| error.to_string(), str::to_owned);
-        Err(ProviderError::new(format!("failed: {}", text::one_line(&said, 200)), REMEDY))
+        Err(ProviderError::new(format!("failed: {}", text::one_line(&endpoint.secrets().hide(&said), 200)), REMEDY))
     };
     match event["type"].as_str()? {
         "error" | "tool-error" => Some(failed(&event["error"])),

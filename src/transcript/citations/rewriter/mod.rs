@@ -8,6 +8,8 @@ use crate::util::text::{self, Code};
 
 /// How far ahead the end of a link is looked for.
 const MAX_LINK_BYTES: usize = 2500;
+/// Each makes a link and is checked against its source. Later markers stay as the model wrote them.
+const MAX_CITATIONS: usize = 2000;
 
 pub struct Rewriter<'a> {
     citable: &'a Citable<'a>,
@@ -97,7 +99,8 @@ impl<'a> Rewriter<'a> {
         let in_prose = !self.code.is_open() && !self.code.is_escaped();
         // The space before a marker waits with it, so that a dropped marker leaves no gap.
         let space = usize::from(first == ' ');
-        if (in_prose || self.code.in_span()) && self.out.len() >= self.judged_until && !self.citable.is_empty() {
+        let may_cite = !self.citable.is_empty() && self.citations.len() < MAX_CITATIONS;
+        if (in_prose || self.code.in_span()) && self.out.len() >= self.judged_until && may_cite {
             match marker::scan(&rest[space..]) {
                 Scan::Maybe if !at_end => return None,
                 Scan::Marker(marker) if !self.is_in_code(rest, at_end)? => {
@@ -142,7 +145,7 @@ impl<'a> Rewriter<'a> {
         let means_source = || self.citable.means_sources(&marker.numbers);
         let ends_clause = after.is_empty() || after.starts_with(|c| ".,;:!?\n。、，".contains(c));
         let is_marker = match marker.form {
-            Form::Plain if self.out.trim_end_matches(' ').ends_with('=') => false,
+            Form::Plain if self.last_sent().trim_end_matches(' ').ends_with('=') => false,
             Form::Plain if dead_link == 0 => self.citable.is_marker(&marker.numbers, is_glued),
             Form::Plain | Form::Titled => means_source(),
             Form::LowerCase => !is_glued && (space > 0 || !marker::is_alone(&self.out, after)) && means_source(),
@@ -158,13 +161,20 @@ impl<'a> Rewriter<'a> {
             depth += i32::from(c == '[') - i32::from(c == ']');
             depth < 0 || c == '\n'
         };
-        let after = match after.find(closes_outer).filter(|_| !self.open_brackets.is_empty()) {
+        let ahead =
+            if self.open_brackets.is_empty() { "" } else { &after[..after.ceil_char_boundary(MAX_LINK_BYTES + 1)] };
+        let after = match ahead.find(closes_outer) {
             _ if self.open_brackets.is_empty() || after.starts_with('(') => after,
             Some(end) if end <= MAX_LINK_BYTES && after[end..].starts_with(']') => &after[end + 1..],
             None if !at_end && after.len() <= MAX_LINK_BYTES => return None,
             _ => return Some(false),
         };
         (at_end || !after.is_empty()).then(|| after.starts_with('('))
+    }
+
+    /// The end of the message so far. Looking further back for each marker would take quadratic time.
+    fn last_sent(&self) -> &str {
+        &self.out[self.out.floor_char_boundary(self.out.len().saturating_sub(64))..]
     }
 
     /// A backtick that is not closed on its line opens no code.
@@ -185,7 +195,9 @@ impl<'a> Rewriter<'a> {
             ('(', Some((_, closed))) if self.parentheses > 0 || closed + 1 == end => self.parentheses += 1,
             (')', Some((start, closed))) if self.parentheses == 1 => {
                 (self.label, self.parentheses) = (None, 0);
-                self.note_link(start, closed);
+                if end - start <= 2 * MAX_LINK_BYTES && self.citations.len() < MAX_CITATIONS {
+                    self.note_link(start, closed);
+                }
             }
             (')', _) => self.parentheses = self.parentheses.saturating_sub(1),
             ('[', _) if self.parentheses == 0 => self.open_brackets.push(end - 1),

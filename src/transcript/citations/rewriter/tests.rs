@@ -135,3 +135,18 @@ proptest! {
         }
     }
 }
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 16, ..crate::util::testing::seeded() })]
+    #[test]
+    fn a_flood_of_markers_makes_a_bounded_number_of_links(unit in r"(\[S1\]a|\[S1-S2\]\.|\[a\]\(https://a\.test/\)){1,2}[ \[\n]{0,2}") {
+        let source = |number| Source { number, url: "https://a.test/".into(), ..Source::default() };
+        let (sources, flood) = ([source(1), source(2)], unit.repeat(3 * MAX_CITATIONS));
+        let citable = Citable::new(sources.iter().collect(), "", &[]);
+        let mut rewriter = Rewriter::new(&citable, None);
+        rewriter.push(&flood);
+        rewriter.finish();
+        prop_assert!(rewriter.citations().len() <= MAX_CITATIONS + 1);
+        prop_assert!(rewriter.message().len() < flood.len() + 30 * MAX_CITATIONS);
+    }
+}
