@@ -11,6 +11,8 @@ use super::{Limits, StopReason};
 const MAX_REPEATS: u32 = 3;
 /// The most output tokens that are kept for the answer, unless the steps so far have needed more.
 const ANSWER_TOKENS: u64 = 1000;
+/// What a tool call or a schema check gets even when the run's time is up.
+const MIN_WORK_TIME: Duration = Duration::from_secs(5);
 const MAX_OVERTIME: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -44,6 +46,11 @@ pub fn reason_to_stop_tools(progress: &Progress, limits: &Limits) -> Option<Stop
         (has_run && progress.elapsed + time_needed > limits.time, StopReason::MaxRunSeconds),
     ];
     reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason))
+}
+
+/// When a tool call or a schema check that starts now must end.
+pub fn work_deadline(started: Instant, limits: &Limits) -> Instant {
+    (started + limits.time).max(Instant::now() + MIN_WORK_TIME)
 }
 
 /// Returns when a reply that is under way has run out of time. `deltas` counts the pieces that have arrived.

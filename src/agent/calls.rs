@@ -11,13 +11,11 @@ use tracing::Instrument;
 
 use super::call_memory::CallMemory;
 use super::state::AgentLoop;
-use super::{Activity, Event, Output, Tool, ToolError, ToolReport, condense, prompt};
+use super::{Activity, Event, Output, Tool, ToolError, ToolReport, budget, condense, prompt};
 use crate::transcript::{Entry, Part, ToolCall, ToolResult};
-use crate::util::text;
+use crate::util::{json, text};
 
 const MAX_AT_ONCE: usize = 8;
-/// What a call gets even when the run's time is up.
-const MIN_CALL_TIME: Duration = Duration::from_secs(5);
 const CORRECT_IT: &str = "Correct them and call again.";
 const REPEATED: &str = "You made this call before, and its result is above. Use that, or try something else.";
 
@@ -72,7 +70,7 @@ impl AgentLoop {
 
     async fn start(&mut self, call: ToolCall, tool: Arc<dyn Tool>, started: &mut VecDeque<Started>) -> Started {
         let spec = tool.spec();
-        let parsed = serde_json::from_str::<Value>(&call.arguments).map(|mut arguments| {
+        let parsed = json::parse::<Value>(&call.arguments).map(|mut arguments| {
             spec.coerce_arguments(&mut arguments);
             arguments.sort_all_objects();
             arguments
@@ -134,7 +132,7 @@ impl AgentLoop {
 
     fn spawn(&self, tool: Arc<dyn Tool>, arguments: Value) -> Work {
         let began = Instant::now();
-        let deadline = (self.started + self.plan.limits.time).max(began + MIN_CALL_TIME);
+        let deadline = budget::work_deadline(self.plan.started, &self.plan.limits);
         let span = tracing::debug_span!("tool", name = tool.spec().name());
         let work = async move {
             let outcome = tokio::time::timeout_at(deadline, tool.call(arguments)).await;

@@ -12,6 +12,7 @@ use crate::transcript::citations::Evidence;
 use crate::transcript::{self, Assistant, Entry, ToolCall};
 use crate::upstream::{Finish, ModelReply};
 use crate::util::failure::{Failure, NO_TOOLS};
+use crate::util::json;
 use crate::util::strategy::Strategy;
 
 const MAX_JSON_RETRIES: u32 = 2;
@@ -69,7 +70,7 @@ impl AgentLoop {
         if self.is_direct() {
             return Offer::Nothing;
         }
-        self.progress.elapsed = self.started.elapsed();
+        self.progress.elapsed = self.plan.started.elapsed();
         let has_tools = !self.plan.tools.is_empty();
         if has_tools || self.progress.steps > 0 {
             self.closing = self.closing.or_else(|| budget::reason_to_stop_tools(&self.progress, &self.plan.limits));
@@ -105,9 +106,13 @@ impl AgentLoop {
         assistant.calls = calls.into_iter().filter(|call| self.is_on_offer(call, offer)).collect();
         assistant.calls.shrink_to_fit();
         self.ignores_tool_choice |= assistant.calls.len() < made;
+        if assistant.calls.is_empty() && self.must_call(offer) {
+            return Box::pin(self.insist_on_call(assistant, evidence)).await;
+        }
         if assistant.calls.is_empty() {
             return self.conclude(assistant, evidence).await;
         }
+        self.owes_call &= !assistant.calls.iter().any(|call| self.meets_tool_choice(&call.name));
 
         if self.cannot_use_tools() {
             self.emit_reply_ended(&assistant, Phase::Commentary, evidence);
@@ -137,7 +142,7 @@ impl AgentLoop {
     /// A call with broken arguments is refused to the model instead.
     fn approval_for(&self, call: &ToolCall) -> Option<RemoteCall> {
         let tool = self.plan.tools.iter().find(|tool| tool.spec().name() == call.name && tool.spec().needs_approval)?;
-        match tool.activity(&serde_json::from_str(&call.arguments).ok().filter(serde_json::Value::is_object)?) {
+        match tool.activity(&json::parse(&call.arguments).ok().filter(serde_json::Value::is_object)?) {
             Activity::Remote(remote) => Some(remote),
             _ => None,
         }
@@ -155,11 +160,37 @@ impl AgentLoop {
         Ok(())
     }
 
+    fn meets_tool_choice(&self, name: &str) -> bool {
+        match &self.plan.tool_choice {
+            ToolChoice::Named(forced) => forced == name,
+            _ => self.is_client_tool(name) || self.plan.tools.iter().any(|tool| tool.spec().name() == name),
+        }
+    }
+
+    /// Some upstreams ignore `tool_choice`, and some refuse it, so it is enforced here.
+    async fn insist_on_call(&mut self, assistant: Assistant, evidence: Vec<Evidence>) -> Option<Outcome> {
+        if self.plan.strategy == Strategy::Auto
+            && self.plan.search_tool.is_some_and(|name| self.meets_tool_choice(name))
+        {
+            self.emit_reply_ended(&assistant, Phase::Commentary, evidence);
+            self.switch_to_direct().await;
+        } else if std::mem::replace(&mut self.asked_again, true) {
+            self.emit_reply_ended(&assistant, Phase::Unfinished, evidence);
+            let message = "'tool_choice' requires a tool call, but the model made none, though it was asked twice.";
+            return Some(Outcome::Failed(Failure::bad_gateway(message).code("tool_call_required").do_not_retry()));
+        } else {
+            self.ask_again(assistant, &prompt::call_required(&self.plan.tool_choice));
+        }
+        None
+    }
+
     /// Takes a reply without calls as the answer, or asks for a better one.
     async fn conclude(&mut self, mut assistant: Assistant, evidence: Vec<Evidence>) -> Option<Outcome> {
         if let Some(format) = &self.plan.format {
             let may_retry = self.json_retries < MAX_JSON_RETRIES;
-            let verdict = Box::pin(format.judge(&assistant.text, &self.citable())).await;
+            let (citable, deadline) = (self.citable(), budget::work_deadline(self.plan.started, &self.plan.limits));
+            let judging = Box::pin(tokio::time::timeout_at(deadline, format.judge(&assistant.text, &citable)));
+            let verdict = judging.await.unwrap_or_else(|_| Err(schema_check_out_of_time()));
             assistant.text = match verdict {
                 Err(failure) => return Some(Outcome::Failed(failure)),
                 Ok(Verdict::Valid(json)) => json,
@@ -214,4 +245,9 @@ impl AgentLoop {
         };
         self.emitter.emit(Event::ReplyEnded(Box::new(ReplyEnded { reply, phase, evidence })));
     }
+}
+
+fn schema_check_out_of_time() -> Failure {
+    let message = "The answer was not checked against its schema within the run's time (FX_MAX_RUN_SECONDS).";
+    Failure::new(http::StatusCode::GATEWAY_TIMEOUT, message).do_not_retry()
 }

@@ -29,6 +29,7 @@ pub use fit::{estimate_tokens, tokens};
 pub use recorder::Recorder;
 pub use stream::{Events, run};
 pub use structured::{Format, SCHEMA_JOB, check_schema_job};
+use tokio::time::Instant;
 pub use tool::{Activity, Gate, MAX_RESULT_CHARS, Output, RemoteCall, Tool, ToolError, ToolSpec, parse_arguments};
 pub use trial::try_tools;
 
@@ -58,6 +59,8 @@ pub struct Plan {
     pub gate: Option<Box<dyn Gate>>,
     pub format: Option<Format>,
     pub options: Sampling,
+    /// When the request came. `limits.time` counts from here.
+    pub started: Instant,
     pub limits: Limits,
     /// When the context window is full, old turns may be dropped and the outputs of the caller's tools shortened.
     pub may_truncate: bool,
@@ -89,6 +92,7 @@ impl Plan {
             gate: None,
             format: None,
             options: Sampling::default(),
+            started: Instant::now(),
             limits: Limits {
                 steps: if steps == 0 { u32::MAX } else { steps },
                 tokens: u64::MAX,

@@ -1,6 +1,6 @@
 //! Our words to the model. They are paid for on every step, so they are few.
 
-use super::Plan;
+use super::{Plan, ToolChoice};
 use crate::transcript::{self, Entry};
 
 const RESEARCH: &str = "Search before you answer anything recent, specific or uncertain, and read a page when a passage \
@@ -65,4 +65,9 @@ pub fn correct_json(fault: &str) -> String {
 /// The call that would get a model with no sources on its way.
 pub fn search_instead(tool: &str, query: &str) -> String {
     format!("Call {tool} with {} next.", serde_json::json!({"query": query}))
+}
+
+pub fn call_required(choice: &ToolChoice) -> String {
+    let tool = if let ToolChoice::Named(name) = choice { name } else { "one of your tools" };
+    format!("Do not answer in text. Call {tool} now.")
 }

@@ -3,14 +3,15 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use tokio::time::Instant;
-
 use super::budget::Progress;
 use super::call_memory::CallMemory;
-use super::{Event, Plan, StopReason, Truncation, fit, prompt, query};
+use super::{Event, Plan, StopReason, ToolChoice, Truncation, fit, prompt, query};
 use crate::transcript::citations::Citable;
 use crate::transcript::{self, Entry, Usage};
 use crate::util::strategy::Strategy;
+
+/// One chunk can fall into a delta for each of its bytes, and an event costs hundreds. Past this many, they are joined.
+const MAX_WAITING_DELTAS: usize = 1000;
 
 pub(super) struct AgentLoop {
     pub plan: Plan,
@@ -22,13 +23,15 @@ pub(super) struct AgentLoop {
     pub query: String,
     /// Tool results that the model is no longer sent as such. Their sources can still be cited.
     pub set_aside: Vec<Entry>,
-    pub started: Instant,
+
     pub progress: Progress,
     pub calls: CallMemory,
     /// Set once a limit is near: the model may then call none of our tools, and must answer.
     pub closing: Option<StopReason>,
     /// The model called a tool that was off, so it is no longer told of any.
     pub ignores_tool_choice: bool,
+    /// The request forces a tool call, and none that counts has been made yet.
+    pub owes_call: bool,
     pub asked_again: bool,
     pub json_retries: u32,
 }
@@ -41,9 +44,11 @@ impl AgentLoop {
             query: query::of(&plan.transcript),
             set_aside: Vec::new(),
             calls: CallMemory::new(&plan.transcript),
+            owes_call: matches!(plan.tool_choice, ToolChoice::Required | ToolChoice::Named(_))
+                && plan.approved.is_empty(),
             plan,
             emitter,
-            started: Instant::now(),
+
             progress: Progress::default(),
             closing: None,
             ignores_tool_choice: false,
@@ -90,6 +95,13 @@ impl Emitter {
     }
 
     pub fn emit(&self, event: Event) {
-        self.outbox().events.push_back(event);
+        let events = &mut self.outbox().events;
+        let is_flooded = events.len() > MAX_WAITING_DELTAS;
+        match (events.back_mut().filter(|_| is_flooded), event) {
+            (Some(Event::Text(text)), Event::Text(more)) | (Some(Event::Reasoning(text)), Event::Reasoning(more)) => {
+                text.push_str(&more)
+            }
+            (_, event) => events.push_back(event),
+        }
     }
 }

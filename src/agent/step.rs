@@ -14,7 +14,8 @@ use crate::transcript::{Assistant, Entry, ToolCall};
 use crate::upstream::{Choice, Delta, ModelInput, ModelReply, ToolDeclaration};
 use crate::util::failure::{CONTEXT_FULL, Failure};
 
-const MAX_REPLY_BYTES: usize = 16 << 20;
+/// About a million tokens.
+const MAX_REPLY_BYTES: usize = 4 << 20;
 const MAX_REFITS: u32 = 4;
 
 /// Which tools a step may call.
@@ -95,7 +96,10 @@ impl AgentLoop {
                 Delta::Accepted if self.progress.steps == 0 => self.emitter.emit(Event::Accepted),
                 Delta::Accepted | Delta::Calling => {}
                 Delta::Usage(usage) => self.emitter.outbox().usage += usage,
-                Delta::Text(_) | Delta::Reasoning(_) if bytes > MAX_REPLY_BYTES => too_long.notify_one(),
+                Delta::Text(more) | Delta::Reasoning(more) if bytes + more.len() > MAX_REPLY_BYTES => {
+                    bytes += more.len();
+                    too_long.notify_one();
+                }
                 Delta::Reasoning(more) => {
                     bytes += more.len();
                     self.emitter.emit(Event::Reasoning(more.to_owned()));
@@ -125,7 +129,7 @@ impl AgentLoop {
                 biased;
                 reply = model.reply(&request, &mut sink) => reply,
                 () = too_long.notified() => Err(oversize()),
-                () = budget::overtime(self.started, &plan.limits, &deltas) => Err(out_of_time(self.started.elapsed())),
+                () = budget::overtime(self.plan.started, &plan.limits, &deltas) => Err(out_of_time(self.plan.started.elapsed())),
             },
         };
         let reply = if bytes > MAX_REPLY_BYTES { Err(oversize()) } else { reply };
@@ -143,16 +147,21 @@ impl AgentLoop {
         offer == Offer::All || offer == Offer::ClientsOnly && self.is_client_tool(&call.name)
     }
 
+    /// Whether a reply with no call would break the request's `tool_choice`.
+    pub(super) fn must_call(&self, offer: Offer) -> bool {
+        self.owes_call && matches!(self.tools_on_offer(offer).1, Choice::Required | Choice::Named(_))
+    }
+
     fn tools_on_offer(&self, offer: Offer) -> (Vec<&ToolDeclaration>, Choice<'_>) {
         let plan = &self.plan;
         let hosted = plan.tools.iter().map(|tool| &tool.spec().declaration);
 
-        let is_first = self.progress.steps == 0 && offer == Offer::All;
+        let is_owed = self.owes_call && offer == Offer::All;
         let choice = match &plan.tool_choice {
             ToolChoice::None => Choice::None,
             // A client's tool stays forced until it is called, which ends the run.
-            ToolChoice::Named(name) if is_first || self.is_client_tool(name) => Choice::Named(name),
-            ToolChoice::Required if is_first || !plan.client_tools.is_empty() => Choice::Required,
+            ToolChoice::Named(name) if is_owed || self.is_client_tool(name) => Choice::Named(name),
+            ToolChoice::Required if is_owed || !plan.client_tools.is_empty() => Choice::Required,
             _ => Choice::Auto,
         };
         match offer {

@@ -10,7 +10,7 @@ use secrecy::ExposeSecret;
 use crate::config::{Config, ConfigError};
 use crate::knowledge::Library;
 use crate::net::{self, Net};
-use crate::run::{Attachments, Capacity, Models, Services, Storage, ToolRegistry};
+use crate::run::{Attachments, Capacity, MemoryPool, Models, Services, Storage, ToolRegistry};
 use crate::store::{self, Location, Store};
 use crate::tools::web::Web;
 use crate::upstream::Upstream;
@@ -54,9 +54,10 @@ async fn build(config: &Config, store: Option<Store>, secret: Option<String>) ->
     let secret = secret.unwrap_or_else(|| ids::random(&ids::random("state")));
     Services {
         capacity: Arc::new(Capacity::new(settings.max_concurrent)),
+        memory: MemoryPool::new(config.max_body_bytes),
         tools: Arc::new(ToolRegistry::new(web, library, net.clone(), &settings)),
         storage: Arc::new(Storage::new(store, &secret, config.store.retention)),
-        attachments: Arc::new(Attachments { net, workers: workers.clone(), models: models.clone() }),
+        attachments: Arc::new(Attachments::new(net, workers.clone(), models.clone())),
         settings,
         models,
         workers,

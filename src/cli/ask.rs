@@ -48,7 +48,8 @@ pub async fn run(arguments: Arguments, overrides: &Overrides) -> CommandResult {
     let error = Arc::new(OnceLock::new());
     let printing = Printing { prints_json: arguments.json, error: error.clone() };
     let request = Request { run, input, writer_options: (writer_options, printing) };
-    run::answer::<ConsoleWriter>(&services, &caller, request, &ids::random("req")).await?;
+    run::answer::<ConsoleWriter>(&services, &caller, request, services.memory.new_budget(), &ids::random("req"))
+        .await?;
     error.get().map_or(Ok(()), |error| Err(error.as_str().into()))
 }
 

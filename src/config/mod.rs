@@ -90,7 +90,7 @@ impl Config {
         keys::check_bases(&access, &knowledge)?;
         Ok(Self {
             listen,
-            max_body_bytes: top.size("FX_MAX_BODY_BYTES", 1024..=1 << 30)?.unwrap_or(32 << 20),
+            max_body_bytes: top.size("FX_MAX_BODY_BYTES", 1024..=1 << 30)?.unwrap_or(20 << 20),
             drain_time: Duration::from_secs(top.number("FX_DRAIN_SECONDS", 0..=DAY)?.unwrap_or(60)),
             log_level: top.parse("FX_LOG")?.unwrap_or(tracing::Level::INFO),
             helper: helper(top, usual_helper)?,

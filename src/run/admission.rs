@@ -2,7 +2,13 @@
 //!
 //! A refusal here has cost nothing: no file has been fetched, and no lock taken.
 
+use std::time::Duration;
+
+use http::StatusCode;
+use tokio::time::Instant;
+
 use super::capacity::RunPermit;
+use super::memory::MemoryBudget;
 use super::models::{EXTRACTIVE, Models};
 use super::public_key;
 use super::services::Services;
@@ -14,6 +20,9 @@ use crate::util::ids;
 use crate::util::strategy::Strategy;
 use crate::wire::{Delivery, RunRequest, ToolChoice};
 
+/// What the work before the first step gets, even if runs are to be shorter.
+const MIN_PREPARATION_TIME: Duration = Duration::from_secs(10);
+
 /// A request that has been let in. It holds its place among the server's runs until it is dropped.
 pub struct Admitted {
     pub response_id: String,
@@ -22,7 +31,25 @@ pub struct Admitted {
     pub model_name: String,
     pub is_stored: bool,
     pub delivery: Delivery,
+    pub budget: MemoryBudget,
+    /// The run's time counts from here.
+    pub started: Instant,
+    max_time: Duration,
     _permit: RunPermit,
+}
+
+impl Admitted {
+    /// Gives up on work that comes before the first step once the run's time is over.
+    pub async fn in_time<T>(&self, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+        let max_time = self.max_time.max(MIN_PREPARATION_TIME);
+        tokio::time::timeout_at(self.started + max_time, work).await.unwrap_or_else(|_| {
+            let message = format!(
+                "The request's history, files, schema and MCP servers were not ready after {} s (FX_MAX_RUN_SECONDS).",
+                max_time.as_secs()
+            );
+            Err(Failure::new(StatusCode::GATEWAY_TIMEOUT, message).do_not_retry())
+        })
+    }
 }
 
 /// What admission has chosen for the run. `plan` completes it once the history is known.
@@ -36,9 +63,10 @@ pub async fn admit(
     Services { settings, capacity, models, tools, storage, .. }: &Services,
     caller: &Caller,
     mut request: RunRequest,
+    budget: MemoryBudget,
     request_id: &str,
 ) -> Result<(Admitted, Box<Setup>), Failure> {
-    let permit = capacity.acquire(caller)?;
+    let (permit, started) = (capacity.acquire(caller)?, Instant::now());
     if let Some(limits) = caller.public_limits() {
         public_key::restrict(&mut request, limits)?;
     }
@@ -61,12 +89,29 @@ pub async fn admit(
         model_name,
         is_stored,
         delivery: request.delivery,
+        budget,
+        started,
+        max_time: settings.max_time,
         _permit: permit,
     };
     if let Delivery::Background { .. } = admitted.delivery {
         check_background(models, storage, &admitted).await?;
     }
     Ok((admitted, Box::new(Setup { request, strategy, toolbox })))
+}
+
+/// Refuses a caller that could have no run, whatever it asks for. A transport calls this before it reads a large body.
+pub async fn screen_caller(Services { capacity, models, .. }: &Services, caller: &Caller) -> Result<(), Failure> {
+    drop(capacity.acquire(caller)?);
+    models.check_quota(caller).await?;
+    if !caller.is_trusted() {
+        models.check_access(caller)?;
+    }
+    // Any other refusal is about the default model, which the body may not ask for.
+    match models.verify_token(caller, None).await {
+        Err(failure) if failure.status == StatusCode::UNAUTHORIZED => Err(failure),
+        _ => Ok(()),
+    }
 }
 
 /// The gateway falls back on these models at the operator's cost, so the key must allow them too.

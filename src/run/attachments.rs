@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use tokio::sync::Semaphore;
+
 use super::models::Models;
 use crate::access::Caller;
 use crate::document::{Document, Format, Raw};
@@ -16,17 +18,26 @@ use crate::wire::{File, FileSource};
 /// About half a million tokens.
 const MAX_CHARS: usize = 2_000_000;
 
+/// Each download can hold 20 MiB.
+const MAX_AT_ONCE: usize = 16;
+
 pub struct Attachments {
-    pub net: Net,
-    pub workers: Workers,
+    net: Net,
+    workers: Workers,
+    slots: Semaphore,
     /// For checking the caller's token before any work is done for it.
     pub models: Arc<Models>,
 }
 
 impl Attachments {
+    pub fn new(net: Net, workers: Workers, models: Arc<Models>) -> Self {
+        Self { net, workers, slots: Semaphore::new(MAX_AT_ONCE), models }
+    }
+
     pub(super) async fn read(&self, caller: &Caller, model: Option<&str>, file: File) -> Result<String, Failure> {
         caller.reject_public_key("input_file")?;
         self.models.verify_token(caller, model).await?;
+        let _slot = self.slots.acquire().await;
         let name = text::one_line(&file.name, 200);
         let unreadable =
             |cause: String| Failure::invalid(&file.param, format!("The file '{name}' could not be read: {cause}."));

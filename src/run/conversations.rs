@@ -1,13 +1,14 @@
 //! Creating, reading and changing conversations, other than by a run.
 
 use serde_json::Value;
-use serde_json::value::RawValue;
 
 use super::attachments::Attachments;
+use super::conversation_items;
 use super::history::ItemResolver;
+use super::memory::MemoryBudget;
 use super::storage::{Chain, Storage, not_found};
 use crate::access::Caller;
-use crate::store::{self, Store, Via};
+use crate::store::{self, Store};
 use crate::transcript::{self, Record};
 use crate::util::failure::Failure;
 use crate::util::{ids, json};
@@ -28,6 +29,7 @@ pub async fn create(
     storage: &Storage,
     attachments: &Attachments,
     caller: &Caller,
+    budget: &MemoryBudget,
     metadata: &Value,
     items: Vec<InputItem>,
 ) -> Result<ConversationObject, Failure> {
@@ -35,7 +37,7 @@ pub async fn create(
     caller.require_trusted("Making a conversation, which never asks the upstream,")?;
     attachments.models.verify_token(caller, None).await?;
     let (id, turn) = (ids::random("conv"), ids::random("resp"));
-    let records = resolve(storage, attachments, caller, items, &turn).await?;
+    let records = resolve(storage, attachments, caller, budget, items, &turn).await?;
     store.create_conversation(&caller.owner, &id, json::to_vec(metadata), storage.retention_for(caller)).await?;
     append(storage, caller, &id, turn, records).await?;
     get(storage, caller, &id).await
@@ -61,33 +63,29 @@ pub async fn add_items(
     storage: &Storage,
     attachments: &Attachments,
     caller: &Caller,
+    budget: &MemoryBudget,
     id: &str,
     items: Vec<InputItem>,
 ) -> Result<List, Failure> {
     // No file is read for a conversation that does not exist.
     storage.conversation(caller, id).await?;
     let turn = ids::random("resp");
-    let records = resolve(storage, attachments, caller, items, &turn).await?;
-    append(storage, caller, id, turn, records.clone()).await?;
-    wire::list(records, &Paging { after: None, limit: usize::MAX, newest_first: false })
-}
-
-pub async fn items(storage: &Storage, caller: &Caller, id: &str, paging: &Paging) -> Result<List, Failure> {
-    wire::list(records(storage, caller, id).await?, paging)
-}
-
-pub async fn item(storage: &Storage, caller: &Caller, id: &str, item_id: &str) -> Result<Box<RawValue>, Failure> {
-    let found = records(storage, caller, id).await?.into_iter().find(|record| record.id == item_id);
-    found.and_then(|record| record.item).ok_or_else(|| not_found("Item", item_id))
+    let records = resolve(storage, attachments, caller, budget, items, &turn).await?;
+    let listed =
+        records.iter().map(|record| Record { id: record.id.clone(), item: record.item.clone(), ..Record::default() });
+    let list = wire::list(listed.collect(), &Paging { after: None, limit: usize::MAX, newest_first: false })?;
+    append(storage, caller, id, turn, records).await?;
+    Ok(list)
 }
 
 pub async fn delete_item(
     storage: &Storage,
     caller: &Caller,
+    budget: &MemoryBudget,
     id: &str,
     item_id: &str,
 ) -> Result<ConversationObject, Failure> {
-    item(storage, caller, id, item_id).await?;
+    conversation_items::get(storage, caller, budget, id, item_id).await?;
     let turn = transcript::turn_of(item_id).ok_or_else(|| not_found("Item", item_id))?;
     let (lock, _) = storage.lock_conversation(caller, id, &ids::random("edit")).await?;
     store_for(storage, caller)?.remove_item(&turn, item_id).await?;
@@ -99,10 +97,11 @@ async fn resolve(
     storage: &Storage,
     attachments: &Attachments,
     caller: &Caller,
+    budget: &MemoryBudget,
     items: Vec<InputItem>,
     turn: &str,
 ) -> Result<Vec<Record>, Failure> {
-    let resolver = ItemResolver { storage, attachments, caller, model_name: None, searches_store: true };
+    let resolver = ItemResolver { storage, attachments, caller, budget, model_name: None, searches_store: true };
     Ok(resolver.resolve(items, turn).await?.0)
 }
 
@@ -121,14 +120,4 @@ async fn append(
     let mut turn = storage.new_turn(caller, turn_id, Chain { parent, turns: Vec::new(), lock: Some(lock) })?;
     turn.records.input = records;
     turn.commit(&[]).await
-}
-
-async fn records(storage: &Storage, caller: &Caller, id: &str) -> Result<Vec<Record>, Failure> {
-    let Some(head) = storage.conversation(caller, id).await?.head else { return Ok(Vec::new()) };
-    Ok(store_for(storage, caller)?
-        .chain(&head, Via::Conversation)
-        .await?
-        .into_iter()
-        .flat_map(|turn| turn.records.all())
-        .collect())
 }

@@ -62,7 +62,9 @@ async fn as_json<W: WireWriter>(mut run: Box<RunReader<W>>) -> Result<Vec<u8>, F
             Err(failure) => Err(refuse(run.http_error(failure), &mut run).await),
         };
     };
-    let Some(id) = run.turn.as_ref().filter(|turn| turn.has_approved_calls).map(|turn| turn.id.clone()) else {
+    let Some(id) =
+        run.turn.as_ref().filter(|turn| turn.is_response && !turn.approvals.is_empty()).map(|turn| turn.id.clone())
+    else {
         return Err(refuse(failure, &mut run).await);
     };
     if Box::pin(commit(&mut run)).await.is_ok() {
@@ -81,10 +83,8 @@ async fn as_stream<W: WireWriter>(mut run: Box<RunReader<W>>) -> Result<BoxStrea
             return Some((events, Some(run)));
         }
         // A response that could not be stored has failed, however well its run went.
-        if let Err(failure) = Box::pin(commit(&mut run)).await
-            && run.failure().is_none()
-        {
-            run.writer.fail(failure);
+        if let Err(failure) = Box::pin(commit(&mut run)).await {
+            run.writer.fail_to_store(failure);
         }
         run.writer.end();
         Some((run.take_events(), None))

@@ -4,9 +4,11 @@ mod admission;
 mod attachments;
 mod background;
 mod capacity;
+pub mod conversation_items;
 pub mod conversations;
 mod finish;
 mod history;
+mod memory;
 mod models;
 mod plan;
 mod public_key;
@@ -20,11 +22,13 @@ mod tools;
 mod tracking;
 
 use self::admission::admit;
+pub use self::admission::screen_caller;
 pub use self::attachments::Attachments;
 pub use self::capacity::Capacity;
 pub use self::finish::Answer;
 use self::finish::finish;
 use self::history::load_history;
+pub use self::memory::{MemoryBudget, MemoryPool, SMALL_REQUEST_BYTES};
 pub use self::models::{EXTRACTIVE, Models};
 use self::plan::plan;
 pub use self::services::Services;
@@ -38,15 +42,16 @@ use crate::wire::{Request, WireWriter};
 
 /// Answers a request of any API. The HTTP routes and `fx-proxy ask` all come through here.
 ///
-/// `request_id` is only for the log.
+/// `budget` has been charged for the body. `request_id` is only for the log.
 pub async fn answer<W: WireWriter>(
     services: &Services,
     caller: &Caller,
     request: Request<W::Options>,
+    budget: MemoryBudget,
     request_id: &str,
 ) -> Result<Answer<W::Event>, Failure> {
     // 1. Decide whether the caller may have this run, and with which model and tools.
-    let (admitted, setup) = admit(services, caller, request.run, request_id).await?;
+    let (admitted, setup) = admit(services, caller, request.run, budget, request_id).await?;
     // 2. Load the earlier turns, and add the request's own items and files.
     let (history, turn) = load_history(&services.storage, &services.attachments, &admitted, request.input).await?;
     // 3. Connect to MCP servers, fit the tools to that history, and spend its approvals.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use http::StatusCode;
 use moka::future::Cache;
 
-use super::quota::{MeteredModel, Quota};
+use super::quota::{MeteredModel, Quota, hide_from_visitor};
 use crate::access::Caller;
 use crate::store::Store;
 use crate::transcript::Entry;
@@ -44,6 +44,7 @@ impl Models {
         }
         let name = match asked {
             Some(name) => name,
+            None if caller.public_limits().is_some() => self.default_name(caller).await.map_err(hide_from_visitor)?,
             None => self.default_name(caller).await?,
         };
         if caller.public_limits().is_none() && caller.key_settings().is_some_and(|key| !key.allows_model(&name)) {

@@ -1,5 +1,7 @@
 //! Stage 3: everything that the loop needs, now that the history is known.
 
+use futures_util::FutureExt;
+
 use super::admission::{Admitted, Setup, check_extractive};
 use super::history::History;
 use super::models::EXTRACTIVE;
@@ -15,10 +17,11 @@ use crate::util::strategy::Strategy;
 
 pub async fn plan(
     Services { settings, models, tools, storage, workers, .. }: &Services,
-    Admitted { caller, model_name, .. }: &Admitted,
+    admitted: &Admitted,
     setup: Box<Setup>,
     history: History,
 ) -> Result<Plan, Failure> {
+    let Admitted { caller, model_name, .. } = admitted;
     let Setup { mut request, strategy, mut toolbox } = *setup;
     withhold_web_from_private_text(tools, &mut toolbox, &history);
     let model = (model_name != EXTRACTIVE).then(|| models.open(caller, model_name));
@@ -35,22 +38,23 @@ pub async fn plan(
         if wanted.schema.is_some() {
             models.verify_token(caller, Some(model_name)).await?;
         }
-        format = Some(Box::pin(Format::new(wanted, workers.clone())).await?);
+        format = Some(Box::pin(admitted.in_time(Format::new(wanted, workers.clone()))).await?);
     }
 
     let mut listings = Vec::new();
     let gets_operators_servers = tools.mcp_servers.has_operators() && strategy != Strategy::Direct;
     if gets_operators_servers || !request.mcp_servers.is_empty() || !history.approved.is_empty() {
         models.verify_token(caller, Some(model_name)).await?;
+        let connecting = tools.mcp_servers.connect(caller, std::mem::take(&mut request.mcp_servers));
         let mcp_tools;
-        (mcp_tools, listings) =
-            Box::pin(tools.mcp_servers.connect(caller, std::mem::take(&mut request.mcp_servers))).await;
+        (mcp_tools, listings) = Box::pin(admitted.in_time(connecting.map(Ok))).await?;
         toolbox.add_mcp_tools(mcp_tools, &request, &history.approved)?;
     }
     toolbox.resolve_choice(&request)?;
     // An approval works once, so it is spent after everything else that could refuse the request.
-    for approval in &history.approved {
-        Box::pin(storage.spend_approval(&approval.id)).await?;
+    if !history.approved.is_empty() {
+        models.check_quota(caller).await?;
+        Box::pin(storage.spend_approvals(&history.approved)).await?;
     }
 
     let restricts_urls = url_rule(settings.fetch_policy, &toolbox, &history);
@@ -70,6 +74,7 @@ pub async fn plan(
         tool_choice: toolbox.choice,
         format,
         options: request.options,
+        started: admitted.started,
         limits: Limits {
             steps: caller.public_limits().map_or(settings.max_steps, |limits| limits.steps),
             tokens: settings.max_tokens,

@@ -35,7 +35,7 @@ impl Quota {
 pub struct MeteredModel {
     pub model: UpstreamModel,
     pub quota: Quota,
-    /// Set for a public key. The upstream's errors are about the operator's account, which a visitor must not see.
+    /// Set for a public key.
     pub hides_errors: bool,
 }
 
@@ -43,10 +43,14 @@ pub struct MeteredModel {
 impl Model for MeteredModel {
     async fn reply(&self, request: &ModelInput<'_>, sink: &mut DeltaSink<'_>) -> Result<ModelReply, Failure> {
         self.quota.check().await?;
-        let mut charge = Charge { quota: &self.quota, reported: 0, prompt_tokens: 0, written_bytes: 0 };
+        // The upstream is paid for the prompt even if the caller leaves before it has answered.
+        let mut charge =
+            Charge { quota: &self.quota, reported: 0, prompt_tokens: estimate_tokens(request), written_bytes: 0 };
+        let mut was_accepted = false;
         let mut counting = |delta: Delta| {
             match delta {
-                Delta::Accepted => charge.prompt_tokens += estimate_tokens(request),
+                Delta::Accepted if was_accepted => charge.prompt_tokens += estimate_tokens(request),
+                Delta::Accepted => was_accepted = true,
                 Delta::Text(text) | Delta::Reasoning(text) => charge.written_bytes += text.len(),
                 Delta::TextWasThinking => {}
                 Delta::Calling => charge.written_bytes += 4,
@@ -58,28 +62,35 @@ impl Model for MeteredModel {
             sink(delta);
         };
         let reply = self.model.reply(request, &mut counting).await;
-        // Awaited, so that the next step's check sees it.
+        // A refusal costs nothing. An upstream that timed out may have read the prompt.
+        if !was_accepted && reply.as_ref().is_err_and(|failure| failure.status != StatusCode::GATEWAY_TIMEOUT) {
+            charge.prompt_tokens = 0;
+        }
+        // Awaited, so that other replicas see it before the caller can ask again.
         if let Some(payment) = charge.pay() {
             let _ = payment.await;
         }
-        reply.map_err(|failure| {
-            if !self.hides_errors || failure.has_code(CONTEXT_FULL) {
-                return failure;
-            }
-            tracing::warn!(
-                status = failure.status.as_u16(),
-                code = failure.code,
-                "the upstream failed a public key's run. Run fx-proxy doctor"
-            );
-            let hidden = Failure::bad_gateway("The model is not available. Try again later.").do_not_retry();
-            // The loop can still answer without tools.
-            if failure.has_code(NO_TOOLS) { hidden.code(NO_TOOLS) } else { hidden }
-        })
+        reply.map_err(|failure| if self.hides_errors { hide_from_visitor(failure) } else { failure })
     }
 
     async fn context_window(&self) -> Option<u64> {
         self.model.context_window().await
     }
+}
+
+/// The upstream's errors are about the operator's account, which the holder of a public key must not see.
+pub fn hide_from_visitor(failure: Failure) -> Failure {
+    if failure.has_code(CONTEXT_FULL) {
+        return Failure::invalid("input", "The conversation is too long for the model.").code(CONTEXT_FULL);
+    }
+    tracing::warn!(
+        status = failure.status.as_u16(),
+        code = failure.code,
+        "the upstream failed a public key's run. Run fx-proxy doctor"
+    );
+    let hidden = Failure::bad_gateway("The model is not available. Try again later.").do_not_retry();
+    // The loop can still answer without tools.
+    if failure.has_code(NO_TOOLS) { hidden.code(NO_TOOLS) } else { hidden }
 }
 
 /// The tokens of one step. They are counted even if the run is dropped, with an estimate for what the upstream had
@@ -97,9 +108,10 @@ impl Charge<'_> {
         let tokens = u32::try_from(std::mem::take(&mut self.reported) + estimated as u64).unwrap_or(u32::MAX);
         let (store, key_name) = (self.quota.store.clone(), self.quota.key_name.clone());
         let runtime = tokio::runtime::Handle::try_current().ok().filter(|_| tokens > 0)?;
+        store.count_tokens(&key_name, tokens);
         Some(runtime.spawn(async move {
-            if let Err(error) = store.add_tokens(&key_name, tokens).await {
-                tracing::error!(key = key_name, tokens, "tokens could not be counted: {error}");
+            if let Err(error) = store.save_tokens().await {
+                tracing::error!(key = key_name, "tokens are counted in memory until they can be stored: {error}");
             }
         }))
     }

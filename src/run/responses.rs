@@ -9,6 +9,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::background::BackgroundResponse;
+use super::memory::MemoryBudget;
 use super::storage::{Storage, not_found};
 use crate::access::Caller;
 use crate::store::StoredResponse;
@@ -61,7 +62,14 @@ pub async fn delete(storage: &Storage, caller: &Caller, id: &str) -> Result<(), 
     Ok(())
 }
 
-pub async fn input_items(storage: &Storage, caller: &Caller, id: &str, paging: &Paging) -> Result<List, Failure> {
-    let records = storage.store_for(caller, "response_id")?.records(&caller.owner, id).await?;
-    wire::list(records.ok_or_else(|| not_found("Response", id))?.input, paging)
+pub async fn input_items(
+    storage: &Storage,
+    caller: &Caller,
+    budget: &MemoryBudget,
+    id: &str,
+    paging: &Paging,
+) -> Result<List, Failure> {
+    let store = storage.store_for(caller, "response_id")?;
+    budget.reserve(store.response_bytes(&caller.owner, id).await?.ok_or_else(|| not_found("Response", id))?).await?;
+    wire::list(store.turn(id).await?.ok_or_else(|| not_found("Response", id))?.0.input, paging)
 }

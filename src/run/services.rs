@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::attachments::Attachments;
 use super::capacity::Capacity;
+use super::memory::MemoryPool;
 use super::models::Models;
 use super::settings::Settings;
 use super::storage::Storage;
@@ -14,6 +15,7 @@ use crate::util::metrics::Metrics;
 pub struct Services {
     pub settings: Settings,
     pub capacity: Arc<Capacity>,
+    pub memory: MemoryPool,
     pub models: Arc<Models>,
     pub tools: Arc<ToolRegistry>,
     pub storage: Arc<Storage>,

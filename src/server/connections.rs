@@ -1,16 +1,19 @@
 //! Accepting connections, and dropping those that stall.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
 use axum::extract::ConnectInfo;
+use futures_util::FutureExt;
 use hyper::server::conn::http1;
 use hyper::service::Service;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpSocket};
+use tokio::sync::Semaphore;
 use tokio_io_timeout::TimeoutWriter;
 
 /// It also ends a connection that is idle between requests.
@@ -28,15 +31,26 @@ pub fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
+/// Each connection needs a second file for the upstream, and the database, indexes and tools need some too. Further
+/// callers wait in the listener's backlog, where they hold none.
+fn max_connections() -> usize {
+    #[cfg(unix)]
+    if let Some(files) = rustix::process::getrlimit(rustix::process::Resource::Nofile).current {
+        let for_connections = files.saturating_sub((files / 8).clamp(40, 200)) / 2;
+        return for_connections.clamp(1, u32::MAX.into()) as usize;
+    }
+    Semaphore::MAX_PERMITS
+}
+
 /// Accepts connections until `stop` completes, and gives those that are still open.
 pub async fn serve(listener: TcpListener, router: Router, stop: impl Future<Output = ()>) -> GracefulShutdown {
     let (open, router) = (GracefulShutdown::new(), TowerToHyperService::new(router));
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).max_buf_size(BUFFER_BYTES);
-    let mut stop = std::pin::pin!(stop);
+    let (mut stop, slots) = (std::pin::pin!(stop), Arc::new(Semaphore::new(max_connections())));
     loop {
-        let accepted = tokio::select! {
-            accepted = listener.accept() => accepted,
+        let (slot, accepted) = tokio::select! {
+            next = async { (slots.clone().acquire_owned().await, listener.accept().await) } => next,
             () = &mut stop => return open,
         };
         let Ok((stream, peer)) =
@@ -54,6 +68,7 @@ pub async fn serve(listener: TcpListener, router: Router, stop: impl Future<Outp
             request.extensions_mut().insert(ConnectInfo(peer));
             router.call(request)
         });
-        tokio::spawn(open.watch(http.serve_connection(TokioIo::new(Box::pin(stream)), service)));
+        let connection = open.watch(http.serve_connection(TokioIo::new(Box::pin(stream)), service));
+        tokio::spawn(connection.map(move |_| drop(slot)));
     }
 }

@@ -1,9 +1,11 @@
 //! The HTTP server. `routes` lists every route, and `handlers` has a file for each group of them.
 
+mod body;
 mod connections;
 mod extract;
 mod handlers;
 mod layers;
+mod maintenance;
 mod playground;
 mod reply;
 mod routes;
@@ -15,7 +17,6 @@ use std::time::Duration;
 
 use tokio::net::TcpListener;
 use tokio::time::timeout;
-use tokio_util::task::AbortOnDropHandle;
 
 use self::state::AppState;
 use crate::access::Access;
@@ -23,7 +24,6 @@ use crate::app;
 use crate::config::{Config, ConfigError};
 use crate::run::Services;
 
-const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
 /// After the drain, the time that aborted runs get to store and send their last events.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -44,7 +44,7 @@ pub struct Server {
 pub async fn router(config: &Config) -> Result<axum::Router, ConfigError> {
     let state = open_state(config).await?;
     // The router owns the task, which ends when the router is dropped.
-    let maintenance = Arc::new(start_maintenance(&state.services, sweep_interval(config)));
+    let maintenance = Arc::new(maintenance::start(&state.services, maintenance::interval(config)));
     Ok(routes::router(state).layer(axum::Extension(maintenance)))
 }
 
@@ -55,7 +55,13 @@ impl Server {
         let unusable = |error| ConfigError(format!("FX_LISTEN: cannot listen on {}: {error}", config.listen));
         let listener = connections::listen(config.listen).map_err(unusable)?;
         let address = listener.local_addr().map_err(unusable)?;
-        Ok(Self { listener, address, state, drain_time: config.drain_time, sweep_interval: sweep_interval(config) })
+        Ok(Self {
+            listener,
+            address,
+            state,
+            drain_time: config.drain_time,
+            sweep_interval: maintenance::interval(config),
+        })
     }
 
     /// The address that it listens on.
@@ -66,7 +72,7 @@ impl Server {
     /// Serves until `shutdown` completes, then lets runs finish and ends the rest.
     pub async fn run(self, shutdown: impl Future<Output = ()>) {
         let Services { capacity, storage, .. } = &*self.state.services;
-        let _maintenance = start_maintenance(&self.state.services, self.sweep_interval);
+        let _maintenance = maintenance::start(&self.state.services, self.sweep_interval);
         // The listener stays open while runs finish, so that `/ready` can say what is going on.
         let drain = async {
             shutdown.await;
@@ -91,25 +97,4 @@ async fn open_state(config: &Config) -> Result<AppState, ConfigError> {
         access: Arc::new(Access::new(config.access.clone(), config.listen.ip().is_loopback())),
         max_body_bytes: config.max_body_bytes,
     })
-}
-
-fn sweep_interval(config: &Config) -> Duration {
-    SWEEP_INTERVAL.min(config.store.retention.unwrap_or(SWEEP_INTERVAL))
-}
-
-/// Starts indexing, and erases what expires for as long as the handle is kept.
-fn start_maintenance(Services { tools, storage, .. }: &Services, interval: Duration) -> AbortOnDropHandle<()> {
-    tools.library.start_indexing();
-    let (tools, store) = (tools.clone(), storage.store.clone());
-    AbortOnDropHandle::new(tokio::spawn(async move {
-        loop {
-            tokio::time::sleep(interval).await;
-            tools.library.remove_unused_indexes().await;
-            if let Some(store) = &store
-                && let Err(error) = store.sweep().await
-            {
-                tracing::warn!("expired responses could not be erased: {error}");
-            }
-        }
-    }))
 }

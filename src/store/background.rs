@@ -4,7 +4,7 @@ use sqlx::Connection;
 
 use super::commit::Statement;
 use super::conversations::Advance;
-use super::{LEASE, NewTurn, Result, Saved, Store, after, now};
+use super::{LEASE, NewTurn, Result, Saved, Store, after};
 
 /// Stream frames that are stored together.
 pub struct EventBatch<'a> {
@@ -54,17 +54,14 @@ impl Store {
     /// Ends a run that still holds its lease, with its last events.
     pub async fn complete(&self, turn: &NewTurn<'_>, last: &EventBatch<'_>) -> Result<Saved> {
         let sql = "UPDATE fx_turns SET lease_until = NULL, response = $2, records = $3 WHERE id = $1 AND lease_until IS NOT NULL";
-        let update = sqlx::query(sql)
-            .bind(turn.id)
-            .bind(turn.response.map(<[u8]>::to_vec))
-            .bind(serde_json::to_vec(turn.records)?);
+        let update = sqlx::query(sql).bind(turn.id).bind(turn.response).bind(serde_json::to_vec(turn.records)?);
         self.end_run(adding_events(turn.id, last), update, Advance::of(turn)).await
     }
 
     /// Ends a run whose lease has lapsed, unless it has come back or another reader was first.
-    pub async fn fail_abandoned(&self, id: &str, response: Vec<u8>, last: &EventBatch<'_>) -> Result<()> {
-        let sql = "UPDATE fx_turns SET lease_until = NULL, response = $2 WHERE id = $1 AND lease_until < $3";
-        self.end_run(adding_events(id, last), sqlx::query(sql).bind(id).bind(response).bind(now()), None)
+    pub async fn fail_abandoned(&self, id: &str, lease: i64, response: Vec<u8>, last: &EventBatch<'_>) -> Result<()> {
+        let sql = "UPDATE fx_turns SET lease_until = NULL, response = $2 WHERE id = $1 AND lease_until = $3";
+        self.end_run(adding_events(id, last), sqlx::query(sql).bind(id).bind(response).bind(lease), None)
             .await
             .map(drop)
     }
@@ -94,5 +91,5 @@ fn adding_events(id: &str, progress: &EventBatch<'_>) -> Option<Statement> {
     let sql = "INSERT INTO fx_events (turn, until_number, frames)
                SELECT id, $2, $3 FROM fx_turns WHERE id = $1 AND lease_until IS NOT NULL ON CONFLICT DO NOTHING";
     let until_number = i64::try_from(progress.until_number).unwrap_or(i64::MAX);
-    (!progress.frames.is_empty()).then(|| sqlx::query(sql).bind(id).bind(until_number).bind(progress.frames.to_vec()))
+    (!progress.frames.is_empty()).then(|| sqlx::query(sql).bind(id).bind(until_number).bind(progress.frames))
 }

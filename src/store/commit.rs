@@ -3,11 +3,15 @@
 //! SQLite has one writer, and each commit waits for the disk. So the writes that arrive during one commit share
 //! the next. PostgreSQL does the same by itself.
 
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
 use futures_util::future::BoxFuture;
 use sqlx::any::AnyArguments;
 use sqlx::{Any, AnyConnection, AnyPool};
 use tokio::sync::{mpsc, oneshot};
 
+use super::sqlite_file::SqliteFile;
 use super::{Error, Result, Store};
 
 const MAX_GROUP: usize = 256;
@@ -23,13 +27,13 @@ pub(super) struct Write {
 }
 
 /// The task ends with the last handle of the queue.
-pub(super) fn start(writer: AnyPool) -> Queue {
+pub(super) fn start(writer: AnyPool, file: Arc<SqliteFile>) -> Queue {
     let (queue, mut waiting) = mpsc::unbounded_channel::<Write>();
     tokio::spawn(async move {
         let mut group = Vec::new();
         while waiting.recv_many(&mut group, MAX_GROUP).await > 0 {
             let (works, callers): (Vec<_>, Vec<_>) = group.drain(..).map(|write| (write.work, write.outcome)).unzip();
-            let outcome = commit(&writer, works).await.map_err(|error| error.to_string());
+            let outcome = commit(&writer, &file, works).await.map_err(|error| error.to_string());
             callers.into_iter().for_each(|caller| drop(caller.send(outcome.clone())));
         }
     });
@@ -37,17 +41,31 @@ pub(super) fn start(writer: AnyPool) -> Queue {
 }
 
 /// An error such as a full disk can undo the whole transaction, so one failure is the group's.
-async fn commit(writer: &AnyPool, works: Vec<Work>) -> Result<()> {
+async fn commit(writer: &AnyPool, file: &SqliteFile, works: Vec<Work>) -> Result<()> {
+    let written_to = file.id();
     let mut transaction = writer.begin_with("BEGIN IMMEDIATE").await?;
     for work in works {
         work(&mut transaction).await?;
     }
-    Ok(transaction.commit().await?)
+    transaction.commit().await?;
+    if file.is_at_path(written_to) { Ok(()) } else { Err(Error::FileIsGone) }
 }
 
 impl Store {
     /// Work that must be all or nothing begins a transaction of its own, which in a group is a savepoint.
     pub(super) async fn write<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut AnyConnection) -> BoxFuture<Result<T>> + Send + 'static,
+    ) -> Result<T> {
+        let outcome = self.write_once(work).await;
+        self.last_write_failed.store(outcome.is_err(), Ordering::Relaxed);
+        if outcome.is_err() {
+            Box::pin(self.reopen_if_gone()).await?;
+        }
+        outcome
+    }
+
+    async fn write_once<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut AnyConnection) -> BoxFuture<Result<T>> + Send + 'static,
     ) -> Result<T> {

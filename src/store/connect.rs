@@ -1,15 +1,16 @@
 //! Opening the database, and bringing it to the current format.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use secrecy::{ExposeSecret, SecretString};
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
-use sqlx::{AnyConnection, AssertSqlSafe, ConnectOptions};
+use sqlx::{AnyConnection, AssertSqlSafe, ConnectOptions, Connection};
 
+use super::sqlite_file::SqliteFile;
 use super::{Error, Result, Store, commit};
-use crate::util::files;
 
 /// Format N is reached by running the Nth of these. A released one is never edited.
 const MIGRATIONS: &[&str] = &[include_str!("format-1.sql"), include_str!("format-2.sql"), include_str!("format-3.sql")];
@@ -28,21 +29,40 @@ pub enum Location {
 impl Store {
     pub async fn open(location: &Location) -> Result<Self> {
         sqlx::any::install_default_drivers();
-        let store = match location {
+        let (writer, readers, file) = match location {
             Location::Sqlite(path) => {
-                let url = sqlite_url(path)?;
-                let (writer, readers) = (pool(&url, 1, SQLITE_SETUP, false)?, pool(&url, 4, SQLITE_SETUP, false)?);
-                Self { queue: Some(commit::start(writer.clone())), writer, readers }
+                let file = Arc::new(SqliteFile::open(path)?);
+                let url = format!("sqlite:{}", percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC));
+                try_connecting(&url, SQLITE_SETUP).await?;
+                (pool(&url, 1, Some(&file))?, pool(&url, 4, Some(&file))?, Some(file))
             }
             Location::Postgres(url) => {
-                // A pool hides why it cannot connect.
-                url.expose_secret().parse::<AnyConnectOptions>()?.connect().await?;
-                let pool = pool(url.expose_secret(), 16, POSTGRES_SETUP, true)?;
-                Self { writer: pool.clone(), readers: pool, queue: None }
+                try_connecting(url.expose_secret(), POSTGRES_SETUP).await?;
+                let pool = pool(url.expose_secret(), 16, None)?;
+                (pool.clone(), pool, None)
             }
         };
+        let queue = file.clone().map(|file| commit::start(writer.clone(), file));
+        let store =
+            Self { writer, readers, queue, file, last_write_failed: Arc::default(), unsaved_tokens: Arc::default() };
         store.migrate().await?;
         Ok(store)
+    }
+
+    /// If SQLite's file was deleted, starts an empty one. If it was replaced, as by a backup, uses that.
+    pub(super) async fn reopen_if_gone(&self) -> Result<()> {
+        let Some(file) = &self.file else { return Ok(()) };
+        let mut is_set_up = file.is_set_up.lock().await;
+        if !file.is_at_path(file.id()) {
+            tracing::error!("the database's file was deleted or replaced, so what it held is gone. It is opened anew");
+            *is_set_up = false;
+            file.reopen()?;
+        }
+        if !*is_set_up {
+            self.migrate().await?;
+            *is_set_up = true;
+        }
+        Ok(())
     }
 
     async fn migrate(&self) -> Result<()> {
@@ -104,24 +124,26 @@ impl Store {
     }
 }
 
-/// SQLite gives its log and index files the permissions of the database.
-fn sqlite_url(path: &Path) -> Result<String> {
-    // Closing any handle of a file drops the process's locks on it, so one in use is left alone.
-    if !path.exists() {
-        files::open_private_file(path)?;
-    }
-    Ok(format!("sqlite:{}", percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC)))
+/// A pool hides why it cannot connect, and reports only that it timed out.
+async fn try_connecting(url: &str, setup: &'static str) -> Result<()> {
+    let mut connection = url.parse::<AnyConnectOptions>()?.disable_statement_logging().connect().await?;
+    sqlx::raw_sql(setup).execute(&mut connection).await?;
+    Ok(connection.close().await?)
 }
 
-fn pool(url: &str, connections: u32, setup: &'static str, may_go_away: bool) -> Result<sqlx::AnyPool> {
+/// `file` is `None` for PostgreSQL.
+fn pool(url: &str, connections: u32, file: Option<&Arc<SqliteFile>>) -> Result<sqlx::AnyPool> {
     let options = url.parse::<AnyConnectOptions>()?.disable_statement_logging();
+    let (setup, file) = (if file.is_some() { SQLITE_SETUP } else { POSTGRES_SETUP }, file.cloned());
     let pool = AnyPoolOptions::new()
         .max_connections(connections)
         .acquire_timeout(ACQUIRE_TIMEOUT)
-        .test_before_acquire(may_go_away);
-    Ok(pool
+        .test_before_acquire(file.is_none())
+        .before_acquire(move |_, facts| {
+            Box::pin(std::future::ready(Ok(file.as_ref().is_none_or(|file| file.serves(facts.age)))))
+        })
         .after_connect(move |connection, _| {
             Box::pin(async move { sqlx::raw_sql(setup).execute(connection).await.map(drop) })
-        })
-        .connect_lazy_with(options))
+        });
+    Ok(pool.connect_lazy_with(options))
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use sqlx::AnyConnection;
 
 use super::commit::Statement;
-use super::{LEASE, NEVER, NewTurn, Result, Saved, Store, after, now};
+use super::{LEASE, NEVER, NewTurn, Result, Saved, Store, after, lease, now};
 use crate::transcript::Records;
 
 pub struct Conversation {
@@ -65,8 +65,20 @@ impl Store {
 
     /// Takes the right to extend a conversation, for the turn `holder`. False if it is busy.
     pub async fn claim(&self, owner: &str, id: &str, holder: &str) -> Result<bool> {
-        let sql = "UPDATE fx_conversations SET holder = $3, lease_until = $4 WHERE id = $1 AND owner = $2 AND lease_until <= $5";
-        Ok(self.execute(sqlx::query(sql).bind(id).bind(owner).bind(holder).bind(after(LEASE)).bind(now())).await? > 0)
+        let claim_from = |lease: i64| {
+            let sql = "UPDATE fx_conversations SET holder = $3, lease_until = $4 WHERE id = $1 AND owner = $2 AND lease_until IN (0, $5)";
+            self.execute(sqlx::query(sql).bind(id).bind(owner).bind(holder).bind(after(LEASE)).bind(lease))
+        };
+        let read_lease = || async {
+            let sql = "SELECT lease_until FROM fx_conversations WHERE id = $1 AND owner = $2";
+            Ok(sqlx::query_scalar(sql).bind(id).bind(owner).fetch_optional(&self.readers).await?)
+        };
+        if claim_from(0).await? > 0 {
+            return Ok(true);
+        }
+        let Some(until) = read_lease().await? else { return Ok(false) };
+        let is_free = until == 0 || lease::has_lapsed(until, read_lease).await?;
+        Ok(is_free && claim_from(until).await? > 0)
     }
 
     /// `lease` is how much longer the claim holds; zero gives it up.

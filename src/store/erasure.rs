@@ -1,6 +1,8 @@
 //! Erasing what was deleted or has expired.
 
-use sqlx::AnyConnection;
+use std::sync::atomic::Ordering;
+
+use sqlx::{AnyConnection, AnyPool};
 
 use super::turns::is_missing_parent;
 use super::{DELETED, Result, Store, now};
@@ -50,7 +52,7 @@ impl Store {
     /// Erases what has expired.
     pub async fn sweep(&self) -> Result<()> {
         let expired = "DELETE FROM fx_conversations WHERE expires_at <= $1 AND lease_until <= $1 RETURNING head";
-        let mut has_erased = self
+        let conversations = self
             .write(move |connection| {
                 Box::pin(async move {
                     let heads: Vec<Option<String>> =
@@ -58,7 +60,7 @@ impl Store {
                     for head in &heads {
                         release(connection, head.clone(), false).await?;
                     }
-                    Ok(!heads.is_empty())
+                    Ok(heads.len())
                 })
             })
             .await?;
@@ -67,13 +69,14 @@ impl Store {
         let leaves = "SELECT id FROM fx_turns t WHERE expires_at <= $1
                       AND NOT EXISTS (SELECT 1 FROM fx_turns child WHERE child.parent = t.id)
                       AND NOT EXISTS (SELECT 1 FROM fx_conversations WHERE head = t.id) LIMIT $2";
+        let mut responses = 0;
         loop {
             let ids: Vec<String> =
                 sqlx::query_scalar(leaves).bind(now()).bind(SWEEP_BATCH).fetch_all(&self.readers).await?;
             if ids.is_empty() {
                 break;
             }
-            has_erased = true;
+            responses += ids.len();
             self.write(|connection| {
                 Box::pin(async move {
                     for id in ids {
@@ -84,18 +87,37 @@ impl Store {
             })
             .await?;
         }
-        if has_erased {
+        let was_put_off = self.file.as_ref().is_some_and(|file| file.has_erased_text.swap(false, Ordering::Relaxed));
+        if conversations + responses > 0 {
+            tracing::info!(conversations, responses, "what had expired was erased");
+        }
+        if conversations + responses > 0 || was_put_off {
             self.truncate_wal().await;
         }
         Ok(())
     }
 
-    /// Erased text would otherwise linger in SQLite's write-ahead log.
+    /// Erased text would otherwise linger in SQLite's write-ahead log. If another program is reading that, as a backup
+    /// does, this is left to the next sweep: waiting would hold up every writer.
     pub(super) async fn truncate_wal(&self) {
-        if self.is_sqlite() {
-            let _ = sqlx::raw_sql("PRAGMA wal_checkpoint(TRUNCATE)").execute(&self.writer).await;
-        }
+        let Some(file) = self.file.clone().filter(|file| !file.has_erased_text.load(Ordering::Relaxed)) else { return };
+        let writer = self.writer.clone();
+        // In a task, so that a caller who hangs up cannot leave the connection with the short timeout.
+        let truncating = tokio::spawn(async move {
+            let is_done = try_truncating_wal(&writer).await.unwrap_or(false);
+            file.has_erased_text.fetch_or(!is_done, Ordering::Relaxed);
+        });
+        let _ = truncating.await;
     }
+}
+
+/// It waits long enough for our own readers. 5 s is what sqlx sets.
+async fn try_truncating_wal(writer: &AnyPool) -> Result<bool> {
+    let mut connection = writer.acquire().await?;
+    sqlx::query("PRAGMA busy_timeout = 200").execute(&mut *connection).await?;
+    let is_busy = sqlx::query_scalar::<_, i64>("PRAGMA wal_checkpoint(TRUNCATE)").fetch_all(&mut *connection).await;
+    sqlx::query("PRAGMA busy_timeout = 5000").execute(&mut *connection).await?;
+    Ok(is_busy? == [0])
 }
 
 /// Its text goes at once, unless it is among a conversation's items.

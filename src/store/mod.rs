@@ -9,23 +9,25 @@ mod commit;
 mod connect;
 mod conversations;
 mod erasure;
+mod lease;
 mod quota;
-
+mod sqlite_file;
 mod turns;
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 pub use background::{EventBatch, Renewal};
 pub use connect::Location;
 pub use conversations::Conversation;
 use http::StatusCode;
+pub use lease::{LEASE, RENEWAL_INTERVAL};
 use sqlx::AnyPool;
 pub use turns::{NewTurn, Saved, StoredResponse, StoredTurn, Via};
 
+use self::sqlite_file::SqliteFile;
 use crate::util::failure::Failure;
-
-/// How long a background run or a conversation's lock stays valid without being renewed.
-pub const LEASE: Duration = Duration::from_secs(20);
 
 /// How long a response is kept if no retention is set. A conversation is then kept until it is deleted.
 const USUAL_RETENTION: Duration = Duration::from_secs(30 * 86_400);
@@ -46,8 +48,11 @@ pub struct Store {
     /// For SQLite, one connection: writers queue here rather than poll the file's lock.
     writer: AnyPool,
     readers: AnyPool,
-    /// Only SQLite has one.
+    /// Only SQLite has these two.
     queue: Option<commit::Queue>,
+    file: Option<Arc<SqliteFile>>,
+    last_write_failed: Arc<AtomicBool>,
+    unsaved_tokens: Arc<quota::UnsavedTokens>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -58,6 +63,8 @@ pub enum Error {
     Record(#[from] serde_json::Error),
     #[error("{0}")]
     Commit(String),
+    #[error("its file was deleted or replaced while the server ran")]
+    FileIsGone,
     #[error(transparent)]
     File(#[from] std::io::Error),
     #[error("the database has format {0}, which is newer than this version of fx-proxy. It was not touched")]
@@ -82,11 +89,27 @@ impl Store {
         self.queue.is_some()
     }
 
+    /// Writes about as much as a long turn has, and leaves nothing.
     pub async fn try_writing(&self) -> Result<()> {
-        self.execute(sqlx::query("UPDATE fx_format SET version = version")).await.map(drop)
+        let name = crate::util::ids::random("probe");
+        let insert =
+            sqlx::query("INSERT INTO fx_secrets (name, value) VALUES ($1, $2)").bind(&name).bind(name.repeat(1000));
+        let delete = sqlx::query("DELETE FROM fx_secrets WHERE name = $1").bind(&name);
+        self.write(|connection| {
+            Box::pin(async move {
+                insert.execute(&mut *connection).await?;
+                Ok(delete.execute(connection).await.map(drop)?)
+            })
+        })
+        .await
     }
 
-    pub async fn ping(&self) -> Result<()> {
+    /// Whether responses can be stored. Anyone may ask, so it writes only if there is a reason to doubt that.
+    pub async fn check_ready(&self) -> Result<()> {
+        self.reopen_if_gone().await?;
+        if self.last_write_failed.load(Ordering::Relaxed) {
+            return self.try_writing().await;
+        }
         sqlx::query("SELECT version FROM fx_format").fetch_one(&self.readers).await?;
         Ok(())
     }

@@ -6,7 +6,7 @@ use sqlx::{Any, AnyConnection, Connection, Transaction};
 
 use super::commit::Statement;
 use super::conversations::Advance;
-use super::{DELETED, LEASE, Result, Store, USUAL_RETENTION, after, now};
+use super::{DELETED, LEASE, Result, Store, USUAL_RETENTION, after, lease, now};
 use crate::transcript::Records;
 
 pub struct NewTurn<'a> {
@@ -67,8 +67,8 @@ pub enum Via {
 pub struct StoredResponse {
     pub json: Vec<u8>,
     pub is_running: bool,
-    /// It is running, but the process that ran it has died.
-    pub is_abandoned: bool,
+    /// Set if it is running, but the process that ran it has died.
+    pub lapsed_lease: Option<i64>,
 }
 
 impl Store {
@@ -92,19 +92,36 @@ impl Store {
         let sql = "SELECT response, lease_until FROM fx_turns WHERE id = $1 AND owner = $2 AND expires_at > $3";
         let row: Option<(Vec<u8>, Option<i64>)> =
             sqlx::query_as(sql).bind(id).bind(owner).bind(now()).fetch_optional(&self.readers).await?;
-        Ok(row.map(|(json, lease)| StoredResponse {
-            json,
-            is_running: lease.is_some(),
-            is_abandoned: lease.is_some_and(|until| until < now()),
-        }))
+        let Some((json, lease)) = row else { return Ok(None) };
+        let read_lease = || async {
+            let lease = sqlx::query_scalar("SELECT lease_until FROM fx_turns WHERE id = $1").bind(id);
+            Ok(lease.fetch_optional(&self.readers).await?.flatten())
+        };
+        let has_lapsed = match lease {
+            Some(until) => Box::pin(lease::has_lapsed(until, read_lease)).await?,
+            None => false,
+        };
+        Ok(Some(StoredResponse { json, is_running: lease.is_some(), lapsed_lease: lease.filter(|_| has_lapsed) }))
     }
 
-    /// The records of one response.
-    pub async fn records(&self, owner: &str, id: &str) -> Result<Option<Records>> {
-        let sql = "SELECT records FROM fx_turns WHERE id = $1 AND owner = $2 AND expires_at > $3";
-        let row: Option<Vec<u8>> =
-            sqlx::query_scalar(sql).bind(id).bind(owner).bind(now()).fetch_optional(&self.readers).await?;
-        Ok(row.map(|json| serde_json::from_slice(&json)).transpose()?)
+    /// The size of a response's records, if the owner has that response.
+    pub async fn response_bytes(&self, owner: &str, id: &str) -> Result<Option<usize>> {
+        let sql =
+            "SELECT CAST(length(records) AS BIGINT) FROM fx_turns WHERE id = $1 AND owner = $2 AND expires_at > $3";
+        let bytes = sqlx::query_scalar(sql).bind(id).bind(owner).bind(now()).fetch_optional(&self.readers).await?;
+        Ok(bytes.map(as_size))
+    }
+
+    /// The size of a turn's records.
+    pub async fn turn_bytes(&self, id: &str) -> Result<usize> {
+        self.chain_bytes(id, 0).await
+    }
+
+    /// A turn's records and its parent. The caller has checked who owns it.
+    pub async fn turn(&self, id: &str) -> Result<Option<(Records, Option<String>)>> {
+        let sql = "SELECT records, parent FROM fx_turns WHERE id = $1";
+        let row: Option<(Vec<u8>, _)> = sqlx::query_as(sql).bind(id).fetch_optional(&self.readers).await?;
+        row.map(|(json, parent)| Ok((serde_json::from_slice(&json)?, parent))).transpose()
     }
 
     pub async fn index_call(&self, digest: &str, turn: &str) -> Result<()> {
@@ -113,12 +130,31 @@ impl Store {
         self.execute(sqlx::query(sql).bind(digest).bind(turn)).await.map(drop)
     }
 
-    /// The records of the latest response that made a call. The digest covers its owner.
-    pub async fn records_with_call(&self, digest: &str) -> Result<Option<Records>> {
-        let sql = "SELECT records FROM fx_calls JOIN fx_turns ON id = turn WHERE digest = $1 AND expires_at > $2 ORDER BY expires_at DESC LIMIT 1";
-        let row: Option<Vec<u8>> =
-            sqlx::query_scalar(sql).bind(digest).bind(now()).fetch_optional(&self.readers).await?;
-        Ok(row.map(|json| serde_json::from_slice(&json)).transpose()?)
+    /// The id of the latest response that made a call. The digest covers its owner.
+    pub async fn turn_with_call(&self, digest: &str) -> Result<Option<String>> {
+        let sql = "SELECT id FROM fx_calls JOIN fx_turns ON id = turn WHERE digest = $1 AND expires_at > $2 ORDER BY expires_at DESC LIMIT 1";
+        Ok(sqlx::query_scalar(sql).bind(digest).bind(now()).fetch_optional(&self.readers).await?)
+    }
+
+    /// The size of what `chain` would load. Counting stops once it is past `max`.
+    pub async fn chain_bytes(&self, last: &str, max: usize) -> Result<usize> {
+        let sql = "WITH RECURSIVE chain (parent, bytes) AS (
+                       SELECT parent, CAST(length(records) AS BIGINT) FROM fx_turns WHERE id = $1
+                       UNION ALL SELECT t.parent, chain.bytes + length(t.records)
+                       FROM fx_turns t JOIN chain ON t.id = chain.parent WHERE chain.bytes <= $2
+                   ) SELECT COALESCE(MAX(bytes), 0) FROM chain";
+        let max = i64::try_from(max).unwrap_or(i64::MAX);
+        Ok(as_size(sqlx::query_scalar(sql).bind(last).bind(max).fetch_one(&self.readers).await?))
+    }
+
+    /// The ids of a chain's turns, oldest first. They start at `first` if that is in the chain.
+    pub async fn chain_ids(&self, last: &str, first: Option<&str>) -> Result<Vec<String>> {
+        let sql = "WITH RECURSIVE chain (id, parent, depth) AS (
+                       SELECT id, parent, 0 FROM fx_turns WHERE id = $1
+                       UNION ALL SELECT t.id, t.parent, chain.depth + 1
+                       FROM fx_turns t JOIN chain ON t.id = chain.parent WHERE chain.id <> $2
+                   ) SELECT id FROM chain ORDER BY depth DESC";
+        Ok(sqlx::query_scalar(sql).bind(last).bind(first.unwrap_or_default()).fetch_all(&self.readers).await?)
     }
 
     /// A turn and all before it, oldest first. The caller has checked who owns it.
@@ -126,15 +162,22 @@ impl Store {
         let sql = "WITH RECURSIVE chain (id, parent, depth) AS (
                        SELECT id, parent, 0 FROM fx_turns WHERE id = $1
                        UNION ALL SELECT t.id, t.parent, chain.depth + 1 FROM fx_turns t JOIN chain ON t.id = chain.parent
-                   ) SELECT t.id, t.expires_at, t.records FROM chain JOIN fx_turns t ON t.id = chain.id ORDER BY chain.depth DESC";
-        let rows: Vec<(String, i64, Vec<u8>)> = sqlx::query_as(sql).bind(last).fetch_all(&self.readers).await?;
-        let read = |(id, expires_at, json): (String, i64, Vec<u8>)| {
+                   ) SELECT CAST(depth AS BIGINT), t.id, t.expires_at, t.records FROM chain JOIN fx_turns t ON t.id = chain.id";
+        let mut rows: Vec<(i64, String, i64, Vec<u8>)> =
+            sqlx::query_as(sql).bind(last).fetch_all(&self.readers).await?;
+        // The database would sort the records too, through a temporary file.
+        rows.sort_by_key(|(depth, ..)| std::cmp::Reverse(*depth));
+        let read = |(_, id, expires_at, json): (i64, String, i64, Vec<u8>)| {
             let is_deleted = expires_at == DELETED && via == Via::Response;
             let records = if is_deleted { Records::default() } else { serde_json::from_slice(&json)? };
             Ok(StoredTurn { id, records, is_deleted, expires_at })
         };
         rows.into_iter().map(read).collect()
     }
+}
+
+fn as_size(bytes: i64) -> usize {
+    bytes.try_into().unwrap_or(usize::MAX)
 }
 
 fn inserting(turn: &NewTurn<'_>) -> Result<Statement> {
@@ -145,7 +188,7 @@ fn inserting(turn: &NewTurn<'_>) -> Result<Statement> {
         .bind(turn.parent.map(str::to_owned))
         .bind(turn.response.map_or(0, |_| after(turn.retention.unwrap_or(USUAL_RETENTION))))
         .bind(turn.is_running.then(|| after(LEASE)))
-        .bind(turn.response.map(<[u8]>::to_vec))
+        .bind(turn.response)
         .bind(serde_json::to_vec(turn.records)?))
 }
 

@@ -7,20 +7,24 @@ use std::ops::RangeInclusive;
 use serde_json::Value;
 
 use crate::util::failure::Failure;
-use crate::util::text;
+use crate::util::{json, text};
 
 pub fn parse_json(body: &[u8]) -> Result<Value, Failure> {
     let refuse = |why: String| {
         Failure::new(http::StatusCode::BAD_REQUEST, format!("The request body {why}.")).code("invalid_json")
     };
     // Windows tools write a byte order mark, and sometimes UTF-16.
-    let parsed = match encoding_rs::Encoding::for_bom(body) {
-        Some((encoding, _)) => serde_json::from_str(&encoding.decode(body).0),
-        None => serde_json::from_slice(body),
-    };
-    parsed
+    let decoded = encoding_rs::Encoding::for_bom(body).map(|(encoding, _)| encoding.decode(body).0);
+    let body = decoded.as_ref().map_or(body, |text| text.as_bytes());
+    check_values(body)?;
+    serde_json::from_slice(body)
         .map_err(|error| refuse(format!("is not valid JSON: {error}")))
         .and_then(|json: Value| json.is_object().then_some(json).ok_or_else(|| refuse("must be a JSON object".into())))
+}
+
+/// Refuses a body that would take too much memory to parse.
+pub fn check_values(body: &[u8]) -> Result<(), Failure> {
+    json::check_values(body).map_err(|cause| Failure::too_large(format!("The request body is too large: {cause}.")))
 }
 
 /// A JSON value with its path in the request, such as `input[2].content`.

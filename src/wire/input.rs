@@ -5,6 +5,9 @@ use serde_json::Value;
 use crate::agent::Activity;
 use crate::transcript::{Content, Entry, ToolCall};
 
+/// A window of a million tokens holds no more.
+pub const MAX_ITEMS: usize = 20_000;
+
 /// The new items, and the stored history that they follow.
 pub struct TurnInput {
     pub items: Vec<InputItem>,

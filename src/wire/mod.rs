@@ -18,7 +18,7 @@ pub mod sse;
 mod writer;
 
 pub use self::error::ErrorBody;
-pub use self::field::{Field, parse_json};
+pub use self::field::{Field, check_values, parse_json};
 pub use self::fx::{AGENT, RUNTIME};
 pub use self::input::{File, FileSource, InputItem, InputPart, ItemKind, TurnInput};
 pub use self::list::{List, Paging, list};

@@ -41,8 +41,8 @@ pub trait WireWriter: Send + Sync + 'static {
         Vec::new()
     }
 
-    /// Marks a finished run as failed, because it could not be stored.
-    fn fail(&mut self, _failure: Failure) {}
+    /// Marks a finished run as not stored, and as failed unless it had failed already.
+    fn fail_to_store(&mut self, _failure: Failure) {}
 
     /// The whole answer as it stands.
     fn json(&self) -> Vec<u8>;

@@ -108,3 +108,20 @@ async fn our_tools_come_as_the_operator_set_them() {
         assert_eq!(mock.offered_tools().len(), count, "{setting}");
     }
 }
+
+#[tokio::test]
+async fn a_required_call_is_asked_for_again_and_text_is_no_answer() {
+    let (mock, proxy) = start([say("No."), call("f", json!({}))]).await;
+    let forced = json!({"tools": [{"type": "function", "name": "f"}], "tool_choice": "required"});
+    assert_eq!(output_items(&proxy.ask(forced.clone()).await, "function_call").len(), 1);
+    mock.script([say("No.")]);
+    assert_eq!(proxy.create(forced.clone()).await.error(502)["code"], "tool_call_required");
+    assert_eq!(proxy.stream(forced).await["status"], "failed");
+}
+
+#[tokio::test]
+async fn a_required_search_is_made_for_a_model_that_makes_none() {
+    let (_mock, proxy) = start([say("No idea."), say("Six.")]).await;
+    let response = proxy.ask(json!({"tools": [{"type": "web_search"}], "tool_choice": "required"})).await;
+    assert_eq!((output_items(&response, "web_search_call").len(), &response["output_text"]), (1, &json!("Six.")));
+}

@@ -169,3 +169,20 @@ async fn an_mcp_tool_can_be_chosen_in_a_conversation_that_has_a_file() {
     let body = json!({"tools": tools, "tool_choice": choice, "input": [{"role": "user", "content": [file]}]});
     assert_eq!(output_items(&proxy.ask(body).await, "mcp_approval_request").len(), 1);
 }
+
+#[tokio::test]
+async fn an_approval_is_not_spent_beside_one_that_was_used() {
+    let (mock, _server, proxy, tools) = pair().await;
+    let calls = ["a", "b"].map(|query| tool_call("mcp__sea__web_search", json!({"query": query})));
+    mock.script([Step::Stream([&calls[..], &[finish("tool_calls")]].concat()), say(".")]);
+    let first = proxy.ask(json!({"tools": tools})).await;
+    let requests = output_items(&first, "mcp_approval_request");
+    for (positions, status) in [(&[1][..], 200), (&[0, 1], 400), (&[0], 200)] {
+        let answer = |at: &usize| json!({"type": "mcp_approval_response", "approval_request_id": requests[*at]["id"], "approve": true});
+        let input = Vec::from_iter(positions.iter().map(answer));
+        assert_eq!(
+            proxy.create(json!({"tools": tools, "previous_response_id": first["id"], "input": input})).await.status,
+            status
+        );
+    }
+}

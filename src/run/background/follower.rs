@@ -9,8 +9,8 @@ use tokio::time::Instant;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::access::Caller;
-use crate::run::storage::{RENEWAL_INTERVAL, Storage};
-use crate::store::LEASE;
+use crate::run::storage::Storage;
+use crate::store::{LEASE, RENEWAL_INTERVAL};
 use crate::util::failure::Failure;
 use crate::wire::{responses, sse};
 

@@ -9,9 +9,9 @@ use tokio::time::{Instant, MissedTickBehavior};
 
 pub use self::follower::BackgroundResponse;
 use super::reader::RunReader;
-use super::storage::{RENEWAL_INTERVAL, Signals, Storage};
+use super::storage::{Signals, Storage};
 use crate::agent::Outcome;
-use crate::store::{EventBatch, LEASE, Renewal, Store};
+use crate::store::{EventBatch, LEASE, RENEWAL_INTERVAL, Renewal, Store};
 use crate::util::failure::Failure;
 use crate::wire::{WireWriter, sse};
 
@@ -25,11 +25,16 @@ pub async fn start<W: WireWriter>(
 ) -> Result<BackgroundResponse, Failure> {
     let (json, caller) = (run.writer.json(), run.events.admitted.caller.clone());
     let turn = run.turn.as_mut().ok_or_else(|| Failure::internal("A background run has no store."))?;
-    turn.save_as_running(&json).await?;
-    let (store, id) = (turn.store.clone(), turn.id.clone());
+    let (store, id, approvals) = (turn.store.clone(), turn.id.clone(), turn.approvals.clone());
     let mut log = EventLog { store, id: id.clone(), renewed_at: Instant::now(), unstored: Vec::new(), next_number: 0 };
+    let saved = turn.save_as_running(&json).await;
     log.append(&mut run);
-    log.flush().await?;
+    if let Err(failure) = saved {
+        let _ = log.store.return_approvals(&approvals).await;
+        return Err(failure);
+    }
+    // The response is stored, so it must run. Events that cannot be stored now are tried again.
+    let _ = log.flush().await;
 
     let (storage, signals) = (storage.clone(), storage.live_runs.register(&id));
     tokio::spawn(async move {
@@ -76,7 +81,7 @@ async fn commit<W: WireWriter>(run: &mut RunReader<W>, log: &mut EventLog) {
     run.writer.end();
     log.append(run);
     let Some(turn) = &run.turn else { return };
-    let _ = turn.index_client_calls().await;
+    turn.index_client_calls().await;
     // If this never succeeds the lease lapses, and readers are told that the run failed.
     while let Err(error) = log.store.complete(&turn.row(&json), &log.batch()).await {
         if log.renewed_at.elapsed() > LEASE {

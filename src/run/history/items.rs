@@ -6,6 +6,7 @@ use super::replayed::ReplayedRecords;
 use crate::access::Caller;
 use crate::agent::Approved;
 use crate::run::attachments::Attachments;
+use crate::run::memory::MemoryBudget;
 use crate::run::public_key;
 use crate::run::storage::Storage;
 use crate::transcript::{self, Content, Entry, Part, Record, ToolResult};
@@ -21,6 +22,7 @@ pub struct ItemResolver<'a> {
     pub storage: &'a Storage,
     pub attachments: &'a Attachments,
     pub caller: &'a Caller,
+    pub budget: &'a MemoryBudget,
     /// `None` for items that are only added to a conversation.
     pub model_name: Option<&'a str>,
     /// Whether replayed calls get back what the store has of them.
@@ -30,20 +32,28 @@ pub struct ItemResolver<'a> {
 impl ItemResolver<'_> {
     /// Returns the records for the turn `turn_id`, and the calls that the items approve.
     pub async fn resolve(&self, items: Vec<InputItem>, turn_id: &str) -> Result<(Vec<Record>, Vec<Approved>), Failure> {
-        let mut replayed = ReplayedRecords::load(self.storage, self.caller, &items, self.searches_store).await?;
+        let mut replayed =
+            ReplayedRecords::load(self.storage, self.caller, self.budget, &items, self.searches_store).await?;
         let mut approvals = Approvals::new(&items);
-        let (mut records, mut question, mut files) = (Vec::with_capacity(items.len()), Vec::new(), 0);
+        let (mut records, mut files) = (Vec::with_capacity(items.len()), 0);
+        // The position of the latest user message.
+        let mut question = None;
         for (position, item) in items.into_iter().enumerate() {
             let id = transcript::item_id(item.id_prefix(), turn_id, FIRST_INPUT_POSITION + position);
             let InputItem { mut wire, id: sent_id, kind, param } = item;
             let ours = sent_id.as_ref().and_then(|id| replayed.get(id));
+            // One stored item can be named any number of times.
+            self.budget.charge(ours.map_or(0, json::size)).await?;
             let entries = match kind {
                 ItemKind::Entry(entry) => vec![entry],
                 ItemKind::User(parts) => vec![Entry::User(self.read_parts(parts, &mut files).await?)],
                 ItemKind::Output { call_id, parts } => {
                     vec![tool_result(call_id, self.read_parts(parts, &mut files).await?)]
                 }
-                ItemKind::Call(call) => replayed.client_call(call, &question).await?,
+                ItemKind::Call(call) => {
+                    let asked = question.and_then(|at| user_content(records.get(at)?));
+                    replayed.client_call(call, question.zip(asked)).await?
+                }
                 ItemKind::Hosted(activity) => {
                     ours.map_or_else(|| recall(&activity, None, position), |record| record.entries.clone())
                 }
@@ -57,13 +67,15 @@ impl ItemResolver<'_> {
                 ItemKind::Reference => {
                     self.storage.store_for(self.caller, "item_reference")?;
                     let record = ours.ok_or_else(|| unknown_item(&sent_id.unwrap_or_default()).param(&param))?;
-                    wire = record.item.as_ref().and_then(|item| serde_json::from_str(item.get()).ok()).unwrap_or(wire);
+                    let item = record.item.as_ref().map_or("", |item| item.get());
+                    self.budget.charge_values(item.as_bytes()).await?;
+                    wire = serde_json::from_str(item).unwrap_or(wire);
                     record.entries.clone()
                 }
                 ItemKind::Sealed(_) | ItemKind::Nothing => Vec::new(),
             };
-            if let [Entry::User(content)] = &entries[..] {
-                question.clone_from(content);
+            if let [Entry::User(_)] = &entries[..] {
+                question = Some(position);
             }
             wire["id"] = id.as_str().into();
             let is_listed =
@@ -85,12 +97,18 @@ impl ItemResolver<'_> {
                 }
                 InputPart::File(file) => {
                     *files += 1;
-                    Content::Text(Box::pin(self.attachments.read(self.caller, self.model_name, file)).await?)
+                    let text = Box::pin(self.attachments.read(self.caller, self.model_name, file)).await?;
+                    self.budget.charge(text.len()).await?;
+                    Content::Text(text)
                 }
             });
         }
         Ok(content)
     }
+}
+
+fn user_content(record: &Record) -> Option<&[Content]> {
+    if let [Entry::User(content)] = &record.entries[..] { Some(content) } else { None }
 }
 
 fn unknown_item(id: &str) -> Failure {

@@ -10,10 +10,10 @@ use http::StatusCode;
 pub use self::items::ItemResolver;
 use super::admission::Admitted;
 use super::attachments::Attachments;
+use super::memory::MemoryBudget;
 use super::storage::{Chain, PendingTurn, Storage};
-use crate::access::Caller;
 use crate::agent::Approved;
-use crate::store::Via;
+use crate::store::{Store, StoredTurn, Via};
 use crate::transcript::{self, Entry, Record};
 use crate::util::failure::Failure;
 use crate::util::text;
@@ -31,17 +31,18 @@ pub struct History {
 pub async fn load_history(
     storage: &Storage,
     attachments: &Attachments,
-    Admitted { response_id, caller, model_name, is_stored, .. }: &Admitted,
+    admitted: &Admitted,
     input: TurnInput,
 ) -> Result<(History, Option<Box<PendingTurn>>), Failure> {
+    let Admitted { response_id, caller, model_name, is_stored, budget, .. } = admitted;
     let chain = match (input.previous_response_id, input.conversation) {
-        (_, Some(id)) => Box::pin(conversation_chain(storage, caller, &id, response_id)).await?,
-        (Some(id), None) => Box::pin(response_chain(storage, caller, id)).await?,
+        (_, Some(id)) => Box::pin(conversation_chain(storage, admitted, &id)).await?,
+        (Some(id), None) => Box::pin(response_chain(storage, admitted, id)).await?,
         (None, None) => Chain::default(),
     };
     let resolver =
-        ItemResolver { storage, attachments, caller, model_name: Some(model_name), searches_store: *is_stored };
-    let (records, approved) = Box::pin(resolver.resolve(input.items, response_id)).await?;
+        ItemResolver { storage, attachments, caller, budget, model_name: Some(model_name), searches_store: *is_stored };
+    let (records, approved) = Box::pin(admitted.in_time(resolver.resolve(input.items, response_id))).await?;
     let transcript = assemble(chain.entries(), &records).map_err(|failure| failure.param(input.param))?;
     approvals::check_calls_exist(&transcript, &approved)?;
 
@@ -52,21 +53,28 @@ pub async fn load_history(
     let mut turn = Box::new(storage.new_turn(caller, response_id.clone(), chain)?);
     turn.records.input = records;
     turn.is_response = *is_stored;
-    turn.has_approved_calls = *is_stored && !history.approved.is_empty();
+    turn.approvals = history.approved.iter().map(|approval| approval.id.clone()).collect();
     Ok((history, Some(turn)))
 }
 
-async fn conversation_chain(storage: &Storage, caller: &Caller, id: &str, new_turn: &str) -> Result<Chain, Failure> {
+async fn conversation_chain(storage: &Storage, admitted: &Admitted, id: &str) -> Result<Chain, Failure> {
+    let Admitted { caller, response_id, budget, .. } = admitted;
     caller.reject_public_key("conversation")?;
-    let (lock, parent) = storage.lock_conversation(caller, id, new_turn).await?;
+    let (lock, parent) = storage.lock_conversation(caller, id, response_id).await?;
     let turns = match &parent {
-        Some(parent) => storage.store_for(caller, "conversation")?.chain(parent, Via::Conversation).await?,
+        Some(parent) => {
+            load_turns(storage.store_for(caller, "conversation")?, parent, Via::Conversation, budget).await?
+        }
         None => Vec::new(),
     };
     Ok(Chain { parent, turns, lock: Some(lock) })
 }
 
-async fn response_chain(storage: &Storage, caller: &Caller, id: String) -> Result<Chain, Failure> {
+async fn response_chain(
+    storage: &Storage,
+    Admitted { caller, budget, .. }: &Admitted,
+    id: String,
+) -> Result<Chain, Failure> {
     const PARAM: &str = "previous_response_id";
     let store = storage.store_for(caller, PARAM)?;
     let Some(previous) = storage.find_response(caller, &id).await? else {
@@ -76,7 +84,22 @@ async fn response_chain(storage: &Storage, caller: &Caller, id: String) -> Resul
     if previous.is_running {
         return Err(Failure::new(StatusCode::CONFLICT, "The previous response is still running.").param(PARAM));
     }
-    Ok(Chain { turns: store.chain(&id, Via::Response).await?, parent: Some(id), lock: None })
+    Ok(Chain { turns: load_turns(store, &id, Via::Response, budget).await?, parent: Some(id), lock: None })
+}
+
+async fn load_turns(store: &Store, last: &str, via: Via, budget: &MemoryBudget) -> Result<Vec<StoredTurn>, Failure> {
+    budget.charge(store.chain_bytes(last, budget.bytes_left()).await?).await?;
+    let mut turns = store.chain(last, via).await?;
+    // A run needs only the entries, and keeps the turns until it ends.
+    let records = turns.iter_mut().flat_map(|turn| turn.records.input.iter_mut().chain(&mut turn.records.output));
+    records.for_each(|record| record.item = None);
+    for entry in turns.iter().flat_map(|turn| turn.records.entries()) {
+        let Entry::Assistant(reply) = entry else { continue };
+        for call in &reply.calls {
+            budget.charge_values(call.arguments.as_bytes()).await?;
+        }
+    }
+    Ok(turns)
 }
 
 fn assemble(mut entries: Vec<Entry>, input: &[Record]) -> Result<Vec<Entry>, Failure> {

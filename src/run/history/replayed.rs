@@ -4,10 +4,12 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::access::Caller;
-use crate::run::storage::{Storage, call_digest};
+use crate::run::memory::MemoryBudget;
+use crate::run::storage::{CallDigests, Storage};
 use crate::store::Store;
 use crate::transcript::{self, Assistant, Content, Entry, Record, Records, ToolCall};
 use crate::util::failure::Failure;
+use crate::util::json;
 use crate::wire::{InputItem, ItemKind};
 
 /// How many earlier responses one request may draw items from.
@@ -23,7 +25,12 @@ pub struct ReplayedRecords<'s> {
     /// Where to search for a call that comes with no item id.
     store: Option<&'s Store>,
     owner: &'s str,
+    budget: &'s MemoryBudget,
     lookups: usize,
+    /// The turns that have been looked for.
+    loaded: HashSet<String>,
+    /// The digests for the calls after the user message at this position.
+    digests: Option<(Option<usize>, CallDigests)>,
 }
 
 impl<'s> ReplayedRecords<'s> {
@@ -31,6 +38,7 @@ impl<'s> ReplayedRecords<'s> {
     pub async fn load(
         storage: &'s Storage,
         caller: &'s Caller,
+        budget: &'s MemoryBudget,
         items: &[InputItem],
         searches_store: bool,
     ) -> Result<Self, Failure> {
@@ -41,7 +49,10 @@ impl<'s> ReplayedRecords<'s> {
             present: items.iter().filter_map(|item| item.id.clone()).collect(),
             store: store.filter(|_| searches_store),
             owner: &caller.owner,
+            budget,
             lookups: 0,
+            loaded: HashSet::new(),
+            digests: None,
         };
         let turns: HashSet<_> =
             items.iter().filter_map(|item| transcript::turn_of(id_to_look_up(item, searches_store)?)).collect();
@@ -52,8 +63,8 @@ impl<'s> ReplayedRecords<'s> {
             ));
         }
         if let Some(store) = store {
-            for turn in &turns {
-                replayed.add_turn(store.records(&caller.owner, turn).await?);
+            for turn in turns {
+                replayed.add_turn(store, turn).await?;
             }
         }
         for item in items {
@@ -70,12 +81,24 @@ impl<'s> ReplayedRecords<'s> {
     }
 
     /// The entries for a client's call, with its signatures. Some clients drop our own calls of the same response,
-    /// so those are put back in front of it. `question` is the latest user message.
-    pub async fn client_call(&mut self, call: ToolCall, question: &[Content]) -> Result<Vec<Entry>, Failure> {
+    /// so those are put back in front of it. `question` is the latest user message, with its position.
+    pub async fn client_call(
+        &mut self,
+        call: ToolCall,
+        question: Option<(usize, &[Content])>,
+    ) -> Result<Vec<Entry>, Failure> {
+        self.budget.charge_values(call.arguments.as_bytes()).await?;
         if let Some(store) = self.store.filter(|_| self.record_of(&call).is_none() && self.lookups < MAX_LOOKUPS) {
             self.lookups += 1;
-            self.add_turn(store.records_with_call(&call_digest(self.owner, question, &call)).await?);
+            let (position, content) = question.unzip();
+            self.digests.take_if(|(known, _)| *known != position);
+            let new_digests = || (position, CallDigests::new(self.owner, content.unwrap_or_default()));
+            let digest = self.digests.get_or_insert_with(new_digests).1.of(&call);
+            if let Some(turn) = store.turn_with_call(&digest).await? {
+                self.add_turn(store, turn).await?;
+            }
         }
+        self.budget.charge(self.records.get(&call.id).map_or(0, json::size)).await?;
         let Some(own) = self.record_of(&call).map(|record| record.entries.clone()) else {
             return Ok(vec![Entry::Assistant(Assistant { calls: vec![call], ..Assistant::default() })]);
         };
@@ -90,14 +113,21 @@ impl<'s> ReplayedRecords<'s> {
 
     /// Our record of a call, unless the client has changed the call.
     fn record_of(&self, call: &ToolCall) -> Option<&Record> {
-        let is_same = |own: &ToolCall| call_digest("", &[], own) == call_digest("", &[], call);
+        let digests = CallDigests::new("", &[]);
+        let is_same = |own: &ToolCall| digests.of(own) == digests.of(call);
         self.records.get(&call.id).filter(|record| record.client_call().is_some_and(is_same))
     }
 
-    fn add_turn(&mut self, turn: Option<Records>) {
-        let Records { input, output } = turn.unwrap_or_default();
+    async fn add_turn(&mut self, store: &Store, id: String) -> Result<(), Failure> {
+        if !self.loaded.insert(id.clone()) {
+            return Ok(());
+        }
+        let Some(bytes) = store.response_bytes(self.owner, &id).await? else { return Ok(()) };
+        self.budget.charge(bytes).await?;
+        let Records { input, output } = store.turn(&id).await?.map(|(records, _)| records).unwrap_or_default();
         self.records.extend(input.into_iter().map(|record| (record.id.clone(), record)));
         self.add_output(output);
+        Ok(())
     }
 
     fn add_output(&mut self, output: Vec<Record>) {

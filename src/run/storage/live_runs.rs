@@ -10,8 +10,6 @@ use tokio::sync::Notify;
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-/// How often a background run renews its lease. That is also when it learns of a cancel on another replica.
-pub const RENEWAL_INTERVAL: Duration = Duration::from_millis(500);
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Default)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use http::StatusCode;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::store::{LEASE, Store};
+use crate::store::{LEASE, RENEWAL_INTERVAL, Store};
 use crate::util::failure::Failure;
 
 /// The lock is a lease in the database. It is renewed while this exists, and lapses if the process dies.
@@ -34,7 +34,7 @@ impl ConversationLock {
         let renewed = lease.clone();
         let renewal = tokio::spawn(async move {
             loop {
-                tokio::time::sleep(LEASE / 4).await;
+                tokio::time::sleep(2 * RENEWAL_INTERVAL).await;
                 renewed.extend(LEASE).await;
             }
         });

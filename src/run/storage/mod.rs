@@ -13,11 +13,12 @@ use moka::policy::EvictionPolicy;
 
 pub use self::chain::Chain;
 use self::live_runs::LiveRuns;
-pub use self::live_runs::{RENEWAL_INTERVAL, Signals};
+pub use self::live_runs::Signals;
 pub use self::lock::ConversationLock;
 pub use self::sealer::Sealer;
-pub use self::turn::{PendingTurn, call_digest};
+pub use self::turn::{CallDigests, PendingTurn};
 use crate::access::Caller;
+use crate::agent::Approved;
 use crate::store::{Conversation, EventBatch, Store, StoredResponse};
 use crate::util::failure::Failure;
 use crate::util::text;
@@ -30,14 +31,20 @@ pub struct Storage {
     pub(super) sealer: Sealer,
     retention: Option<Duration>,
     /// Used only without a store.
-    spent_approvals: Cache<String, ()>,
+    spent_approvals: tokio::sync::Mutex<Cache<String, ()>>,
 }
 
 impl Storage {
     /// `secret` seals the state that clients carry for us.
     pub fn new(store: Option<Store>, secret: &str, retention: Option<Duration>) -> Self {
         let spent_approvals = Cache::builder().max_capacity(100_000).eviction_policy(EvictionPolicy::lru()).build();
-        Self { store, live_runs: LiveRuns::default(), sealer: Sealer::new(secret), retention, spent_approvals }
+        Self {
+            store,
+            live_runs: LiveRuns::default(),
+            sealer: Sealer::new(secret),
+            retention,
+            spent_approvals: spent_approvals.into(),
+        }
     }
 
     /// The store, if the caller may use one. `param` is the request field that needs it, for the error.
@@ -59,8 +66,8 @@ impl Storage {
     pub(super) async fn find_response(&self, caller: &Caller, id: &str) -> Result<Option<StoredResponse>, Failure> {
         let store = self.store_for(caller, "response_id")?;
         match store.response(&caller.owner, id).await? {
-            Some(response) if response.is_abandoned => {
-                Box::pin(fail_abandoned(store, id, &response.json)).await?;
+            Some(StoredResponse { json, lapsed_lease: Some(lease), .. }) => {
+                Box::pin(fail_abandoned(store, id, lease, &json)).await?;
                 Ok(store.response(&caller.owner, id).await?)
             }
             found => Ok(found),
@@ -93,15 +100,21 @@ impl Storage {
         Ok(PendingTurn::new(store, id, caller.owner.clone(), chain, self.retention_for(caller)))
     }
 
-    /// An approval lets its call run once, on whichever replica is first.
-    pub(super) async fn spend_approval(&self, id: &str) -> Result<(), Failure> {
-        let is_first = match &self.store {
-            Some(store) => store.spend_approval(id).await?,
-            None => self.spent_approvals.entry_by_ref(id).or_insert(()).await.is_fresh(),
+    /// An approval lets its call run once, on whichever replica is first. If one has been used, none is spent.
+    pub(super) async fn spend_approvals(&self, approved: &[Approved]) -> Result<(), Failure> {
+        let ids = approved.iter().map(|approval| approval.id.clone());
+        let used = match &self.store {
+            Some(store) => store.spend_approvals(ids.collect()).await?,
+            None => {
+                let spent = self.spent_approvals.lock().await;
+                let used = ids.clone().find(|id| spent.contains_key(id));
+                for id in ids.filter(|_| used.is_none()) {
+                    spent.insert(id, ()).await;
+                }
+                used
+            }
         };
-        if is_first {
-            return Ok(());
-        }
+        let Some(id) = used else { return Ok(()) };
         let message = format!("The approval '{id}' has been used. Its call ran once, and does not run again.");
         Err(Failure::invalid("input", message))
     }
@@ -111,7 +124,7 @@ pub fn not_found(kind: &str, id: &str) -> Failure {
     Failure::not_found(format!("{kind} with id '{}' not found.", text::one_line(id, 100)))
 }
 
-async fn fail_abandoned(store: &Store, id: &str, response: &[u8]) -> Result<(), Failure> {
+async fn fail_abandoned(store: &Store, id: &str, lease: i64, response: &[u8]) -> Result<(), Failure> {
     let (mut sent, mut from) = (Vec::new(), 0);
     for (until, batch) in store.events(id, 0, i64::MAX).await? {
         sent.extend_from_slice(sse::frames_from(&batch, until.unsigned_abs(), from));
@@ -120,5 +133,5 @@ async fn fail_abandoned(store: &Store, id: &str, response: &[u8]) -> Result<(), 
     let failure = Failure::internal("The server that ran this response stopped before it was finished.");
     let ending = responses::end_abandoned_run(response, &Vec::from_iter(sse::payloads(&sent)), &failure);
     let last = EventBatch { frames: &sse::encode(&ending.events), until_number: ending.next_number };
-    Ok(store.fail_abandoned(id, ending.response, &last).await?)
+    Ok(store.fail_abandoned(id, lease, ending.response, &last).await?)
 }

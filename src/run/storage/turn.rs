@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use super::chain::Chain;
 use super::lock::conversation_locked;
 use crate::store::{NewTurn, Saved, Store};
 use crate::transcript::{Content, Entry, Record, Records, ToolCall};
 use crate::util::failure::Failure;
-use crate::util::ids;
+use crate::util::json;
 
 pub struct PendingTurn {
     pub store: Store,
@@ -17,8 +18,8 @@ pub struct PendingTurn {
     pub records: Records,
     /// It can be read as a response. Otherwise it is reached only through its conversation.
     pub is_response: bool,
-    /// It runs calls that the client approved. They cannot run again, so their results are kept even if the run fails.
-    pub has_approved_calls: bool,
+    /// The ids of the approvals that it spends. Their calls cannot run again, so the results are kept even if the run fails.
+    pub approvals: Vec<String>,
     owner: String,
     chain: Chain,
     retention: Option<Duration>,
@@ -31,7 +32,7 @@ impl PendingTurn {
             id,
             records: Records::default(),
             is_response: false,
-            has_approved_calls: false,
+            approvals: Vec::new(),
             owner,
             chain,
             retention,
@@ -65,7 +66,10 @@ impl PendingTurn {
     async fn insert(&mut self, response: &[u8], is_running: bool) -> Result<(), Failure> {
         loop {
             match self.store.save(&NewTurn { is_running, ..self.row(response) }).await? {
-                Saved::Yes => return self.index_client_calls().await,
+                Saved::Yes => {
+                    self.index_client_calls().await;
+                    return Ok(());
+                }
                 Saved::ClaimWasLost => return Err(conversation_locked()),
                 Saved::ParentIsGone => self.skip_parent(),
             }
@@ -83,15 +87,21 @@ impl PendingTurn {
     }
 
     /// Some clients replay only their own calls, with no item ids. This index leads from such a call back to the turn.
-    pub async fn index_client_calls(&self) -> Result<(), Failure> {
-        let calls: Vec<_> =
-            self.records.output.iter().filter_map(Record::client_call).filter(|_| self.is_response).collect();
+    ///
+    /// The turn is stored without it, so a failure here is only logged.
+    pub async fn index_client_calls(&self) {
+        let mut calls = self.records.output.iter().filter_map(Record::client_call).peekable();
+        if !self.is_response || calls.peek().is_none() {
+            return;
+        }
         let mut input = self.records.input.iter().flat_map(|record| &record.entries).rev();
         let question = input.find_map(|entry| if let Entry::User(content) = entry { Some(&content[..]) } else { None });
-        for call in calls {
-            self.store.index_call(&call_digest(&self.owner, question.unwrap_or_default(), call), &self.id).await?;
+        let digests = CallDigests::new(&self.owner, question.unwrap_or_default());
+        for digest in Vec::from_iter(calls.map(|call| digests.of(call))) {
+            if let Err(error) = self.store.index_call(&digest, &self.id).await {
+                return tracing::warn!("a response's calls could not be indexed: {error}");
+            }
         }
-        Ok(())
     }
 
     /// Leaves the conversation as it was, and free for the next request.
@@ -102,9 +112,34 @@ impl PendingTurn {
     }
 }
 
-/// A call's key in that index. Some upstreams number their calls from 0, so the call's id alone would not do.
-pub fn call_digest(owner: &str, question: &[Content], call: &ToolCall) -> String {
-    let mut arguments = serde_json::from_str(&call.arguments).unwrap_or(Value::Null);
-    arguments.sort_all_objects();
-    ids::digest(json!([owner, question, call.id, call.name, arguments]).to_string())
+/// The keys in that index of the calls that follow one question. Some upstreams number their calls from 0, so a
+/// call's id alone would not do.
+///
+/// A key is the digest of the JSON `[owner, question, id, name, arguments]`. Its start can be long, and is hashed once.
+pub struct CallDigests(Sha256);
+
+impl CallDigests {
+    pub fn new(owner: &str, question: &[Content]) -> Self {
+        let start = json::to_vec(&(owner, question));
+        Self(Sha256::new_with_prefix(&start[..start.len() - 1]).chain_update(","))
+    }
+
+    pub fn of(&self, call: &ToolCall) -> String {
+        let mut arguments = json::parse(&call.arguments).unwrap_or(Value::Null);
+        arguments.sort_all_objects();
+        hex::encode(self.0.clone().chain_update(&json::to_vec(&(&call.id, &call.name, arguments))[1..]).finalize())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_calls_key_is_the_one_that_stored_indexes_have() {
+        let call =
+            ToolCall { id: "1".into(), name: "f".into(), arguments: r#"{"b": 1, "a": 2}"#.into(), extra_content: None };
+        let stored = crate::util::ids::digest(r#"["ann",[{"text":"Hi"}],"1","f",{"a":2,"b":1}]"#);
+        assert_eq!(CallDigests::new("ann", &[Content::Text("Hi".into())]).of(&call), stored);
+    }
 }

@@ -6,7 +6,8 @@ use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 
 use crate::run::{self, Services};
-use crate::server::extract::{JsonBody, KnowledgeHeaders, PrivateCaller, RequestId};
+use crate::server::body::JsonBody;
+use crate::server::extract::{KnowledgeHeaders, PrivateCaller, RequestId};
 use crate::util::failure::Failure;
 use crate::wire;
 use crate::wire::chat::CompletionWriter;
@@ -16,9 +17,9 @@ pub async fn create(
     PrivateCaller(caller): PrivateCaller,
     KnowledgeHeaders(base): KnowledgeHeaders,
     RequestId(request_id): RequestId,
-    JsonBody(body): JsonBody,
+    JsonBody(body, budget): JsonBody,
 ) -> Result<Response, Failure> {
     let request = wire::chat::parse(&body, base)?;
     drop(body);
-    Ok(run::answer::<CompletionWriter>(&services, &caller, request, &request_id).await?.into_response())
+    Ok(run::answer::<CompletionWriter>(&services, &caller, request, budget, &request_id).await?.into_response())
 }

@@ -7,8 +7,9 @@ use axum::extract::State;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::run::{Attachments, Storage, conversations};
-use crate::server::extract::{JsonBody, PathIds, PrivateCaller, Query};
+use crate::run::{Attachments, MemoryBudget, Storage, conversation_items, conversations};
+use crate::server::body::JsonBody;
+use crate::server::extract::{PathIds, PrivateCaller, Query};
 use crate::util::failure::Failure;
 use crate::wire::responses::{ConversationObject, input_items, metadata};
 use crate::wire::{Field, List, Paging};
@@ -19,12 +20,11 @@ pub async fn create(
     State(storage): State<Arc<Storage>>,
     State(attachments): State<Arc<Attachments>>,
     PrivateCaller(caller): PrivateCaller,
-    JsonBody(body): JsonBody,
+    JsonBody(body, budget): JsonBody,
 ) -> JsonResult<ConversationObject> {
-    let body = Field::root(&body);
-    conversations::create(&storage, &attachments, &caller, &metadata(&body)?, input_items(&body, "items")?)
-        .await
-        .map(Json)
+    let (metadata, items) = (metadata(&Field::root(&body))?, input_items(&Field::root(&body), "items")?);
+    drop(body);
+    conversations::create(&storage, &attachments, &caller, &budget, &metadata, items).await.map(Json)
 }
 
 pub async fn read(
@@ -39,7 +39,7 @@ pub async fn update(
     State(storage): State<Arc<Storage>>,
     PrivateCaller(caller): PrivateCaller,
     PathIds([id]): PathIds<1>,
-    JsonBody(body): JsonBody,
+    JsonBody(body, _budget): JsonBody,
 ) -> JsonResult<ConversationObject> {
     let body = Field::root(&body);
     // Here `null` clears the metadata, so only a missing field is refused.
@@ -61,8 +61,9 @@ pub async fn items(
     PrivateCaller(caller): PrivateCaller,
     PathIds([id]): PathIds<1>,
     Query(query): Query,
+    budget: MemoryBudget,
 ) -> JsonResult<List> {
-    conversations::items(&storage, &caller, &id, &Paging::from_query(&query)?).await.map(Json)
+    conversation_items::list(&storage, &caller, &budget, &id, &Paging::from_query(&query)?).await.map(Json)
 }
 
 pub async fn add_items(
@@ -70,24 +71,27 @@ pub async fn add_items(
     State(attachments): State<Arc<Attachments>>,
     PrivateCaller(caller): PrivateCaller,
     PathIds([id]): PathIds<1>,
-    JsonBody(body): JsonBody,
+    JsonBody(body, budget): JsonBody,
 ) -> JsonResult<List> {
     let items = input_items(&Field::root(&body), "items")?;
-    conversations::add_items(&storage, &attachments, &caller, &id, items).await.map(Json)
+    drop(body);
+    conversations::add_items(&storage, &attachments, &caller, &budget, &id, items).await.map(Json)
 }
 
 pub async fn item(
     State(storage): State<Arc<Storage>>,
     PrivateCaller(caller): PrivateCaller,
     PathIds([id, item_id]): PathIds<2>,
+    budget: MemoryBudget,
 ) -> JsonResult<Box<RawValue>> {
-    conversations::item(&storage, &caller, &id, &item_id).await.map(Json)
+    conversation_items::get(&storage, &caller, &budget, &id, &item_id).await.map(Json)
 }
 
 pub async fn delete_item(
     State(storage): State<Arc<Storage>>,
     PrivateCaller(caller): PrivateCaller,
     PathIds([id, item_id]): PathIds<2>,
+    budget: MemoryBudget,
 ) -> JsonResult<ConversationObject> {
-    conversations::delete_item(&storage, &caller, &id, &item_id).await.map(Json)
+    conversations::delete_item(&storage, &caller, &budget, &id, &item_id).await.map(Json)
 }

@@ -54,7 +54,7 @@ pub async fn ready(
         return Err(not_ready("The server is shutting down."));
     }
     if let Some(store) = &storage.store {
-        let pinged = tokio::time::timeout(Duration::from_secs(2), store.ping()).await;
+        let pinged = tokio::time::timeout(Duration::from_secs(2), store.check_ready()).await;
         pinged.map_err(|_| not_ready("The database (FX_DATABASE_URL) does not answer."))??;
     }
     Ok(Json(json!({"status": "ready"})))

@@ -10,7 +10,8 @@ use rmcp::transport::streamable_http_server::session::never::NeverSessionManager
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 
 use crate::run::{Capacity, ToolRegistry};
-use crate::server::extract::{JsonBody, KnowledgeHeaders, PrivateCaller};
+use crate::server::body::JsonBody;
+use crate::server::extract::{KnowledgeHeaders, PrivateCaller};
 use crate::tools::mcp::McpServer;
 use crate::util::failure::Failure;
 
@@ -21,7 +22,7 @@ pub async fn serve(
     PrivateCaller(caller): PrivateCaller,
     KnowledgeHeaders(base): KnowledgeHeaders,
     mut head: Parts,
-    JsonBody(body): JsonBody,
+    JsonBody(body, _budget): JsonBody,
 ) -> Result<Response, Failure> {
     let tools = registry.for_mcp_client(&caller, base)?;
     let _permit = capacity.acquire(&caller)?;

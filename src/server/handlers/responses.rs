@@ -8,8 +8,9 @@ use axum::response::{IntoResponse, Response};
 use http::{HeaderMap, StatusCode, header};
 use serde_json::{Value, json};
 
-use crate::run::{self, Services, Storage};
-use crate::server::extract::{AnyCaller, JsonBody, KnowledgeHeaders, PathIds, PrivateCaller, Query, RequestId};
+use crate::run::{self, MemoryBudget, Services, Storage};
+use crate::server::body::JsonBody;
+use crate::server::extract::{AnyCaller, KnowledgeHeaders, PathIds, PrivateCaller, Query, RequestId};
 use crate::server::reply;
 use crate::util::failure::Failure;
 use crate::wire::responses::ResponseWriter;
@@ -20,12 +21,12 @@ pub async fn create(
     AnyCaller(caller): AnyCaller,
     KnowledgeHeaders(base): KnowledgeHeaders,
     RequestId(request_id): RequestId,
-    JsonBody(body): JsonBody,
+    JsonBody(body, budget): JsonBody,
 ) -> Result<Response, Failure> {
     let request = wire::responses::parse(&body, base)?;
     // It can be large, and the run may take minutes.
     drop(body);
-    Ok(run::answer::<ResponseWriter>(&services, &caller, request, &request_id).await?.into_response())
+    Ok(run::answer::<ResponseWriter>(&services, &caller, request, budget, &request_id).await?.into_response())
 }
 
 /// On 426, Codex falls back to HTTP at once.
@@ -75,6 +76,7 @@ pub async fn input_items(
     PrivateCaller(caller): PrivateCaller,
     PathIds([id]): PathIds<1>,
     Query(query): Query,
+    budget: MemoryBudget,
 ) -> Result<Json<List>, Failure> {
-    run::responses::input_items(&storage, &caller, &id, &Paging::from_query(&query)?).await.map(Json)
+    run::responses::input_items(&storage, &caller, &budget, &id, &Paging::from_query(&query)?).await.map(Json)
 }

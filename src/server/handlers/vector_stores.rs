@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use crate::access::Caller;
 use crate::knowledge::{Base, BaseChoice, File, Hit, Status};
 use crate::run::ToolRegistry;
-use crate::server::extract::{JsonBody, PathIds, PrivateCaller, Query};
+use crate::server::body::JsonBody;
+use crate::server::extract::{PathIds, PrivateCaller, Query};
 use crate::util::failure::Failure;
 use crate::wire::responses::{attributes, file_id};
 use crate::wire::{Field, Paging};
@@ -41,7 +42,7 @@ pub async fn search(
     State(tools): State<Arc<ToolRegistry>>,
     PrivateCaller(caller): PrivateCaller,
     PathIds([name]): PathIds<1>,
-    JsonBody(body): JsonBody,
+    JsonBody(body, _budget): JsonBody,
 ) -> Result<Json<Value>, Failure> {
     let (base, body) = (named(&tools, &caller, name)?, Field::root(&body));
     let query = body.get("query").ok_or_else(|| body.missing("query"))?;

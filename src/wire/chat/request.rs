@@ -10,7 +10,7 @@ use crate::upstream::ToolDeclaration;
 use crate::util::failure::Failure;
 use crate::wire::content::{only_text, parts};
 use crate::wire::field::Field;
-use crate::wire::input::{InputItem, ItemKind, TurnInput};
+use crate::wire::input::{InputItem, ItemKind, MAX_ITEMS, TurnInput};
 use crate::wire::options::{common_fields, function_parameters, json_format, web_options};
 use crate::wire::request::{Delivery, Request, RunRequest, ToolChoice, ToolName};
 use crate::wire::sampling::refuse_unless_default;
@@ -26,7 +26,7 @@ pub struct CompletionOptions {
 /// `base` is the knowledge base that the request's headers name.
 pub fn parse(body: &Value, base: BaseChoice) -> Result<Request<CompletionOptions>, Failure> {
     let body = Field::root(body);
-    let items = body.list("messages", 50_000)?.iter().map(message).collect::<Result<Vec<_>, _>>()?;
+    let items = body.list("messages", MAX_ITEMS)?.iter().map(message).collect::<Result<Vec<_>, _>>()?;
     if items.is_empty() {
         return Err(body.missing("messages"));
     }

@@ -7,6 +7,7 @@ use super::request::{CUSTOM_ARGUMENT, ClientTool};
 use crate::agent::{Activity, Deferred, RemoteCall};
 use crate::transcript::ToolResult;
 use crate::transcript::citations::Citation;
+use crate::util::json;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -189,7 +190,7 @@ impl ItemBody {
             return (Self::FunctionCall { callee, arguments: String::new() }, call.arguments.clone());
         }
         // Some models misname the one argument, or write the input bare.
-        let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
+        let arguments: Value = json::parse(&call.arguments).unwrap_or_default();
         let only = arguments.as_object().filter(|all| all.len() == 1).and_then(|all| all.values().next());
         let input = arguments.get(CUSTOM_ARGUMENT).or(only).unwrap_or(&arguments).as_str().unwrap_or(&call.arguments);
         (Self::CustomToolCall { callee, input: String::new() }, input.to_owned())

@@ -91,8 +91,9 @@ impl WireWriter for ResponseWriter {
         std::mem::take(&mut self.records).merge_with(&self.output.items)
     }
 
-    fn fail(&mut self, failure: Failure) {
-        if let Some(summary) = &mut self.summary {
+    fn fail_to_store(&mut self, failure: Failure) {
+        self.is_stored = false;
+        if let Some(summary) = self.summary.as_mut().filter(|summary| summary.outcome.failure().is_none()) {
             summary.outcome = Outcome::Failed(failure);
             self.fx.set_summary(summary);
         }

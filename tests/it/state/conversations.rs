@@ -4,6 +4,9 @@ use super::*;
 use crate::{assert_has, assert_lacks};
 
 on_each_database!(
+    pages_of_items_join_up_in_both_orders,
+    a_lock_from_a_clock_that_was_ahead_is_taken_over,
+    a_chain_past_the_limit_is_refused_and_can_still_be_listed,
     a_conversation_keeps_its_items_until_they_are_deleted_from_it,
     a_conversation_takes_one_run_at_a_time,
     a_run_that_was_left_or_refused_adds_no_items,
@@ -72,4 +75,57 @@ async fn a_deleted_conversation_cannot_be_continued(database: Database) {
     proxy.ask(request.clone()).await;
     proxy.delete(&conversation).await.ok();
     proxy.create(request).await.error(404);
+}
+
+/// The path of a new conversation, which has one turn for each of these lists of messages.
+async fn conversation_of(proxy: &Proxy, turns: &[&[&str]]) -> String {
+    let path =
+        format!("/v1/conversations/{}", proxy.post("/v1/conversations", json!({})).await.ok()["id"].as_str().unwrap());
+    for texts in turns {
+        let items = Vec::from_iter(texts.iter().map(|text| json!({"role": "user", "content": text})));
+        proxy.post(&format!("{path}/items"), json!({"items": items})).await.ok();
+    }
+    path
+}
+
+/// The first letter of each message, with a space after each page.
+async fn read_pages(proxy: &Proxy, path: &str, query: &str) -> String {
+    let (mut letters, mut after) = (String::new(), String::new());
+    loop {
+        let page = proxy.get(&format!("{path}/items?{query}{after}")).await.ok();
+        letters.extend(as_list(&page["data"]).iter().map(|item| &item["content"][0]["text"].as_str().unwrap()[..1]));
+        if page["has_more"] == false {
+            return letters;
+        }
+        letters.push(' ');
+        after = format!("&after={}", page["last_id"].as_str().unwrap());
+    }
+}
+
+async fn pages_of_items_join_up_in_both_orders(database: Database) {
+    let (_mock, proxy) = start_with([], &database.settings()).await;
+    let path = conversation_of(&proxy, &[&["a"], &["b", "c", "d", "e"], &["f"], &["g", "h"]]).await;
+    assert_eq!(read_pages(&proxy, &path, "limit=2&order=asc").await, "ab cd ef gh");
+    assert_eq!(read_pages(&proxy, &path, "limit=3").await, "hgf edc ba");
+    let other = conversation_of(&proxy, &[&["z"]]).await;
+    let foreign = proxy.get(&format!("{other}/items")).await.ok()["last_id"].take();
+    proxy.get(&format!("{path}/items?after={}", foreign.as_str().unwrap())).await.error(400);
+    proxy.get(&format!("{path}/items/{}", foreign.as_str().unwrap())).await.error(404);
+}
+
+async fn a_chain_past_the_limit_is_refused_and_can_still_be_listed(database: Database) {
+    let (_mock, proxy) = start_with([], &database.settings()).await;
+    // A turn is stored with its item and with its entry, so each takes 10 MiB.
+    let [a, b, c, d, e] = ["a", "b", "c", "d", "e"].map(|letter| letter.repeat(5 << 20));
+    let path = conversation_of(&proxy, &[&[&a], &[&b], &[&c], &[&d], &[&e]]).await;
+    let error = proxy.create(json!({"conversation": path.rsplit('/').next()})).await.error(413);
+    crate::assert_has!(error["message"], "36 MiB");
+    assert_eq!(read_pages(&proxy, &path, "order=asc").await, "a b c d e");
+}
+
+async fn a_lock_from_a_clock_that_was_ahead_is_taken_over(database: Database) {
+    let (_mock, proxy) = start_with([say(".")], &database.settings()).await;
+    let path = conversation_of(&proxy, &[]).await;
+    database.execute("UPDATE fx_conversations SET holder = 'dead', lease_until = 99999999999999").await;
+    proxy.ask(json!({"conversation": path.rsplit('/').next()})).await;
 }

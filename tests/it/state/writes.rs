@@ -41,3 +41,18 @@ async fn without_a_store_state_is_refused_by_the_settings_name() {
         assert_has!(proxy.create(body).await.error(400)["message"], "FX_DATABASE_URL");
     }
 }
+
+#[tokio::test]
+async fn text_that_is_deleted_during_a_backup_goes_afterwards() {
+    // The server's retention makes it sweep every second, and the key's keeps the response from expiring.
+    let config = format!("[[keys]]\nname = 'team'\nkey = '{KEY}'\nretention_days = 1");
+    let (_mock, proxy) = start_with([say(".")], &[("FX_RETENTION_SECONDS", "1"), ("FX_CONFIG", &config)]).await;
+    let doomed = proxy.ask(json!({"input": "The code is ZEBRA42."})).await;
+    sqlx::any::install_default_drivers();
+    let url = format!("sqlite://{}/data/fx.sqlite", proxy.folder.path().display());
+    let mut backup = sqlx::AnyConnection::connect(&url).await.unwrap();
+    sqlx::raw_sql("BEGIN; SELECT count(*) FROM fx_turns").fetch_all(&mut backup).await.unwrap();
+    proxy.delete(&path(&doomed)).await.ok();
+    backup.close().await.unwrap();
+    eventually(async || !proxy.data_folder_text().contains("ZEBRA42")).await;
+}

@@ -9,9 +9,7 @@ use crate::upstream::ToolDeclaration;
 use crate::util::failure::Failure;
 use crate::wire::content::{only_text, parts};
 use crate::wire::field::Field;
-use crate::wire::input::{InputItem, ItemKind};
-
-const MAX_ITEMS: usize = 50_000;
+use crate::wire::input::{InputItem, ItemKind, MAX_ITEMS};
 
 /// The items under `name`, where a string is one user message.
 pub fn input_items(body: &Field, name: &str) -> Result<Vec<InputItem>, Failure> {
@@ -86,11 +84,14 @@ fn message(item: &Field, wire: &mut Value) -> Result<ItemKind, Failure> {
     let role = item.word("role", &["user", "assistant", "system", "developer"])?.ok_or_else(|| item.missing("role"))?;
     let parts = if role == "assistant" && item.get("content").is_none() { Vec::new() } else { parts(item, "content")? };
     wire["role"] = role.into();
-    if let Some(text) = item.value["content"].as_str() {
-        wire["content"] = match role {
-            "assistant" => json!([{"type": "output_text", "text": text, "annotations": [], "logprobs": []}]),
-            _ => json!([{"type": "input_text", "text": text}]),
+    if item.value["content"].is_string() {
+        let mut part = match role {
+            "assistant" => json!({"type": "output_text", "text": null, "annotations": [], "logprobs": []}),
+            _ => json!({"type": "input_text"}),
         };
+        // It is moved and not copied, as it can be megabytes.
+        part["text"] = wire["content"].take();
+        wire["content"] = vec![part].into();
     }
     if role == "user" {
         return Ok(ItemKind::User(parts));
