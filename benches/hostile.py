@@ -154,8 +154,8 @@ def listing(values: int) -> str:
 
 
 def schema_bomb(client: Client) -> str:
-    levels: Json = {f"d{n}": {"allOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 8} for n in range(30)}
-    schema = {"$defs": levels | {"d30": {"type": "object"}}, "$ref": "#/$defs/d0"}
+    levels: Json = {f"d{n}": {"anyOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 8} for n in range(30)}
+    schema = {"$defs": levels | {"d30": {"type": "array"}}, "$ref": "#/$defs/d0"}
     Mock.answer = chat_chunk({"content": "{}"})
     return client.send(input="Hi", text={"format": {"type": "json_schema", "name": "s", "schema": schema}})
 

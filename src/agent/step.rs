@@ -144,7 +144,13 @@ impl AgentLoop {
 
     /// Other calls are dropped, and a reply that has only such calls is the answer.
     pub(super) fn is_on_offer(&self, call: &ToolCall, offer: Offer) -> bool {
-        offer == Offer::All || offer == Offer::ClientsOnly && self.is_client_tool(&call.name)
+        if !self.is_client_tool(&call.name) {
+            return offer == Offer::All;
+        }
+        // It would end the run before the tool that the request names has been called.
+        let is_out_of_turn =
+            self.owes_call && matches!(&self.plan.tool_choice, ToolChoice::Named(name) if *name != call.name);
+        offer != Offer::Nothing && !is_out_of_turn
     }
 
     /// Whether a reply with no call would break the request's `tool_choice`.

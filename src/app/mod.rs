@@ -57,7 +57,7 @@ async fn build(config: &Config, store: Option<Store>, secret: Option<String>) ->
         memory: MemoryPool::new(config.max_body_bytes),
         tools: Arc::new(ToolRegistry::new(web, library, net.clone(), &settings)),
         storage: Arc::new(Storage::new(store, &secret, config.store.retention)),
-        attachments: Arc::new(Attachments::new(net, workers.clone(), models.clone())),
+        attachments: Arc::new(Attachments::new(net, workers.clone(), models.clone(), settings.max_time)),
         settings,
         models,
         workers,

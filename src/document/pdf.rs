@@ -7,7 +7,8 @@ use crate::util::isolate::{Job, Workers};
 use crate::util::text;
 
 pub const PDF_JOB: Job = Job { name: "pdf", cpu_seconds: 4 };
-const MAX_PAGES: u32 = 500;
+/// So many dense pages fit in the job's time on a slow machine.
+const MAX_PAGES: u32 = 300;
 
 #[derive(Serialize, Deserialize)]
 pub struct Parsed {

@@ -141,7 +141,13 @@ impl IndexedSource {
         let (source, Some(folder)) = (self.clone(), self.folder().filter(|_| index.folder.is_none())) else {
             return index;
         };
-        let reopen = move || Some(source.take_up(&mut source.index.blocking_lock(), Index::on_disk(&folder).ok()?));
+        let reopen = move || {
+            // An empty index must not replace one that has pages.
+            let is_fit =
+                |(_, kept): &(Index, Manifest)| kept.crawled_at.is_some() || source.status().manifest.pages.is_empty();
+            let opened = Index::on_disk(&folder).ok().filter(is_fit)?;
+            Some(source.take_up(&mut source.index.blocking_lock(), opened))
+        };
         tokio::task::spawn_blocking(reopen).await.ok().flatten().unwrap_or(index)
     }
 

@@ -41,15 +41,23 @@ pub struct Admitted {
 impl Admitted {
     /// Gives up on work that comes before the first step once the run's time is over.
     pub async fn in_time<T>(&self, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-        let max_time = self.max_time.max(MIN_PREPARATION_TIME);
-        tokio::time::timeout_at(self.started + max_time, work).await.unwrap_or_else(|_| {
-            let message = format!(
-                "The request's history, files, schema and MCP servers were not ready after {} s (FX_MAX_RUN_SECONDS).",
-                max_time.as_secs()
-            );
-            Err(Failure::new(StatusCode::GATEWAY_TIMEOUT, message).do_not_retry())
-        })
+        prepare_in_time(self.started, self.max_time, work).await
     }
+}
+
+pub async fn prepare_in_time<T>(
+    started: Instant,
+    max_time: Duration,
+    work: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
+    let max_time = max_time.max(MIN_PREPARATION_TIME);
+    tokio::time::timeout_at(started + max_time, work).await.unwrap_or_else(|_| {
+        let message = format!(
+            "The request's items, files, schema and MCP servers were not ready after {} s (FX_MAX_RUN_SECONDS).",
+            max_time.as_secs()
+        );
+        Err(Failure::new(StatusCode::GATEWAY_TIMEOUT, message).do_not_retry())
+    })
 }
 
 /// What admission has chosen for the run. `plan` completes it once the history is known.

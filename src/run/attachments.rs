@@ -1,6 +1,7 @@
 //! Files that a caller sends, read to text so that any model can use them.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::Semaphore;
 
@@ -19,25 +20,27 @@ use crate::wire::{File, FileSource};
 const MAX_CHARS: usize = 2_000_000;
 
 /// Each download can hold 20 MiB.
-const MAX_AT_ONCE: usize = 16;
+const MAX_DOWNLOADS: usize = 64;
 
 pub struct Attachments {
     net: Net,
     workers: Workers,
-    slots: Semaphore,
+    downloads: Semaphore,
+    /// How long all the files of a request that has no run may take.
+    pub(super) max_time: Duration,
     /// For checking the caller's token before any work is done for it.
     pub models: Arc<Models>,
 }
 
 impl Attachments {
-    pub fn new(net: Net, workers: Workers, models: Arc<Models>) -> Self {
-        Self { net, workers, slots: Semaphore::new(MAX_AT_ONCE), models }
+    pub fn new(net: Net, workers: Workers, models: Arc<Models>, max_time: Duration) -> Self {
+        Self { net, workers, downloads: Semaphore::new(MAX_DOWNLOADS), max_time, models }
     }
 
     pub(super) async fn read(&self, caller: &Caller, model: Option<&str>, file: File) -> Result<String, Failure> {
         caller.reject_public_key("input_file")?;
         self.models.verify_token(caller, model).await?;
-        let _slot = self.slots.acquire().await;
+        let _slot = if let FileSource::Url(_) = file.source { self.downloads.acquire().await.ok() } else { None };
         let name = text::one_line(&file.name, 200);
         let unreadable =
             |cause: String| Failure::invalid(&file.param, format!("The file '{name}' could not be read: {cause}."));

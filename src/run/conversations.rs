@@ -1,7 +1,9 @@
 //! Creating, reading and changing conversations, other than by a run.
 
 use serde_json::Value;
+use tokio::time::Instant;
 
+use super::admission::prepare_in_time;
 use super::attachments::Attachments;
 use super::conversation_items;
 use super::history::ItemResolver;
@@ -102,7 +104,7 @@ async fn resolve(
     turn: &str,
 ) -> Result<Vec<Record>, Failure> {
     let resolver = ItemResolver { storage, attachments, caller, budget, model_name: None, searches_store: true };
-    Ok(resolver.resolve(items, turn).await?.0)
+    Ok(prepare_in_time(Instant::now(), attachments.max_time, resolver.resolve(items, turn)).await?.0)
 }
 
 /// Adds the records as a turn that has no response.

@@ -2,11 +2,13 @@
 //!
 //! A body is only the start: it can name stored turns, stored items and files. Each of those is charged before it is loaded.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::Duration;
 
 use http::StatusCode;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::watch;
 
 use crate::util::failure::Failure;
 use crate::util::json;
@@ -15,49 +17,44 @@ use crate::util::json;
 pub const SMALL_REQUEST_BYTES: usize = 256 << 10;
 /// A stored turn has its text twice, so this allows a conversation of about half as much. It grows with the limit on bodies.
 const USUAL_LIMIT: usize = 36 << 20;
-/// The pool has room for this many of the largest requests.
+/// A new request waits while this many of the largest would not leave room for it.
 const LARGEST_AT_ONCE: usize = 3;
 const MAX_WAIT: Duration = Duration::from_secs(30);
 /// Input is held in about this many copies, and parsed JSON in one. So the latter is charged at this fraction.
 const COPIES: usize = 5;
 
+/// The bytes that each large request holds, by its number. The oldest request comes first.
+type Shares = BTreeMap<u64, usize>;
+
 pub struct MemoryPool {
     request_limit: usize,
-    /// One permit for each KiB.
-    free: Arc<Semaphore>,
+    shares: watch::Sender<Shares>,
+    next_number: AtomicU64,
 }
 
 impl MemoryPool {
     pub fn new(max_body_bytes: usize) -> Self {
         let request_limit = USUAL_LIMIT.max(max_body_bytes / 5 * 9);
-        Self { request_limit, free: Arc::new(Semaphore::new(LARGEST_AT_ONCE * (request_limit >> 10))) }
+        Self { request_limit, shares: watch::Sender::default(), next_number: AtomicU64::new(0) }
     }
 
     pub fn new_budget(&self) -> MemoryBudget {
-        MemoryBudget { limit: self.request_limit, free: self.free.clone(), spent: Mutex::default() }
+        let number = self.next_number.fetch_add(1, Relaxed);
+        MemoryBudget { number, limit: self.request_limit, spent: AtomicUsize::new(0), shares: self.shares.clone() }
     }
 }
 
 /// One request's account. Dropping it gives its share back to the pool.
 pub struct MemoryBudget {
+    number: u64,
     limit: usize,
-    free: Arc<Semaphore>,
-    spent: Mutex<Spent>,
-}
-
-#[derive(Default)]
-struct Spent {
-    bytes: usize,
-    permit: Option<OwnedSemaphorePermit>,
+    spent: AtomicUsize,
+    shares: watch::Sender<Shares>,
 }
 
 impl MemoryBudget {
-    fn spent(&self) -> MutexGuard<'_, Spent> {
-        self.spent.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn bytes_left(&self) -> usize {
-        self.limit.saturating_sub(self.spent().bytes)
+        self.limit.saturating_sub(self.spent.load(Relaxed))
     }
 
     /// Refuses bytes that would take the request past its limit, and otherwise waits until the pool has room for them.
@@ -79,34 +76,53 @@ impl MemoryBudget {
 
     /// Only waits for the pool. It is for reading what was stored, which no limit may forbid.
     pub async fn reserve(&self, bytes: usize) -> Result<(), Failure> {
-        let missing = {
-            let mut spent = self.spent();
-            spent.bytes = spent.bytes.saturating_add(bytes);
-            let held = spent.permit.as_ref().map_or(0, OwnedSemaphorePermit::num_permits);
-            self.permits_for(spent.bytes).saturating_sub(held)
-        };
-        if missing == 0 {
-            return Ok(());
+        let spent = self.spent.load(Relaxed).saturating_add(bytes);
+        if spent > SMALL_REQUEST_BYTES && bytes > 0 {
+            let mut changes = self.shares.subscribe();
+            let waiting = async {
+                while !self.take_share(spent.min(self.limit)) {
+                    let _ = changes.changed().await;
+                }
+            };
+            Box::pin(tokio::time::timeout(MAX_WAIT, waiting)).await.map_err(|_| busy())?;
         }
-        let waiting = self.free.clone().acquire_many_owned(missing.try_into().unwrap_or(u32::MAX));
-        let mut permit =
-            Box::pin(tokio::time::timeout(MAX_WAIT, waiting)).await.ok().and_then(Result::ok).ok_or_else(busy)?;
-        let mut spent = self.spent();
-        spent.permit.take().into_iter().for_each(|held| permit.merge(held));
-        spent.permit = Some(permit);
+        self.spent.store(spent, Relaxed);
         Ok(())
     }
 
-    /// Gives back bytes that were charged and then not needed.
-    pub fn refund(&self, bytes: usize) {
-        let mut spent = self.spent();
-        spent.bytes = spent.bytes.saturating_sub(bytes);
-        let needed = self.permits_for(spent.bytes);
-        spent.permit.iter_mut().for_each(|held| drop(held.split(held.num_permits().saturating_sub(needed))));
+    /// Requests that hold a share and need more must not all wait for one another. So they have room that new ones
+    /// cannot take, and the oldest of them never waits.
+    fn take_share(&self, bytes: usize) -> bool {
+        let mut is_granted = false;
+        self.shares.send_if_modified(|shares| {
+            let own = shares.get(&self.number);
+            let others = shares.values().sum::<usize>() - own.unwrap_or(&0);
+            let room = (LARGEST_AT_ONCE + usize::from(own.is_some())) * self.limit;
+            is_granted = others + bytes <= room || shares.keys().next() == Some(&self.number);
+            shares.extend(is_granted.then_some((self.number, bytes)));
+            // Nothing was freed, so nobody needs waking.
+            false
+        });
+        is_granted
     }
 
-    fn permits_for(&self, bytes: usize) -> usize {
-        bytes.min(self.limit).saturating_sub(SMALL_REQUEST_BYTES) >> 10
+    /// Gives back bytes that are no longer held.
+    pub fn refund(&self, bytes: usize) {
+        let before = self.spent.load(Relaxed);
+        let spent = before.saturating_sub(bytes);
+        self.spent.store(spent, Relaxed);
+        if before > SMALL_REQUEST_BYTES {
+            self.shares.send_modify(|shares| {
+                shares.remove(&self.number);
+                shares.extend((spent > SMALL_REQUEST_BYTES).then_some((self.number, spent.min(self.limit))));
+            });
+        }
+    }
+}
+
+impl Drop for MemoryBudget {
+    fn drop(&mut self) {
+        self.refund(usize::MAX);
     }
 }
 
@@ -135,25 +151,40 @@ mod tests {
         pool.new_budget().charge(USUAL_LIMIT).await.unwrap();
     }
 
-    proptest! {
-        #![proptest_config(crate::util::testing::seeded())]
-        #[test]
-        fn a_request_holds_what_it_was_granted_and_no_more_than_its_limit(
-            changes in prop::collection::vec((any::<bool>(), 0..USUAL_LIMIT / 2), 0..12),
-        ) {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
-            let (_entered, pool, mut granted) = (runtime.enter(), MemoryPool::new(0), 0usize);
-            let (all, budget) = (pool.free.available_permits(), pool.new_budget());
-            for (is_refund, bytes) in changes {
-                if is_refund {
-                    budget.refund(bytes);
-                    granted = granted.saturating_sub(bytes);
-                } else if budget.charge(bytes).now_or_never().unwrap().is_ok() {
-                    granted += bytes;
-                }
-                prop_assert!(granted <= USUAL_LIMIT);
-                prop_assert_eq!(all - pool.free.available_permits(), granted.saturating_sub(SMALL_REQUEST_BYTES) >> 10);
+    #[tokio::test(start_paused = true)]
+    async fn requests_that_grow_in_steps_all_get_through_without_overfilling_the_pool() {
+        let pool = MemoryPool::new(0);
+        let request = async |_| {
+            let budget = pool.new_budget();
+            for _ in 0..12 {
+                budget.charge(USUAL_LIMIT / 12).await.unwrap();
+                assert!(pool.shares.borrow().values().sum::<usize>() <= (LARGEST_AT_ONCE + 2) * USUAL_LIMIT);
+                tokio::task::yield_now().await;
             }
-        }
+        };
+        futures_util::future::join_all((0..50).map(request)).await;
     }
+
+    proptest! {
+           #![proptest_config(crate::util::testing::seeded())]
+           #[test]
+           fn a_request_holds_what_it_was_granted_and_no_more_than_its_limit(
+               changes in prop::collection::vec((any::<bool>(), 0..USUAL_LIMIT / 2), 0..12),
+           ) {
+               let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+               let (_entered, pool, mut granted) = (runtime.enter(), MemoryPool::new(0), 0usize);
+               let budget = pool.new_budget();
+               for (is_refund, bytes) in changes {
+                   if is_refund {
+                       budget.refund(bytes);
+                       granted = granted.saturating_sub(bytes);
+                   } else if budget.charge(bytes).now_or_never().unwrap().is_ok() {
+                       granted += bytes;
+                   }
+                   prop_assert!(granted <= USUAL_LIMIT);
+                   let held = pool.shares.borrow().values().sum::<usize>();
+    prop_assert_eq!(held, if granted > SMALL_REQUEST_BYTES { granted } else { 0 });
+               }
+           }
+       }
 }

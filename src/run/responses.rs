@@ -18,6 +18,11 @@ use crate::wire::{self, List, Paging};
 
 const CANCEL_WAIT: Duration = Duration::from_secs(25);
 
+/// Waits until there is room for a stored Response, which repeats its request's instructions and tools.
+pub async fn reserve(storage: &Storage, caller: &Caller, budget: &MemoryBudget, id: &str) -> Result<(), Failure> {
+    budget.reserve(storage.store_for(caller, "response_id")?.response_json_bytes(&caller.owner, id).await?).await
+}
+
 pub async fn get(storage: &Storage, caller: &Caller, id: &str) -> Result<StoredResponse, Failure> {
     storage.find_response(caller, id).await?.ok_or_else(|| not_found("Response", id))
 }

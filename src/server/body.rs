@@ -63,6 +63,7 @@ async fn receive(
     }
     // All of it is charged at once. Uploads that each held a part could wait for one another for ever.
     budget.charge(expected).await?;
+    bytes.reserve_exact(declared.unwrap_or(0).saturating_sub(bytes.len()));
     if !read_up_to(max, chunks, &mut bytes).await? {
         return Err(too_large());
     }

@@ -1,5 +1,6 @@
 //! Background runs: their leases, and the events that any replica can replay.
 
+use crate::util::json;
 use sqlx::Connection;
 
 use super::commit::Statement;
@@ -54,7 +55,7 @@ impl Store {
     /// Ends a run that still holds its lease, with its last events.
     pub async fn complete(&self, turn: &NewTurn<'_>, last: &EventBatch<'_>) -> Result<Saved> {
         let sql = "UPDATE fx_turns SET lease_until = NULL, response = $2, records = $3 WHERE id = $1 AND lease_until IS NOT NULL";
-        let update = sqlx::query(sql).bind(turn.id).bind(turn.response).bind(serde_json::to_vec(turn.records)?);
+        let update = sqlx::query(sql).bind(turn.id).bind(turn.response).bind(json::to_exact_vec(turn.records));
         self.end_run(adding_events(turn.id, last), update, Advance::of(turn)).await
     }
 

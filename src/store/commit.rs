@@ -58,8 +58,8 @@ impl Store {
         work: impl FnOnce(&mut AnyConnection) -> BoxFuture<Result<T>> + Send + 'static,
     ) -> Result<T> {
         let outcome = self.write_once(work).await;
-        self.last_write_failed.store(outcome.is_err(), Ordering::Relaxed);
         if outcome.is_err() {
+            self.has_failed_to_write.store(true, Ordering::Relaxed);
             Box::pin(self.reopen_if_gone()).await?;
         }
         outcome

@@ -44,7 +44,7 @@ impl Store {
         };
         let queue = file.clone().map(|file| commit::start(writer.clone(), file));
         let store =
-            Self { writer, readers, queue, file, last_write_failed: Arc::default(), unsaved_tokens: Arc::default() };
+            Self { writer, readers, queue, file, has_failed_to_write: Arc::default(), unsaved_tokens: Arc::default() };
         store.migrate().await?;
         Ok(store)
     }

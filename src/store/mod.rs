@@ -51,7 +51,8 @@ pub struct Store {
     /// Only SQLite has these two.
     queue: Option<commit::Queue>,
     file: Option<Arc<SqliteFile>>,
-    last_write_failed: Arc<AtomicBool>,
+    /// Only `check_ready` clears it, since a write that changes nothing succeeds on a full disk too.
+    has_failed_to_write: Arc<AtomicBool>,
     unsaved_tokens: Arc<quota::UnsavedTokens>,
 }
 
@@ -107,8 +108,9 @@ impl Store {
     /// Whether responses can be stored. Anyone may ask, so it writes only if there is a reason to doubt that.
     pub async fn check_ready(&self) -> Result<()> {
         self.reopen_if_gone().await?;
-        if self.last_write_failed.load(Ordering::Relaxed) {
-            return self.try_writing().await;
+        if self.has_failed_to_write.load(Ordering::Relaxed) {
+            self.try_writing().await?;
+            self.has_failed_to_write.store(false, Ordering::Relaxed);
         }
         sqlx::query("SELECT version FROM fx_format").fetch_one(&self.readers).await?;
         Ok(())

@@ -1,5 +1,6 @@
 //! Responses and their chains.
 
+use crate::util::json;
 use std::time::Duration;
 
 use sqlx::{Any, AnyConnection, Connection, Transaction};
@@ -73,7 +74,7 @@ pub struct StoredResponse {
 
 impl Store {
     pub async fn save(&self, turn: &NewTurn<'_>) -> Result<Saved> {
-        let (statement, advance) = (inserting(turn)?, Advance::of(turn).filter(|_| !turn.is_running));
+        let (statement, advance) = (inserting(turn), Advance::of(turn).filter(|_| !turn.is_running));
         self.write(|connection| {
             Box::pin(async move {
                 let Some(advance) = advance else { return insert(connection, statement).await };
@@ -102,6 +103,12 @@ impl Store {
             None => false,
         };
         Ok(Some(StoredResponse { json, is_running: lease.is_some(), lapsed_lease: lease.filter(|_| has_lapsed) }))
+    }
+
+    /// The size of what `response` would load.
+    pub async fn response_json_bytes(&self, owner: &str, id: &str) -> Result<usize> {
+        let sql = "SELECT CAST(COALESCE(length(response), 0) AS BIGINT) FROM fx_turns WHERE id = $1 AND owner = $2";
+        Ok(sqlx::query_scalar(sql).bind(id).bind(owner).fetch_optional(&self.readers).await?.map_or(0, as_size))
     }
 
     /// The size of a response's records, if the owner has that response.
@@ -180,16 +187,16 @@ fn as_size(bytes: i64) -> usize {
     bytes.try_into().unwrap_or(usize::MAX)
 }
 
-fn inserting(turn: &NewTurn<'_>) -> Result<Statement> {
+fn inserting(turn: &NewTurn<'_>) -> Statement {
     let sql = "INSERT INTO fx_turns (id, owner, parent, expires_at, lease_until, response, records) VALUES ($1, $2, $3, $4, $5, $6, $7)";
-    Ok(sqlx::query(sql)
+    sqlx::query(sql)
         .bind(turn.id)
         .bind(turn.owner)
         .bind(turn.parent.map(str::to_owned))
         .bind(turn.response.map_or(0, |_| after(turn.retention.unwrap_or(USUAL_RETENTION))))
         .bind(turn.is_running.then(|| after(LEASE)))
         .bind(turn.response)
-        .bind(serde_json::to_vec(turn.records)?))
+        .bind(json::to_exact_vec(turn.records))
 }
 
 async fn insert(connection: &mut AnyConnection, statement: Statement) -> Result<Saved> {

@@ -84,8 +84,8 @@ impl Model for UpstreamModel {
             let error = match attempt.run(body, input, &mut |delta| seen.forward(delta, repeats_reasoning, sink)).await
             {
                 Ok(reply) => {
-                    if let Some(unknown) = unknown {
-                        Box::pin(refused_fields.insert(self.name.clone(), unknown)).await;
+                    if let Some(field) = unknown {
+                        Box::pin(self.remember_unknown(field)).await;
                     }
                     if let Some(window) = self.ollama_window().await {
                         ollama::check_prompt_was_whole(seen.prompt_tokens, window)?;
@@ -100,11 +100,10 @@ impl Model for UpstreamModel {
                 self.newly_refused_field(&error.failure, input, &refused)?
             {
                 refused.push(name);
-                // A caller who chooses a router's provider learns nothing about the one that others get.
-                if is_unknown && input.options.provider.is_none() && input.options.provider_options.is_none() {
-                    let known = Box::pin(refused_fields.get(&self.name)).await;
-                    unknown.get_or_insert(known.unwrap_or_default()).push(name);
-                }
+                // Only the last field that was left out is known to have been the cause. And a caller who chooses a
+                // router's provider learns nothing about the one that others get.
+                let is_routed = input.options.provider.is_some() || input.options.provider_options.is_some();
+                unknown = (is_unknown && !is_routed).then_some(name);
             } else if let Some(wait) = wait_before_retry(&error, retries) {
                 retries += 1;
                 tokio::time::sleep(wait).await;
@@ -153,6 +152,12 @@ impl UpstreamModel {
             return None;
         }
         Box::pin(self.upstream.catalog.context_window(&self.name, None)).await
+    }
+
+    async fn remember_unknown(&self, field: &'static str) {
+        let mut fields = self.upstream.refused_fields.get(&self.name).await.unwrap_or_default();
+        fields.extend((!fields.contains(&field)).then_some(field));
+        self.upstream.refused_fields.insert(self.name.clone(), fields).await;
     }
 
     fn newly_refused_field(

@@ -23,6 +23,13 @@ pub fn to_raw(value: &impl Serialize) -> Box<RawValue> {
     serde_json::value::to_raw_value(value).expect(CANNOT_FAIL)
 }
 
+/// Like `to_vec`, for what may be megabytes. A buffer that grew to that size would leave as much again in the heap.
+pub fn to_exact_vec(value: &impl Serialize) -> Vec<u8> {
+    let mut out = Vec::with_capacity(size(value));
+    write(&mut out, value);
+    out
+}
+
 /// How long a value is as JSON.
 pub fn size(value: &impl Serialize) -> usize {
     struct Counter(usize);

@@ -125,3 +125,11 @@ async fn a_required_search_is_made_for_a_model_that_makes_none() {
     let response = proxy.ask(json!({"tools": [{"type": "web_search"}], "tool_choice": "required"})).await;
     assert_eq!((output_items(&response, "web_search_call").len(), &response["output_text"]), (1, &json!("Six.")));
 }
+
+#[tokio::test]
+async fn a_call_of_another_function_does_not_meet_a_named_choice() {
+    let (_mock, proxy) = start([call("g", json!({})), call("f", json!({}))]).await;
+    let tools = ["f", "g"].map(|name| json!({"type": "function", "name": name}));
+    let response = proxy.ask(json!({"tools": tools, "tool_choice": tools[0]})).await;
+    assert_eq!(pluck(output_items(&response, "function_call"), "/name"), ["f"]);
+}

@@ -79,3 +79,17 @@ async fn a_call_that_never_ends_is_cut_off() {
     assert_has!(error, "more than 8 MiB");
     assert_lacks!(error, "aaaa");
 }
+
+#[tokio::test]
+async fn a_client_that_resends_its_history_is_not_charged_for_each_stored_copy() {
+    let (mock, proxy) = start([]).await;
+    let mut input = vec![json!({"role": "user", "content": "a".repeat(2 * MEGABYTE)})];
+    for round in 0..11 {
+        mock.script([call("f", json!({"round": round}))]);
+        let made =
+            proxy.ask(json!({"input": input, "tools": [{"type": "function", "name": "f"}]})).await["output"][0].take();
+        input
+            .extend([made.clone(), json!({"type": "function_call_output", "call_id": made["call_id"], "output": "."})]);
+    }
+    assert_eq!(mock.tool_results().len(), 10);
+}

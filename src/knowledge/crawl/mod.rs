@@ -56,7 +56,7 @@ pub async fn run(target: &IndexedSource, index: Arc<Index>) {
 
 enum Done {
     Visited(String, Visit),
-    Indexed(String, Result<(Indexed, bool), String>),
+    Indexed(String, Result<Indexed, String>),
 }
 
 struct Crawl<'c> {
@@ -128,6 +128,7 @@ impl<'c> Crawl<'c> {
         let updater = self.updater.clone();
         blocking(move || gone.iter().try_for_each(|(path, _)| updater.remove(path))).await?;
         self.report_rules();
+        self.report_cut_pages();
         self.manifest.template = Template::clone(&self.template);
         self.manifest.template.retain_kept_by(|path| self.kept.contains(path));
         self.manifest.crawled_at = Some(jiff::Timestamp::now().as_millisecond());
@@ -175,7 +176,7 @@ impl<'c> Crawl<'c> {
             tokio::select! {
                 done = tasks.next() => match done {
                     Some(Done::Visited(path, visit)) => self.record(path, visit)?,
-                    Some(Done::Indexed(path, page)) => self.note_indexed(path, page?),
+                    Some(Done::Indexed(path, page)) => drop(self.manifest.pages.insert(path, page?)),
                     None => return Ok(()),
                 },
                 () = tokio::time::sleep_until(sample_ends), if is_sampling => {}
@@ -313,12 +314,12 @@ impl<'c> Crawl<'c> {
         self.kept.insert(path);
     }
 
-    fn note_indexed(&mut self, path: String, (page, is_cut): (Indexed, bool)) {
-        if is_cut {
-            let reason = "only its start was indexed, as its passages come to many times its size".into();
-            self.manifest.unread.insert(path.clone(), Unread { is_failure: true, reason });
-        }
-        self.manifest.pages.insert(path, page);
+    fn report_cut_pages(&mut self) {
+        let reason = "only its start was indexed, as its passages come to many times its size";
+        let cut = self.manifest.pages.iter().filter(|(_, page)| page.is_cut);
+        self.manifest
+            .unread
+            .extend(cut.map(|(path, _)| (path.clone(), Unread { is_failure: true, reason: reason.into() })));
     }
 
     fn note_unread(&mut self, path: String, why: Option<Unread>) {

@@ -42,9 +42,10 @@ fn loss(before: &Pages, after: &Pages, is_site: bool) -> Option<String> {
         return (!before.is_empty()).then(|| format!("all {} of its pages are gone", before.len()));
     }
     // A maintenance page may quote the address that was asked for, so titles are compared too.
-    let has_one_text = after.len() > 1 && shows_one_for_all(before, after, |page| page.digest);
-    if is_site && (has_one_text || shows_one_for_all(before, after, |page| &page.title)) {
-        return Some("it shows one new page at every address".into());
+    let became_alike =
+        most_became_alike(before, after, |page| page.digest) || most_became_alike(before, after, |page| &page.title);
+    if is_site && (became_alike || leads_to_one_page(before, after)) {
+        return Some("it shows one page at most of its addresses".into());
     }
     let had = distinct(before.values(), |page| page.digest).len();
     let whole = after.iter().filter(|(path, page)| !has_shrunk(before, path, page)).map(|(_, page)| page);
@@ -56,9 +57,21 @@ fn distinct<'p, K: Eq + Hash>(pages: impl Iterator<Item = &'p Indexed>, key: fn(
     pages.map(key).collect()
 }
 
-fn shows_one_for_all<'p, K: Eq + Hash>(before: &'p Pages, after: &'p Pages, key: fn(&'p Indexed) -> K) -> bool {
-    let (had, has) = (distinct(before.values(), key), distinct(after.values(), key));
-    had.len() > 1 && has.len() == 1 && had.is_disjoint(&has)
+/// Whether pages that differed, and more than half of all, have changed to have the same `key`.
+fn most_became_alike<'p, K: Eq + Hash>(before: &'p Pages, after: &'p Pages, key: fn(&'p Indexed) -> K) -> bool {
+    let mut replaced_by = HashMap::<K, Vec<&Indexed>>::new();
+    for (old, new) in after.iter().filter_map(|(path, new)| Some((before.get(path)?, new))) {
+        if key(old) != key(new) {
+            replaced_by.entry(key(new)).or_default().push(old);
+        }
+    }
+    replaced_by.into_values().any(|old| old.len() * 2 > before.len() && distinct(old.into_iter(), key).len() > 1)
+}
+
+/// Whether one page is left, as when all redirect to it. Of two or three pages, that can be one of its own after an edit.
+fn leads_to_one_page(before: &Pages, after: &Pages) -> bool {
+    let is_new = |page: &Indexed| before.values().all(|old| old.title != page.title);
+    after.len() == 1 && (before.len() > 3 || before.len() > 1 && after.values().all(is_new))
 }
 
 fn has_shrunk(before: &Pages, path: &str, page: &Indexed) -> bool {
@@ -94,6 +107,7 @@ mod tests {
             bytes: text.len() as u64,
             language: String::new(),
             canonical: None,
+            is_cut: false,
         };
         texts.into_iter().enumerate().map(|(at, text)| (format!("/{at}"), page(text))).collect()
     }
@@ -110,7 +124,19 @@ mod tests {
         assert_eq!(lost(Vec::new()).unwrap(), "all 20 of its pages are gone");
         assert_eq!(lost((0..20).map(|n| format!("No{n} page")).collect()).unwrap(), "only 0 of its 20 pages are left");
         let quoting = (0..20).map(|n| format!("Maintenance is under way, so /{n} cannot be shown just now"));
-        assert_eq!(lost(quoting.collect()).unwrap(), "it shows one new page at every address");
+        assert_eq!(lost(quoting.collect()).unwrap(), "it shows one page at most of its addresses");
+    }
+
+    #[test]
+    fn a_small_sites_outage_is_seen_although_one_old_page_stays() {
+        let (before, stand_in) =
+            (pages(manual(8, "old")), "Maintenance is under way, so this page cannot be shown".to_owned());
+        let one_failed = manual(1, "old").into_iter().chain(vec![stand_in; 7]);
+        assert!(
+            loss(&before, &pages(one_failed), true).is_some()
+                && loss(&before, &pages(manual(1, "old")), true).is_some()
+        );
+        assert_eq!(loss(&before, &pages(manual(1, "old")), false), None);
     }
 
     #[test]

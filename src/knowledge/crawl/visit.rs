@@ -95,23 +95,23 @@ pub async fn read(target: &IndexedSource, catalog: &Catalog, path: &str, known: 
         .map_or_else(|error| Visit::Failed(error.to_string()), |read| Visit::Read(read.into()))
 }
 
-/// It blocks. `known` is what the index has of the page. Also returns whether only its start was indexed.
+/// It blocks. `known` is what the index has of the page.
 pub fn index(
     updater: &IndexUpdater,
     template: Arc<Template>,
     path: &str,
     read: Reading,
     known: Option<Indexed>,
-) -> Result<(Indexed, bool), String> {
+) -> Result<Indexed, String> {
     let Reading { page: Page { mut document, version, .. }, title, url, digest, blocks, .. } = read;
     let bytes = document.markdown.len() as u64;
     let (passages, language, is_cut) = match known.filter(|known| known.digest == digest) {
-        Some(known) => (known.passages, known.language, false),
+        Some(known) => (known.passages, known.language, known.is_cut),
         None => {
             template.strip(path, &mut document, &blocks);
             let facts = updater.replace(path, &title, &document)?;
             (facts.passages, facts.language.code.to_owned(), facts.is_cut)
         }
     };
-    Ok((Indexed { title, url, version, digest, passages, bytes, language, canonical: document.canonical }, is_cut))
+    Ok(Indexed { title, url, version, digest, passages, bytes, language, canonical: document.canonical, is_cut })
 }

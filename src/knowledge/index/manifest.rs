@@ -51,6 +51,9 @@ pub struct Indexed {
     pub language: String,
     /// The address that it names as that of its main version.
     pub canonical: Option<String>,
+    /// Only its start was indexed.
+    #[serde(default)]
+    pub is_cut: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -77,11 +77,15 @@ async fn response_chain(
 ) -> Result<Chain, Failure> {
     const PARAM: &str = "previous_response_id";
     let store = storage.store_for(caller, PARAM)?;
-    let Some(previous) = storage.find_response(caller, &id).await? else {
+    let bytes = store.response_json_bytes(&caller.owner, &id).await?;
+    budget.reserve(bytes).await?;
+    let is_running = storage.find_response(caller, &id).await?.map(|previous| previous.is_running);
+    budget.refund(bytes);
+    let Some(is_running) = is_running else {
         let message = format!("Previous response with id '{id}' not found.");
         return Err(Failure::invalid(PARAM, message).code("previous_response_not_found"));
     };
-    if previous.is_running {
+    if is_running {
         return Err(Failure::new(StatusCode::CONFLICT, "The previous response is still running.").param(PARAM));
     }
     Ok(Chain { turns: load_turns(store, &id, Via::Response, budget).await?, parent: Some(id), lock: None })

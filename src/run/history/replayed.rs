@@ -7,13 +7,15 @@ use crate::access::Caller;
 use crate::run::memory::MemoryBudget;
 use crate::run::storage::{CallDigests, Storage};
 use crate::store::Store;
-use crate::transcript::{self, Assistant, Content, Entry, Record, Records, ToolCall};
+use crate::transcript::{self, Assistant, Content, Entry, Record, ToolCall};
 use crate::util::failure::Failure;
 use crate::util::json;
 use crate::wire::{InputItem, ItemKind};
 
 /// How many earlier responses one request may draw items from.
 const MAX_LOOKUPS: usize = 2000;
+/// How much of them is read. A client that sends its whole history each time has all of it in every stored turn.
+const MAX_READ_BYTES: usize = 512 << 20;
 
 pub struct ReplayedRecords<'s> {
     /// By item id. A client's call is also there under its call id.
@@ -27,6 +29,7 @@ pub struct ReplayedRecords<'s> {
     owner: &'s str,
     budget: &'s MemoryBudget,
     lookups: usize,
+    read_bytes: usize,
     /// The turns that have been looked for.
     loaded: HashSet<String>,
     /// The digests for the calls after the user message at this position.
@@ -51,6 +54,7 @@ impl<'s> ReplayedRecords<'s> {
             owner: &caller.owner,
             budget,
             lookups: 0,
+            read_bytes: 0,
             loaded: HashSet::new(),
             digests: None,
         };
@@ -63,7 +67,16 @@ impl<'s> ReplayedRecords<'s> {
             ));
         }
         if let Some(store) = store {
-            for turn in turns {
+            for turn in items.iter().filter_map(|item| transcript::turn_of(id_to_look_up(item, false)?)) {
+                if !replayed.add_turn(store, turn).await? {
+                    let message =
+                        format!("The responses that 'input' refers to hold more than {} MiB.", MAX_READ_BYTES >> 20);
+                    return Err(Failure::too_large(message).param("input"));
+                }
+            }
+            // A replayed call can do without its record, and the latest matter most.
+            for turn in items.iter().rev().filter_map(|item| transcript::turn_of(id_to_look_up(item, searches_store)?))
+            {
                 replayed.add_turn(store, turn).await?;
             }
         }
@@ -118,16 +131,24 @@ impl<'s> ReplayedRecords<'s> {
         self.records.get(&call.id).filter(|record| record.client_call().is_some_and(is_same))
     }
 
-    async fn add_turn(&mut self, store: &Store, id: String) -> Result<(), Failure> {
+    /// Keeps a turn's output, and those of its input items that are asked for. False if too much has been read already.
+    async fn add_turn(&mut self, store: &Store, id: String) -> Result<bool, Failure> {
         if !self.loaded.insert(id.clone()) {
-            return Ok(());
+            return Ok(true);
         }
-        let Some(bytes) = store.response_bytes(self.owner, &id).await? else { return Ok(()) };
-        self.budget.charge(bytes).await?;
-        let Records { input, output } = store.turn(&id).await?.map(|(records, _)| records).unwrap_or_default();
-        self.records.extend(input.into_iter().map(|record| (record.id.clone(), record)));
-        self.add_output(output);
-        Ok(())
+        if self.read_bytes > MAX_READ_BYTES {
+            return Ok(false);
+        }
+        let Some(bytes) = store.response_bytes(self.owner, &id).await? else { return Ok(true) };
+        self.read_bytes += bytes;
+        self.budget.reserve(bytes).await?;
+        let (mut turn, _) = store.turn(&id).await?.unwrap_or_default();
+        turn.input.retain(|record| self.present.contains(&record.id));
+        self.budget.refund(bytes);
+        self.budget.charge(json::size(&turn)).await?;
+        self.records.extend(turn.input.into_iter().map(|record| (record.id.clone(), record)));
+        self.add_output(turn.output);
+        Ok(true)
     }
 
     fn add_output(&mut self, output: Vec<Record>) {

@@ -44,7 +44,9 @@ pub async fn read(
     PrivateCaller(caller): PrivateCaller,
     PathIds([id]): PathIds<1>,
     Query(query): Query,
+    budget: MemoryBudget,
 ) -> Result<Response, Failure> {
+    run::responses::reserve(&storage, &caller, &budget, &id).await?;
     if !query.get("stream").is_some_and(|stream| stream.eq_ignore_ascii_case("true") || stream == "1") {
         return Ok(reply::json(run::responses::get(&storage, &caller, &id).await?.json));
     }
@@ -67,7 +69,9 @@ pub async fn cancel(
     State(storage): State<Arc<Storage>>,
     PrivateCaller(caller): PrivateCaller,
     PathIds([id]): PathIds<1>,
+    budget: MemoryBudget,
 ) -> Result<Response, Failure> {
+    run::responses::reserve(&storage, &caller, &budget, &id).await?;
     Ok(reply::json(run::responses::cancel(&storage, &caller, &id).await?.json))
 }
 

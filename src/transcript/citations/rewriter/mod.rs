@@ -10,6 +10,8 @@ use crate::util::text::{self, Code};
 const MAX_LINK_BYTES: usize = 2500;
 /// Each makes a link and is checked against its source. Later markers stay as the model wrote them.
 const MAX_CITATIONS: usize = 2000;
+/// Those that cite nothing count too, as the text after each is searched for the end of a link.
+const MAX_MARKERS: usize = 10 * MAX_CITATIONS;
 
 pub struct Rewriter<'a> {
     citable: &'a Citable<'a>,
@@ -25,6 +27,7 @@ pub struct Rewriter<'a> {
     /// Where a label that has just closed starts, and where it ends.
     label: Option<(usize, usize)>,
     parentheses: usize,
+    markers: usize,
     citations: Vec<Citation>,
 }
 
@@ -44,6 +47,7 @@ impl<'a> Rewriter<'a> {
             open_brackets: Vec::new(),
             label: None,
             parentheses: 0,
+            markers: 0,
             citations: Vec::new(),
         }
     }
@@ -99,12 +103,14 @@ impl<'a> Rewriter<'a> {
         let in_prose = !self.code.is_open() && !self.code.is_escaped();
         // The space before a marker waits with it, so that a dropped marker leaves no gap.
         let space = usize::from(first == ' ');
-        let may_cite = !self.citable.is_empty() && self.citations.len() < MAX_CITATIONS;
+        let may_cite = !self.citable.is_empty() && self.citations.len() < MAX_CITATIONS && self.markers < MAX_MARKERS;
         if (in_prose || self.code.in_span()) && self.out.len() >= self.judged_until && may_cite {
             match marker::scan(&rest[space..]) {
                 Scan::Maybe if !at_end => return None,
                 Scan::Marker(marker) if !self.is_in_code(rest, at_end)? => {
-                    if let Some(length) = self.marker_length(&marker, rest, space, at_end)? {
+                    let length = self.marker_length(&marker, rest, space, at_end)?;
+                    self.markers += 1;
+                    if let Some(length) = length {
                         self.cite(&marker.numbers);
                         return Some(length);
                     }
