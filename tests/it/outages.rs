@@ -79,6 +79,56 @@ async fn a_deleted_data_folder_costs_one_save_and_is_made_again() {
     proxy.restart(&mock, &[]).await.get(&path).await.ok();
 }
 
+#[tokio::test]
+async fn an_index_that_cannot_be_read_just_now_is_not_erased() {
+    let (mock, proxy) = serve_folder(&[("birds.md", "Puffins nest in May.")]).await;
+    proxy.wait_for_index().await;
+    let folder = std::fs::read_dir(proxy.folder.path().join("data/knowledge")).unwrap().next().unwrap().unwrap().path();
+    let files = || Vec::from_iter(std::fs::read_dir(folder.join("index")).unwrap().map(|file| file.unwrap().path()));
+    // The system refuses to read a folder as a file, even for root.
+    std::fs::remove_file(folder.join("pages.json")).unwrap();
+    std::fs::create_dir(folder.join("pages.json")).unwrap();
+    let (before, proxy) = (files(), proxy.restart(&mock, &[("FX_KB", "docs")]).await);
+    assert_eq!(proxy.search_paths("puffins").await, ["/birds.md"]);
+    assert_eq!(files(), before);
+}
+
+/// The server's command, to be run by a shell after `ulimit` with these options.
+#[cfg(unix)]
+fn under_ulimit(options: &str, mock: &MockServer, folder: &std::path::Path) -> tokio::process::Command {
+    let server = Proxy::command(mock, folder, &[]);
+    let mut shell = tokio::process::Command::new("/bin/sh");
+    shell.args(["-c", &format!("ulimit {options} && exec \"$0\"")]).arg(server.as_std().get_program());
+    shell.env_clear().envs(server.as_std().get_envs().filter_map(|(name, value)| Some((name, value?))));
+    shell.current_dir(folder).kill_on_drop(true);
+    shell
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn callers_past_the_limit_on_open_files_wait_their_turn() {
+    let (mock, folder) = (MockServer::start().await, tempfile::tempdir().unwrap());
+    mock.script([say("Six.")]);
+    let mut server = under_ulimit("-n 64", &mock, folder.path()).stderr(std::process::Stdio::piped()).spawn().unwrap();
+    let (mut log, mut greeting) = (tokio::io::BufReader::new(server.stderr.take().unwrap()), String::new());
+    tokio::io::AsyncBufReadExt::read_line(&mut log, &mut greeting).await.unwrap();
+    tokio::spawn(async move { tokio::io::copy(&mut log, &mut tokio::io::sink()).await });
+    let mut client = Client::new(greeting.split_once("listening on ").unwrap().1.trim().into());
+    client.headers.push(("connection", "close".into()));
+    let responses = futures_util::future::join_all((0..80).map(|_| client.ask(json!({})))).await;
+    assert_eq!(pluck(&responses, "/output_text"), ["Six."; 80]);
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_start_on_a_full_disk_names_the_disk() {
+    let (mock, mut first) = start([]).await;
+    first.terminate();
+    first.process.wait().await.unwrap();
+    let second = under_ulimit("-f 1", &mock, first.folder.path()).output().await.unwrap();
+    assert_has!(String::from_utf8_lossy(&second.stderr), "fx.sqlite cannot be used", "disk");
+}
+
 /// Lets no file of the server's be written past `bytes`.
 #[cfg(target_os = "linux")]
 fn limit_file_size(proxy: &Proxy, bytes: Option<u64>) {

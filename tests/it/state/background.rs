@@ -9,6 +9,7 @@ use super::*;
 use crate::assert_has;
 
 on_each_database!(
+    a_live_run_survives_a_lease_that_seems_to_have_lapsed,
     a_background_stream_is_resumed_on_another_replica,
     a_background_run_is_cancelled_from_another_replica,
     the_run_of_a_dead_process_fails_with_what_it_had,
@@ -76,4 +77,12 @@ async fn deleting_a_running_response_fails_its_stream(database: Database) {
     proxy.delete(&path(&events.until("response.created").await["response"])).await.ok();
     assert_has!(events.until("response.failed").await["response"]["error"], "deleted");
     eventually(async || mock.open_streams() == 0).await;
+}
+
+async fn a_live_run_survives_a_lease_that_seems_to_have_lapsed(database: Database) {
+    let (_mock, one, other) = replicas(&database, [hang()]).await;
+    let head = start_and_leave(&one).await;
+    // This is how the lease looks after the clock has jumped ahead.
+    database.execute("UPDATE fx_turns SET lease_until = 1").await;
+    assert_eq!(other.get(&path(&head[0]["response"])).await.ok()["status"], "in_progress");
 }
