@@ -171,7 +171,7 @@ CASES: dict[str, Case] = {
     "request: nested objects in a tool": lambda client: client.send(
         input="Hi", stream=True, tools=[{"type": "function", "name": "f", "parameters": {"x": nested(145_000, {})}}]
     ),
-    "request: 20,000 items": lambda client: client.send(input=[message("a" * 1000)] * 20_000),
+    "request: 16,000 items": lambda client: client.send(input=[message("a" * 1280)] * 16_000),
     "request: 16 references to 1 MiB": references(16),
     "request: 1,000 references to 1 MiB": references(1000),
     "request: a chain of 17 MiB": chain,
@@ -217,7 +217,7 @@ def measure(case: Case, mock: str, folder: str) -> tuple[float, float, str]:
         wait_for_port(port)
         outcome = case(Client(port, mock))
         _, alive, peak = Path(f"/proc/{server.pid}/status").read_text().partition("VmHWM:")
-        return int(peak.split()[0]) / 1000 if alive else float("inf"), sum(server.cpu_times()[:4]), outcome
+        return int(peak.split()[0]) * 1024 / 1e6 if alive else float("inf"), sum(server.cpu_times()[:4]), outcome
     finally:
         server.kill()
         server.wait()

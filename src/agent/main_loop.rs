@@ -160,30 +160,6 @@ impl AgentLoop {
         Ok(())
     }
 
-    fn meets_tool_choice(&self, name: &str) -> bool {
-        match &self.plan.tool_choice {
-            ToolChoice::Named(forced) => forced == name,
-            _ => self.is_client_tool(name) || self.plan.tools.iter().any(|tool| tool.spec().name() == name),
-        }
-    }
-
-    /// Some upstreams ignore `tool_choice`, and some refuse it, so it is enforced here.
-    async fn insist_on_call(&mut self, assistant: Assistant, evidence: Vec<Evidence>) -> Option<Outcome> {
-        if self.plan.strategy == Strategy::Auto
-            && self.plan.search_tool.is_some_and(|name| self.meets_tool_choice(name))
-        {
-            self.emit_reply_ended(&assistant, Phase::Commentary, evidence);
-            self.switch_to_direct().await;
-        } else if std::mem::replace(&mut self.asked_again, true) {
-            self.emit_reply_ended(&assistant, Phase::Unfinished, evidence);
-            let message = "'tool_choice' requires a tool call, but the model made none, though it was asked twice.";
-            return Some(Outcome::Failed(Failure::bad_gateway(message).code("tool_call_required").do_not_retry()));
-        } else {
-            self.ask_again(assistant, &prompt::call_required(&self.plan.tool_choice));
-        }
-        None
-    }
-
     /// Takes a reply without calls as the answer, or asks for a better one.
     async fn conclude(&mut self, mut assistant: Assistant, evidence: Vec<Evidence>) -> Option<Outcome> {
         if let Some(format) = &self.plan.format {
@@ -229,7 +205,7 @@ impl AgentLoop {
         Some(Outcome::Answered(self.closing.unwrap_or(StopReason::EndTurn)))
     }
 
-    fn ask_again(&mut self, assistant: Assistant, request: &str) {
+    pub(super) fn ask_again(&mut self, assistant: Assistant, request: &str) {
         self.emit_reply_ended(&Assistant::default(), Phase::Commentary, Vec::new());
         // Roles must alternate for some chat templates, and an empty message is refused.
         let text = if assistant.text.trim().is_empty() { "(no reply)".to_owned() } else { assistant.text };

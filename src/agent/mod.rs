@@ -7,6 +7,7 @@ mod condense;
 mod direct;
 mod event;
 mod fit;
+mod forced_call;
 mod main_loop;
 mod prompt;
 mod query;

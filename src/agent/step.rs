@@ -153,12 +153,7 @@ impl AgentLoop {
         offer != Offer::Nothing && !is_out_of_turn
     }
 
-    /// Whether a reply with no call would break the request's `tool_choice`.
-    pub(super) fn must_call(&self, offer: Offer) -> bool {
-        self.owes_call && matches!(self.tools_on_offer(offer).1, Choice::Required | Choice::Named(_))
-    }
-
-    fn tools_on_offer(&self, offer: Offer) -> (Vec<&ToolDeclaration>, Choice<'_>) {
+    pub(super) fn tools_on_offer(&self, offer: Offer) -> (Vec<&ToolDeclaration>, Choice<'_>) {
         let plan = &self.plan;
         let hosted = plan.tools.iter().map(|tool| &tool.spec().declaration);
 

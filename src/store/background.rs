@@ -1,11 +1,11 @@
 //! Background runs: their leases, and the events that any replica can replay.
 
-use crate::util::json;
 use sqlx::Connection;
 
 use super::commit::Statement;
 use super::conversations::Advance;
 use super::{LEASE, NewTurn, Result, Saved, Store, after};
+use crate::util::json;
 
 /// Stream frames that are stored together.
 pub struct EventBatch<'a> {

@@ -5,6 +5,7 @@
 
 mod approvals;
 mod background;
+mod chains;
 mod commit;
 mod connect;
 mod conversations;
@@ -19,12 +20,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 pub use background::{EventBatch, Renewal};
+pub use chains::{StoredTurn, Via};
 pub use connect::Location;
 pub use conversations::Conversation;
 use http::StatusCode;
 pub use lease::{LEASE, RENEWAL_INTERVAL};
 use sqlx::AnyPool;
-pub use turns::{NewTurn, Saved, StoredResponse, StoredTurn, Via};
+pub use turns::{NewTurn, Saved, StoredResponse};
 
 use self::sqlite_file::SqliteFile;
 use crate::util::failure::Failure;

@@ -5,8 +5,8 @@ use serde_json::Value;
 use crate::agent::Activity;
 use crate::transcript::{Content, Entry, ToolCall};
 
-/// A window of a million tokens holds no more.
-pub const MAX_ITEMS: usize = 20_000;
+/// Each takes about 3 KB besides its text. At 60 tokens each, these fill a window of a million.
+pub const MAX_ITEMS: usize = 16_000;
 
 /// The new items, and the stored history that they follow.
 pub struct TurnInput {

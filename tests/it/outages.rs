@@ -19,6 +19,11 @@ fn serve_site(mock: &MockServer, stand_in: Option<&Page>) -> String {
     )
 }
 
+fn manifest_path(proxy: &Proxy) -> std::path::PathBuf {
+    let mut files = walkdir::WalkDir::new(proxy.folder.path()).into_iter().flatten();
+    files.find(|file| file.file_name() == "pages.json").unwrap().into_path()
+}
+
 /// The server, after a restart has checked a good index against a site under maintenance.
 async fn serve_through_maintenance() -> (MockServer, Proxy, String) {
     let mock = MockServer::start().await;
@@ -45,8 +50,7 @@ async fn a_maintenance_page_does_not_replace_a_good_index() {
 #[tokio::test]
 async fn a_loss_that_has_lasted_an_hour_is_accepted() {
     let (mock, proxy, site) = serve_through_maintenance().await;
-    let mut files = walkdir::WalkDir::new(proxy.folder.path()).into_iter().flatten();
-    let path = files.find(|file| file.file_name() == "pages.json").unwrap().into_path();
+    let path = manifest_path(&proxy);
     let mut manifest: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
     manifest["loss_seen_at"] = (manifest["loss_seen_at"].as_i64().unwrap() - 3_600_000).into();
     std::fs::write(path, manifest.to_string()).unwrap();
@@ -83,7 +87,7 @@ async fn a_deleted_data_folder_costs_one_save_and_is_made_again() {
 async fn an_index_that_cannot_be_read_just_now_is_not_erased() {
     let (mock, proxy) = serve_folder(&[("birds.md", "Puffins nest in May.")]).await;
     proxy.wait_for_index().await;
-    let folder = std::fs::read_dir(proxy.folder.path().join("data/knowledge")).unwrap().next().unwrap().unwrap().path();
+    let folder = manifest_path(&proxy).parent().unwrap().to_owned();
     let files = || Vec::from_iter(std::fs::read_dir(folder.join("index")).unwrap().map(|file| file.unwrap().path()));
     // The system refuses to read a folder as a file, even for root.
     std::fs::remove_file(folder.join("pages.json")).unwrap();
