@@ -45,7 +45,7 @@ async def growth() -> None:
 
 async def crowd() -> None:
     # A stream takes two of the server's files.
-    count = min(STREAMS, (allow_many_files() - 200) // 2)
+    count = min(STREAMS, (allow_many_files() - 300) // 2)
     async with started(fx_proxy) as subject:
         for done in range(0, count, 50):
             await asyncio.gather(*[subject.hold() for _ in range(min(50, count - done))])

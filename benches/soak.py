@@ -21,8 +21,8 @@ CLIENTS = 12
 MODELS = ["cites=3"] * 6 + ["pause=0.002", "then=drop", "then=stall", "search=fails", "fetch=html/200", "words=5000"]
 READERS = ["whole"] * 6 + ["slow", "leaves"]
 TERMINAL = ("response.completed", "response.incomplete", "response.failed")
-# Idle connections close after 30 s, and idle threads after 10 s.
-SETTLE_SECONDS = 45
+# Connections that have been idle for 30 s are closed every 30 s, so one can last a minute.
+SETTLE_SECONDS = 70
 
 
 class Soak:
