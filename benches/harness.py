@@ -13,8 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from aiohttp import ClientError, ClientSession, web
+from aiohttp.typedefs import Handler
 
 PROGRAM = os.environ.get("FX_PROXY_BIN", str(Path(__file__).parent.parent / "target/release/fx-proxy"))
+STORE = "/v1/vector_stores/default"
 Json = dict[str, Any]
 
 
@@ -39,6 +41,20 @@ def allow_many_files() -> int:
 
 
 @asynccontextmanager
+async def serve(path: str, handler: Handler) -> AsyncIterator[str]:
+    """Answers posts to `path` on a free port, and gives the origin."""
+    app, port = web.Application(), free_port()
+    app.router.add_post(path, handler)
+    runner = web.AppRunner(app, access_log=None, handler_cancellation=True)
+    await runner.setup()
+    await web.TCPSite(runner, "127.0.0.1", port).start()
+    try:
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        await runner.cleanup()
+
+
+@asynccontextmanager
 async def model(pause: float = 0) -> AsyncIterator[str]:
     """Answers every request with 50 words, `pause` seconds apart."""
 
@@ -55,15 +71,8 @@ async def model(pause: float = 0) -> AsyncIterator[str]:
             await asyncio.sleep(pause)
         return response
 
-    app, port = web.Application(), free_port()
-    app.router.add_post("/v1/chat/completions", reply)
-    runner = web.AppRunner(app, access_log=None, handler_cancellation=True)
-    await runner.setup()
-    await web.TCPSite(runner, "127.0.0.1", port).start()
-    try:
-        yield f"http://127.0.0.1:{port}"
-    finally:
-        await runner.cleanup()
+    async with serve("/v1/chat/completions", reply) as origin:
+        yield origin
 
 
 @asynccontextmanager
@@ -91,3 +100,10 @@ async def server(port: int = 0, **settings: str) -> AsyncIterator[tuple[subproce
 async def post(http: ClientSession, path: str, body: Json) -> Json:
     async with http.post(path, json=body) as reply:
         return dict(await reply.json())
+
+
+async def indexed(http: ClientSession) -> None:
+    while (status := (await (await http.get(STORE)).json())["status"]) == "in_progress":
+        await asyncio.sleep(0.1)
+    if status != "completed":
+        raise SystemExit("The knowledge base could not be indexed.")

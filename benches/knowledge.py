@@ -14,17 +14,7 @@ from pathlib import Path
 from statistics import median
 
 import psutil
-from aiohttp import ClientSession
-from harness import post, server
-
-STORE = "/v1/vector_stores/default"
-
-
-async def indexed(http: ClientSession) -> None:
-    while (status := (await (await http.get(STORE)).json())["status"]) == "in_progress":
-        await asyncio.sleep(0.1)
-    if status != "completed":
-        raise SystemExit("The knowledge base could not be indexed.")
+from harness import STORE, indexed, post, server
 
 
 async def growth(data: Path, copies: int, scratch: Path) -> None:

@@ -24,6 +24,8 @@ pub enum Event {
     /// One of our tools was called. Calls finish in the order in which they started.
     ToolStarted(Box<Activity>),
     ToolFinished(Box<ToolReport>),
+    /// Evidence of earlier `ReplyEnded` events, with the verdicts that the judge has led to.
+    Judged(Vec<Evidence>),
     Finished(Box<Summary>),
 }
 

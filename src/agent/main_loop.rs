@@ -19,6 +19,14 @@ const MAX_JSON_RETRIES: u32 = 2;
 
 impl AgentLoop {
     pub async fn run(mut self) -> Outcome {
+        let outcome = self.take_steps().await;
+        if !self.to_judge.is_empty() && !matches!(outcome, Outcome::Failed(_)) {
+            Box::pin(self.judge_citations()).await;
+        }
+        outcome
+    }
+
+    async fn take_steps(&mut self) -> Outcome {
         std::mem::take(&mut self.plan.listings)
             .into_iter()
             .for_each(|listing| self.emitter.emit(Event::Listed(Box::new(listing))));
@@ -85,6 +93,7 @@ impl AgentLoop {
     /// Acts on a reply. The run goes on if there is no outcome yet.
     async fn act_on_reply(&mut self, result: StepResult, offer: Offer) -> Option<Outcome> {
         let StepResult { text, evidence, reply } = result;
+        self.keep_for_judge(&evidence);
         let mut assistant = Assistant { reply_id: Some(rand::random()), text, ..Assistant::default() };
         let calls = match reply {
             Ok(ModelReply { calls, signed_reasoning, finish: Finish::Complete }) => {

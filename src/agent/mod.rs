@@ -8,6 +8,7 @@ mod direct;
 mod event;
 mod fit;
 mod forced_call;
+mod judging;
 mod main_loop;
 mod prompt;
 mod query;
@@ -34,6 +35,7 @@ use tokio::time::Instant;
 pub use tool::{Activity, Gate, MAX_RESULT_CHARS, Output, RemoteCall, Tool, ToolError, ToolSpec, parse_arguments};
 pub use trial::try_tools;
 
+use crate::transcript::citations::Judge;
 use crate::transcript::{Entry, ToolCall};
 use crate::upstream::{Model, Sampling, ToolDeclaration};
 use crate::util::strategy::Strategy;
@@ -70,6 +72,8 @@ pub struct Plan {
     pub restricts_urls: fn(&[Entry]) -> bool,
     /// A paragraph with no marker is cited to the source that says it.
     pub cites_unmarked: bool,
+    /// Checks the citations by their meaning, once the answer is whole.
+    pub judge: Option<Arc<dyn Judge>>,
     /// Repeated calls and those of unknown tools are reported too. The wire formats have no item for them.
     pub reports_skipped_calls: bool,
     /// Log each model request and tool call, arguments included.
@@ -105,6 +109,7 @@ impl Plan {
             may_truncate: true,
             restricts_urls: |_| false,
             cites_unmarked: false,
+            judge: None,
             reports_skipped_calls: true,
             debug: false,
         }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use super::budget::Progress;
 use super::call_memory::CallMemory;
 use super::{Event, Plan, StopReason, ToolChoice, Truncation, fit, prompt, query};
-use crate::transcript::citations::Citable;
+use crate::transcript::citations::{Citable, Evidence};
 use crate::transcript::{self, Entry, Usage};
 use crate::util::strategy::Strategy;
 
@@ -34,6 +34,7 @@ pub(super) struct AgentLoop {
     pub owes_call: bool,
     pub asked_again: bool,
     pub json_retries: u32,
+    pub to_judge: Vec<Evidence>,
 }
 
 impl AgentLoop {
@@ -54,6 +55,7 @@ impl AgentLoop {
             ignores_tool_choice: false,
             asked_again: false,
             json_retries: 0,
+            to_judge: Vec::new(),
         };
         run.set_system(prompt::system(&run.plan));
         run

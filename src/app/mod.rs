@@ -2,6 +2,7 @@
 
 pub mod checks;
 pub mod command;
+mod meaning;
 
 use std::sync::Arc;
 
@@ -10,7 +11,7 @@ use secrecy::ExposeSecret;
 use crate::config::{Config, ConfigError};
 use crate::knowledge::Library;
 use crate::net::{self, Net};
-use crate::run::{Attachments, Capacity, MemoryPool, Models, Services, Storage, ToolRegistry};
+use crate::run::{Attachments, Capacity, JudgeChoice, MemoryPool, Models, Services, Storage, ToolRegistry};
 use crate::store::{self, Location, Store};
 use crate::tools::web::Web;
 use crate::upstream::Upstream;
@@ -34,7 +35,7 @@ pub async fn server_services(config: &Config) -> Result<Services, ConfigError> {
     Ok(services)
 }
 
-/// The services of a command such as `ask`, which stores nothing.
+/// The services of a command such as `ask`, which stores nothing but vectors.
 pub async fn command_services(config: &Config) -> Services {
     build(config, None, None).await
 }
@@ -47,10 +48,12 @@ async fn build(config: &Config, store: Option<Store>, secret: Option<String>) ->
 
     let upstream = Upstream::new(config.upstream.clone(), &net);
     let is_private = !upstream.needs_key() && net::is_private(upstream.base_url()).await;
-    let models = Arc::new(Models::new(upstream, is_private, settings.default_model.clone(), store.clone()));
+    let judge = meaning::judge(&config.meaning, &net);
+    let models = Arc::new(Models::new(upstream, is_private, settings.default_model.clone(), judge, store.clone()));
 
     let web = Web::new(config.search.clone(), &net, workers.clone(), metrics.clone());
-    let library = Library::new(config.knowledge.clone(), net.clone(), workers.clone()).await;
+    let search_models = meaning::search_models(&config.meaning, store.clone(), &net);
+    let library = Library::new(config.knowledge.clone(), search_models, net.clone(), workers.clone()).await;
     let secret = secret.unwrap_or_else(|| ids::random(&ids::random("state")));
     Services {
         capacity: Arc::new(Capacity::new(settings.max_concurrent)),
@@ -73,6 +76,8 @@ pub fn check_exposure(config: &Config, services: &Services) -> Result<(), Config
         ("a paid search key", services.tools.web.search.has_paid_keys()),
         ("an MCP server", !config.runs.mcp_servers.is_empty()),
         ("a private knowledge base", services.tools.library.has_private_bases()),
+        ("an embedder or a reranker", !services.tools.library.models.is_empty()),
+        ("a judge", matches!(services.models.judge, Some(JudgeChoice::Classifier(_)))),
     ];
     let is_guarded = config.listen.ip().is_loopback() || !config.access.keys.is_empty() || config.access.allow_open;
     match operators.iter().find(|(_, is_set)| *is_set && !is_guarded) {

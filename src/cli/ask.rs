@@ -65,7 +65,7 @@ struct ConsoleWriter {
     printing: Printing,
     /// Commentary cannot be taken back, so only a person at a terminal gets the text as it comes.
     is_live: bool,
-    verdicts: Vec<String>,
+    evidence: Vec<Evidence>,
 }
 
 impl WireWriter for ConsoleWriter {
@@ -74,7 +74,7 @@ impl WireWriter for ConsoleWriter {
 
     fn new(head: ResponseHead, (options, printing): Self::Options) -> Self {
         let is_live = !printing.prints_json && std::io::stdout().is_terminal();
-        Self { response: ResponseWriter::new(head, options), printing, is_live, verdicts: Vec::new() }
+        Self { response: ResponseWriter::new(head, options), printing, is_live, evidence: Vec::new() }
     }
 
     fn push(&mut self, event: Event) {
@@ -93,11 +93,12 @@ impl ConsoleWriter {
         match &event {
             Event::Text(text) if self.is_live => say(text)?,
             Event::ReplyEnded(ended) => {
-                self.verdicts = ended.evidence.iter().map(verdict).collect();
+                self.evidence = ended.evidence.clone();
                 if self.is_live && !ended.reply.text.is_empty() {
                     say("\n")?;
                 }
             }
+            Event::Judged(judged) => self.evidence.iter_mut().for_each(|found| found.revise(judged)),
             Event::ToolStarted(activity) => note(&text::one_line(&describe(activity), 200)),
             Event::ToolFinished(report) => report.error.iter().for_each(|error| note(&format!("  {error}"))),
             _ => {}
@@ -114,7 +115,7 @@ impl ConsoleWriter {
             if !self.is_live && !answer.is_empty() {
                 say(&(answer + "\n"))?;
             }
-            self.verdicts.iter().for_each(|verdict| note(verdict.trim_end()));
+            self.evidence.iter().for_each(|found| note(verdict(found).trim_end()));
         }
         if let Outcome::Answered(StopReason::MaxOutputTokens | StopReason::Refused) = outcome {
             return Err(format!("the answer is incomplete ({})", outcome.name()).into());

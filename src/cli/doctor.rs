@@ -5,9 +5,10 @@ use crate::access::Caller;
 use crate::app::checks::{self, CheckResult, Checks};
 use crate::app::command::CommandResult;
 use crate::config::Config;
-use crate::knowledge::BaseChoice;
+use crate::knowledge::{BaseChoice, SearchModels};
 use crate::net::Net;
 use crate::run::{self, Models, ToolRegistry};
+use crate::transcript::citations;
 use crate::upstream::UpstreamModel;
 use crate::util::failure::NO_TOOLS;
 use crate::util::strategy::Strategy;
@@ -35,12 +36,26 @@ pub async fn run(overrides: &Overrides) -> CommandResult {
     }
     checks.search(&config.search, &Net::new(config.net.clone()), &run::payer(&caller)).await?;
     checks.report("store", store(&config).await)?;
+    let SearchModels { embeddings, reranking } = &services.tools.library.models;
+    if let Some(embeddings) = embeddings {
+        checks.report("embedder", embeddings.check().await.map_err(|fault| advise(&fault, "FX_EMBEDDING")))?;
+    }
+    if let Some(reranking) = reranking {
+        checks.report("reranker", reranking.check().await.map_err(|fault| advise(&fault, "FX_RERANK")))?;
+    }
+    if let Some(judge) = services.models.open_judge(&caller) {
+        checks.report("judge", citations::check_judge(&*judge).await.map_err(|fault| advise(&fault, "FX_JUDGE")))?;
+    }
     for base in services.tools.library.named() {
         let listed = base.count_listed_pages().await.map(|pages| format!("{pages} pages are listed"));
         let finding = listed.map_err(|cause| format!("{cause}. Check its url or path"));
         checks.report(&format!("knowledge base {}", base.name), finding)?;
     }
     checks.end()
+}
+
+fn advise(fault: &str, prefix: &str) -> String {
+    format!("{fault} Check the settings that begin with {prefix}_.")
 }
 
 async fn upstream(models: &Models, caller: &Caller) -> Result<(UpstreamModel, String), String> {

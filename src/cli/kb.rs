@@ -88,11 +88,15 @@ pub async fn run(command: Command, overrides: &Overrides) -> CommandResult {
             let outcome = index(base, Duration::ZERO).await;
             say(&account(&base.name, &base.status()))?;
             outcome?;
+            if let Some(fault) = base.status().model_fault() {
+                return Err(format!("{fault} Passages with no vector are found by their words.").into());
+            }
         }
         return if bases.is_empty() { Err(NO_BASE.into()) } else { Ok(()) };
     };
     prepare(&tools.library, &config, &base_choice).await?;
-    let (hits, _) = bound.ok_or(NO_BASE)?.search(&query, None, limit.into()).await?;
+    let (hits, status) = bound.ok_or(NO_BASE)?.search(&query, None, limit.into()).await?;
+    status.model_fault().iter().for_each(|fault| note(&format!("{fault} The search went on without it.")));
     if hits.is_empty() {
         note("No passage matches.");
     }
@@ -108,6 +112,9 @@ fn account(name: &str, status: &Status) -> String {
         status.pages(),
         status.shortfall().filter(|_| status.fault().is_none()).unwrap_or_default()
     )];
+    lines.extend(
+        status.vectors().map(|vectors| format!("  {} of {} passages have a vector.", vectors.stored, vectors.wanted)),
+    );
     let (failed, skipped): (Vec<_>, Vec<_>) =
         status.files().filter_map(|file| Some((file.path, file.unread?))).partition(|(_, unread)| unread.is_failure);
     for (label, files, most) in [("Failed", failed, MAX_FAILED_LINES), ("Skipped", skipped, MAX_SKIPPED_LINES)] {
@@ -139,13 +146,19 @@ async fn index(base: &Base, max_age: Duration) -> Result<(), String> {
     let unreadable = |cause| format!("the knowledge base could not be read: {cause}");
     base.refresh(max_age).await.map_err(unreadable)?;
     let bar = ProgressBar::new(0).with_style(
-        ProgressStyle::with_template("Indexing {wide_bar} {pos}/{len} pages")
+        ProgressStyle::with_template("{prefix} {wide_bar} {pos}/{len} {msg}")
             .unwrap_or_else(|_| ProgressStyle::default_bar()),
     );
-    while tokio::time::timeout(Duration::from_millis(100), base.crawls_ended()).await.is_err() {
+    while tokio::time::timeout(Duration::from_millis(100), base.indexing_ended()).await.is_err() {
         let status = base.status();
-        bar.set_length(status.pages_found() as u64);
-        bar.set_position(status.pages_read() as u64);
+        let (work, done, all, unit) = match status.vectors().filter(|_| !status.is_crawling()) {
+            Some(vectors) => ("Embedding", vectors.stored, vectors.wanted, "passages"),
+            None => ("Indexing", status.pages_read(), status.pages_found(), "pages"),
+        };
+        bar.set_prefix(work);
+        bar.set_message(unit);
+        bar.set_length(all as u64);
+        bar.set_position(done as u64);
     }
     bar.finish_and_clear();
     base.status().fault().map_or(Ok(()), |cause| Err(unreadable(cause.to_owned())))

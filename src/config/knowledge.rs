@@ -46,6 +46,7 @@ pub fn read(top: &Section, data_folder: Option<&Path>) -> Result<Settings, Confi
         max_pages: top.size("FX_KB_MAX_PAGES", 1..=10_000_000)?.unwrap_or(100_000),
         max_sites: top.size("FX_KB_MAX_SITES", 1..=100_000)?.unwrap_or(64),
         max_disk_bytes: top.number("FX_KB_MAX_DISK_MB", 1..=1 << 30)?.unwrap_or(2048) << 20,
+        site_passages_per_day: top.size("FX_EMBEDDING_SITE_PASSAGES", 0..=100_000_000)?.unwrap_or(10_000),
     })
 }
 

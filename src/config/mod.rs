@@ -3,6 +3,7 @@
 mod keys;
 mod knowledge;
 mod mcp;
+pub(crate) mod meaning;
 pub(crate) mod search;
 pub(crate) mod section;
 
@@ -41,6 +42,7 @@ pub struct Config {
     pub(crate) net: net::Settings,
     pub(crate) search: web::Settings,
     pub(crate) knowledge: crate::knowledge::Settings,
+    pub(crate) meaning: meaning::Settings,
     pub(crate) store: store::Settings,
 }
 
@@ -88,6 +90,12 @@ impl Config {
         }
         let knowledge = knowledge::read(top, data_folder.as_deref())?;
         keys::check_bases(&access, &knowledge)?;
+        let defaults = meaning::Defaults {
+            upstream: &upstream,
+            upstream_key: access.upstream_key.as_ref(),
+            database: store.location.as_ref(),
+            data_folder: data_folder.as_deref(),
+        };
         Ok(Self {
             listen,
             max_body_bytes: top.size("FX_MAX_BODY_BYTES", 1024..=1 << 30)?.unwrap_or(20 << 20),
@@ -98,6 +106,7 @@ impl Config {
             runs: runs(top, &upstream.base_url)?,
             net: net(top)?,
             search: search::read(top, &upstream.base_url)?,
+            meaning: meaning::read(top, &defaults)?,
             access,
             upstream,
             knowledge,
@@ -170,15 +179,20 @@ fn listen(top: &Section) -> Result<SocketAddr, ConfigError> {
 
 pub(crate) fn upstream(top: &Section) -> Result<upstream::Settings, ConfigError> {
     let name = "FX_GATEWAY_BASE_URL";
-    let mut base_url = top.url(name)?.map_or_else(|| Url::parse(GATEWAY), Ok).map_err(|why| top.error(name, why))?;
-    let path = base_url.path().trim_end_matches('/').trim_end_matches("/chat/completions").to_owned();
-    base_url.set_path(if base_url.path() == "/" { "/v1" } else { &path });
+    let url = top.url(name)?.map_or_else(|| Url::parse(GATEWAY), Ok).map_err(|why| top.error(name, why))?;
     Ok(upstream::Settings {
-        base_url,
+        base_url: base_url(url, "/chat/completions"),
         dialect: top.parse("FX_UPSTREAM_DIALECT")?,
         context_tokens: top.number("FX_CONTEXT_TOKENS", 256..=100_000_000)?,
         idle_timeout: Duration::from_secs(top.number("FX_UPSTREAM_IDLE_SECONDS", 1..=DAY)?.unwrap_or(240)),
     })
+}
+
+/// People also give a server's bare origin, or the whole URL of the `route` that they want.
+fn base_url(mut url: Url, route: &str) -> Url {
+    let path = url.path().trim_end_matches('/').trim_end_matches(route).to_owned();
+    url.set_path(if url.path() == "/" { "/v1" } else { &path });
+    url
 }
 
 fn runs(top: &Section, upstream: &Url) -> Result<run::Settings, ConfigError> {

@@ -3,24 +3,27 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::try_join_all;
+use futures_util::future::{join_all, try_join_all};
 
 use super::indexed_source::{IndexedSource, LivePage};
 use super::listing::{PageList, SourcePages};
-use super::search::{self, Hit, Snapshot};
+use super::meaning::{Reranking, SearchModels, fill};
+use super::search::{self, Hit, Method, Snapshot};
 use super::site_cache::SiteCache;
 use super::sources::{Catalog, Location};
 use super::status::{SourceStatus, Status};
 use super::{lookup, refresh};
-use crate::util::isolate::Workers;
+use crate::util::isolate::{Workers, blocking};
 
 /// The error of each method is a clause that completes "The knowledge base could not be read: ".
+#[derive(Clone)]
 pub struct Base {
     pub name: String,
     pub workers: Workers,
     pub(super) sources: Vec<Arc<IndexedSource>>,
     /// Set for a site that a caller has bound by headers. `sources` then only says which site it is.
     pub(super) site_cache: Option<Arc<SiteCache>>,
+    pub(super) models: SearchModels,
 }
 
 impl Base {
@@ -29,6 +32,15 @@ impl Base {
         match &self.site_cache {
             Some(cache) => self.sources.iter().map(|source| cache.get(source)).collect(),
             None => self.sources.clone(),
+        }
+    }
+
+    /// The same base for a caller who may not use the operator's models.
+    pub fn without_models(self: Arc<Self>) -> Arc<Self> {
+        if self.models.is_empty() {
+            self
+        } else {
+            Arc::new(Self { models: SearchModels::default(), ..Self::clone(&self) })
         }
     }
 
@@ -42,13 +54,16 @@ impl Base {
     }
 
     pub fn status(&self) -> Status {
-        Status(self.live_sources().iter().map(|source| source.status()).collect())
+        Status {
+            sources: self.live_sources().iter().map(|source| source.status()).collect(),
+            models: self.models.clone(),
+        }
     }
 
     /// Starts a crawl of each source whose index is older than `max_age`.
     pub async fn refresh(&self, max_age: Duration) -> Result<(), String> {
         for source in self.live_sources() {
-            refresh::start_if_due(&source, max_age, self.site_cache.clone()).await?;
+            self.start_refresh(&source, max_age).await?;
         }
         Ok(())
     }
@@ -56,25 +71,39 @@ impl Base {
     /// The same at the configured interval. An error goes into the status.
     pub async fn keep_fresh(&self) {
         for source in self.live_sources() {
-            if let Err(fault) = self.start_refresh(&source).await {
+            if let Err(fault) = self.start_refresh(&source, source.group.refresh_interval).await {
                 source.status.send_modify(|status| status.fault = Some(fault));
             }
         }
     }
 
-    pub async fn crawls_ended(&self) {
+    /// Waits until no source is being crawled or embedded.
+    pub async fn indexing_ended(&self) {
         for source in self.live_sources() {
-            let _ = source.status.subscribe().wait_for(|status| !status.crawling).await;
+            let _ = source.status.subscribe().wait_for(|status| !status.crawling && !status.vectors.is_filling).await;
         }
     }
 
-    async fn start_refresh(&self, source: &Arc<IndexedSource>) -> Result<(), String> {
-        refresh::start_if_due(source, source.group.refresh_interval, self.site_cache.clone()).await
+    /// Starts to embed the passages that have no vector.
+    pub(super) fn fill_vectors(&self) {
+        self.live_sources().iter().for_each(|source| self.start_fill(source));
+    }
+
+    fn start_fill(&self, source: &Arc<IndexedSource>) {
+        if let Some(embeddings) = &self.models.embeddings {
+            fill::start_if_due(source, embeddings);
+        }
+    }
+
+    async fn start_refresh(&self, source: &Arc<IndexedSource>, max_age: Duration) -> Result<(), String> {
+        refresh::start_if_due(source, max_age, self.site_cache.clone()).await?;
+        self.start_fill(source);
+        Ok(())
     }
 
     /// Brings a source's index up to date if that is quick, and says what it then holds.
     async fn fresh_status(&self, source: &Arc<IndexedSource>) -> Result<SourceStatus, String> {
-        self.start_refresh(source).await?;
+        self.start_refresh(source, source.group.refresh_interval).await?;
         refresh::wait_briefly(source).await
     }
 
@@ -82,14 +111,28 @@ impl Base {
     pub async fn search(&self, query: &str, prefix: Option<&str>, limit: usize) -> Result<(Vec<Hit>, Status), String> {
         let sources = self.live_sources();
         let statuses = try_join_all(sources.iter().map(|source| self.fresh_status(source))).await?;
+        let method = self.method(&sources, query).await;
         let mut snapshots = Vec::new();
         for (source, SourceStatus { manifest, .. }) in sources.iter().zip(&statuses) {
             let prefix = prefix.map(|prefix| manifest.resolve_prefix(prefix)).transpose()?;
-            snapshots.push(Snapshot::new(&*source.index().await?, manifest.clone(), prefix));
+            let index = source.index().await?;
+            snapshots.push(Snapshot::new(&index, manifest.clone(), source.vectors.clone().read_owned().await, prefix));
         }
-        let query = query.to_owned();
-        let hits = tokio::task::spawn_blocking(move || search::search(&snapshots, &query, limit)).await;
-        Ok((hits.map_err(|error| error.to_string())?.map_err(|error| error.to_string())?, Status(statuses)))
+        let (words, reranking) = (query.to_owned(), self.models.reranking.as_ref());
+        let count = reranking.map_or(limit, |_| Reranking::candidates(limit));
+        let mut hits = blocking(move || search::search(&snapshots, &words, &method, count)).await?;
+        if let Some(reranking) = reranking {
+            reranking.reorder(query, &mut hits).await;
+        }
+        hits.truncate(limit);
+        Ok((hits, Status { sources: statuses, models: self.models.clone() }))
+    }
+
+    async fn method(&self, sources: &[Arc<IndexedSource>], query: &str) -> Method {
+        let Some(embeddings) = &self.models.embeddings else { return Method::Words };
+        join_all(sources.iter().map(|source| fill::wait_briefly(source))).await;
+        let has_vectors = sources.iter().any(|source| source.status.borrow().vectors.stored > 0);
+        Method::Hybrid(if has_vectors { embeddings.query(query).await } else { None })
     }
 
     /// The page from the first source that has it, and whether it came from the cache.

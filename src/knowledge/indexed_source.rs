@@ -1,4 +1,4 @@
-//! One source of a knowledge base, with its index and the state of its crawl.
+//! One source of a knowledge base, with its index, its vectors and the state of its crawl.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -6,19 +6,20 @@ use std::time::Duration;
 
 use moka::future::Cache;
 use secrecy::ExposeSecret;
-use tokio::sync::{Mutex, Semaphore, watch};
+use tokio::sync::{Mutex, RwLock, Semaphore, watch};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::index::{Index, Manifest};
+use super::meaning::{Allowance, Table};
 use super::scope::Scope;
 use super::sources::{self, Catalog, Location, Source, SourceSettings};
 use super::status::SourceStatus;
 use crate::document::Document;
 use crate::net::Net;
 use crate::util::ids;
-use crate::util::isolate::Workers;
+use crate::util::isolate::{Workers, blocking};
 
 /// How long a source that has failed is left alone.
 pub const RETRY_INTERVAL: Duration = Duration::from_secs(10);
@@ -33,6 +34,8 @@ pub struct SourceGroup {
     pub refresh_interval: Duration,
     pub max_pages: usize,
     pub crawl_slots: Semaphore,
+    /// Bounds what is embedded for callers' sites.
+    pub allowance: Option<Allowance>,
     /// The pages that `knowledgebase_get` has read, by source id and path. Crawls do not use it.
     pub page_cache: Cache<(String, String), Option<Arc<LivePage>>>,
 }
@@ -57,6 +60,7 @@ pub struct IndexedSource {
     pub status: watch::Sender<SourceStatus>,
     /// Cancelled when it is evicted, which stops its crawl.
     pub evicted: CancellationToken,
+    pub vectors: Arc<RwLock<Table>>,
     index: Mutex<Option<Arc<Index>>>,
     catalog: Mutex<Option<(Instant, CatalogResult)>>,
 }
@@ -77,6 +81,7 @@ impl IndexedSource {
             group,
             status: watch::Sender::default(),
             evicted: CancellationToken::new(),
+            vectors: Arc::default(),
             index: Mutex::default(),
             catalog: Mutex::default(),
         })
@@ -112,7 +117,7 @@ impl IndexedSource {
         }
         // In a thread of its own, which goes on if the caller hangs up. So no index is ever left half open.
         let source = self.clone();
-        tokio::task::spawn_blocking(move || source.open_index()).await.map_err(|error| error.to_string())?
+        blocking(move || source.open_index()).await
     }
 
     fn must_replace(&self, index: &Index) -> bool {
@@ -152,7 +157,7 @@ impl IndexedSource {
     }
 
     fn take_up(&self, current: &mut Option<Arc<Index>>, (index, manifest): (Index, Manifest)) -> Arc<Index> {
-        self.status.send_modify(|status| status.manifest = Arc::new(manifest));
+        self.status.send_modify(|status| status.take_up(Arc::new(manifest), true));
         current.insert(Arc::new(index)).clone()
     }
 }

@@ -10,6 +10,7 @@ use tokio::sync::Semaphore;
 use super::base::Base;
 use super::index::storage;
 use super::indexed_source::{IndexedSource, LivePage, SourceGroup};
+use super::meaning::{Allowance, SearchModels};
 use super::settings::{BaseSettings, DEFAULT_NAME, Settings};
 use super::site_cache::SiteCache;
 use super::sources::{AemSite, AemTemplate, Location, SourceSettings};
@@ -41,16 +42,18 @@ pub struct Library {
     site_group: Arc<SourceGroup>,
     aem_origin: AemTemplate,
     aem_is_private: bool,
+    pub models: SearchModels,
 }
 
 impl Library {
-    pub async fn new(settings: Settings, net: Net, workers: Workers) -> Self {
+    pub async fn new(settings: Settings, models: SearchModels, net: Net, workers: Workers) -> Self {
         let weigh = |(_, path): &(String, String), page: &Option<Arc<LivePage>>| {
             u32::try_from(200 + path.len() + page.as_ref().map_or(0, |page| page.document.weight())).unwrap_or(u32::MAX)
         };
         let page_time = settings.refresh.min(MAX_PAGE_CACHE_TIME);
         let page_cache = Cache::builder().max_capacity(PAGE_CACHE_BYTES).weigher(weigh).time_to_live(page_time).build();
-        let [named_group, site_group] = ["named", "sites"].map(|name| {
+        let groups = [("named", None), ("sites", Some(Allowance::new(settings.site_passages_per_day)))];
+        let [named_group, site_group] = groups.map(|(name, allowance)| {
             Arc::new(SourceGroup {
                 net: net.clone(),
                 workers: workers.clone(),
@@ -58,6 +61,7 @@ impl Library {
                 refresh_interval: settings.refresh,
                 max_pages: settings.max_pages,
                 crawl_slots: Semaphore::new(CRAWLS_AT_ONCE),
+                allowance,
                 page_cache: page_cache.clone(),
             })
         });
@@ -66,12 +70,13 @@ impl Library {
             _ => false,
         };
         let library = Self {
-            named: join_all(settings.named.into_iter().map(|base| named_base(base, &named_group))).await,
+            named: join_all(settings.named.into_iter().map(|base| named_base(base, &named_group, &models))).await,
             named_group,
             sites: Arc::new(SiteCache::new(site_group.folder.clone(), settings.max_sites, settings.max_disk_bytes)),
             site_group,
             aem_origin: settings.aem_origin,
             aem_is_private,
+            models,
         };
         library.remove_unused_indexes().await;
         library
@@ -93,8 +98,19 @@ impl Library {
         }
     }
 
+    /// Takes up embedding that has failed, and erases the indexes and vectors that nothing uses any more.
+    pub async fn maintain(&self) {
+        self.named.iter().for_each(|base| base.fill_vectors());
+        self.remove_unused_indexes().await;
+        if let Some(embeddings) = &self.models.embeddings
+            && let Err(fault) = embeddings.store.sweep().await
+        {
+            tracing::warn!("unused vectors could not be erased: {fault}");
+        }
+    }
+
     /// An index holds its pages' text, which must not outlast its base for long.
-    pub async fn remove_unused_indexes(&self) {
+    async fn remove_unused_indexes(&self) {
         let parents = [self.named_group.folder.clone(), self.site_group.folder.clone()];
         let in_use: Vec<_> = self.named.iter().flat_map(|base| &base.sources).map(|source| source.id.clone()).collect();
         let remove = move || {
@@ -131,11 +147,16 @@ impl Library {
             workers: self.site_group.workers.clone(),
             sources,
             site_cache: Some(self.sites.clone()),
+            models: self.models.clone(),
         }))
     }
 }
 
-async fn named_base(BaseSettings { name, sources: configured }: BaseSettings, group: &Arc<SourceGroup>) -> Arc<Base> {
+async fn named_base(
+    BaseSettings { name, sources: configured }: BaseSettings,
+    group: &Arc<SourceGroup>,
+    models: &SearchModels,
+) -> Arc<Base> {
     let mut sources = Vec::new();
     for settings in configured {
         let is_private = match &settings.location {
@@ -144,7 +165,7 @@ async fn named_base(BaseSettings { name, sources: configured }: BaseSettings, gr
         };
         sources.push(IndexedSource::new(&name, settings, is_private, group.clone()));
     }
-    Arc::new(Base { name, workers: group.workers.clone(), sources, site_cache: None })
+    Arc::new(Base { name, workers: group.workers.clone(), sources, site_cache: None, models: models.clone() })
 }
 
 #[cfg(test)]
@@ -179,11 +200,18 @@ mod tests {
             max_pages: 100,
             max_sites: 1,
             max_disk_bytes: 0,
+            site_passages_per_day: 0,
         };
-        let library = Library::new(settings, Net::new(Default::default()), Workers::new("unused".into())).await;
+        let library = Library::new(
+            settings,
+            SearchModels::default(),
+            Net::new(Default::default()),
+            Workers::new("unused".into()),
+        )
+        .await;
         let base = library.base_for(&BaseChoice::Default).unwrap().unwrap();
         base.keep_fresh().await;
-        base.crawls_ended().await;
+        base.indexing_ended().await;
         (base, root)
     }
 

@@ -1,7 +1,8 @@
 //! Knowledge bases: sites and folders that can be listed, read and searched.
 //!
 //! A `Base` is a list of `sources`, each with an index of its own. `crawl` reads a source's pages into its `index`,
-//! `refresh` decides when, and `search` ranks the passages of several indexes as if they were one.
+//! `refresh` decides when, and `search` ranks the passages of several indexes as if they were one. With an
+//! embedder or a reranker, `meaning` helps it.
 
 mod base;
 mod crawl;
@@ -10,6 +11,7 @@ mod indexed_source;
 mod library;
 mod listing;
 mod lookup;
+mod meaning;
 pub mod path;
 mod refresh;
 mod scope;
@@ -24,9 +26,12 @@ pub use self::base::Base;
 pub use self::indexed_source::LivePage;
 pub use self::library::{BaseChoice, Library};
 pub use self::listing::{PageList, PagesUnder};
+pub use self::meaning::{
+    Embedder, EmbeddingSettings, Embeddings, Reranker, Reranking, SearchModels, Vector, VectorStore,
+};
 pub use self::search::Hit;
 pub use self::settings::{BaseSettings, DEFAULT_NAME, Settings};
 #[cfg(any(test, feature = "probes"))]
 pub use self::sources::sitemap::parse as parse_sitemap;
 pub use self::sources::{AemSite, AemTemplate, Location, SourceSettings};
-pub use self::status::{File, Status};
+pub use self::status::{File, Status, VectorProgress};

@@ -19,6 +19,8 @@ pub struct Settings {
     /// These two bound the sites that callers bind by their headers.
     pub max_sites: usize,
     pub max_disk_bytes: u64,
+    /// How many passages of those sites may be embedded in a day.
+    pub site_passages_per_day: usize,
 }
 
 #[derive(Clone, Debug)]

@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::index::{Indexed, Manifest, Unread};
+use super::meaning::SearchModels;
 use super::path;
 
 #[derive(Clone, Default)]
@@ -22,9 +23,52 @@ pub struct SourceStatus {
     pub ended_at: Option<Instant>,
     /// The source is to be checked for changes, however young its index is.
     pub needs_check: bool,
+    /// It goes up whenever the index's passages change.
+    pub revision: u64,
+    pub revised_at: Option<Instant>,
+    pub vectors: VectorStatus,
+}
+
+#[derive(Clone, Default)]
+pub struct VectorStatus {
+    /// The revision of the index whose passages all have theirs.
+    pub revision: Option<u64>,
+    /// The id of the space that they are in.
+    pub space: Option<i64>,
+    pub is_filling: bool,
+    /// These three count distinct passages.
+    pub wanted: usize,
+    pub stored: usize,
+    pub refused: usize,
+    /// Why the last fill failed, and when.
+    pub fault: Option<String>,
+    pub failed_at: Option<Instant>,
+    /// When they were last all loaded from the database.
+    pub loaded_at: Option<Instant>,
+}
+
+/// How far the embedding of a base's passages has come.
+pub struct VectorProgress {
+    pub wanted: usize,
+    pub stored: usize,
+    /// The embedder would not take these.
+    pub refused: usize,
+    /// More are on their way.
+    pub is_pending: bool,
 }
 
 impl SourceStatus {
+    pub fn take_up(&mut self, manifest: Arc<Manifest>, has_other_passages: bool) {
+        self.manifest = manifest;
+        if has_other_passages {
+            (self.revision, self.revised_at) = (self.revision + 1, Some(Instant::now()));
+        }
+    }
+
+    pub fn awaits_vectors(&self) -> bool {
+        self.vectors.fault.is_none() && self.vectors.revision != Some(self.revision)
+    }
+
     /// The time since the last whole crawl.
     pub fn age(&self) -> Option<Duration> {
         self.manifest.crawled_at.map(|at| Duration::from_millis(jiff::Timestamp::now().as_millisecond().abs_diff(at)))
@@ -54,7 +98,10 @@ impl SourceStatus {
 }
 
 /// The status of all of a base's sources together.
-pub struct Status(pub(super) Vec<SourceStatus>);
+pub struct Status {
+    pub(super) sources: Vec<SourceStatus>,
+    pub(super) models: SearchModels,
+}
 
 /// A page or a file that the last crawl met.
 pub struct File<'s> {
@@ -67,7 +114,7 @@ pub struct File<'s> {
 
 impl Status {
     fn manifests(&self) -> impl Iterator<Item = &Manifest> {
-        self.0.iter().map(|source| &*source.manifest)
+        self.sources.iter().map(|source| &*source.manifest)
     }
 
     pub fn pages(&self) -> usize {
@@ -78,19 +125,44 @@ impl Status {
         self.manifests().flat_map(|manifest| manifest.pages.values()).map(|page| page.bytes).sum()
     }
 
+    pub fn is_crawling(&self) -> bool {
+        self.sources.iter().any(|source| source.crawling)
+    }
+
     /// How many pages the crawls under way have read.
     pub fn pages_read(&self) -> usize {
-        self.0.iter().map(|source| source.pages_read).sum()
+        self.sources.iter().map(|source| source.pages_read).sum()
     }
 
     /// How many pages they know of so far.
     pub fn pages_found(&self) -> usize {
-        self.0.iter().map(|source| source.pages_found).sum()
+        self.sources.iter().map(|source| source.pages_found).sum()
     }
 
     /// Why the last crawl of a source failed.
     pub fn fault(&self) -> Option<&str> {
-        self.0.iter().find_map(|source| source.fault.as_deref())
+        self.sources.iter().find_map(|source| source.fault.as_deref())
+    }
+
+    /// `None` if there is no embedder.
+    pub fn vectors(&self) -> Option<VectorProgress> {
+        let is_stalled = self.models.embeddings.as_ref()?.stall().is_some();
+        let sum = |count: fn(&VectorStatus) -> usize| self.sources.iter().map(|source| count(&source.vectors)).sum();
+        Some(VectorProgress {
+            wanted: sum(|vectors| vectors.wanted),
+            stored: sum(|vectors| vectors.stored),
+            refused: sum(|vectors| vectors.refused),
+            is_pending: !is_stalled && self.sources.iter().any(SourceStatus::awaits_vectors),
+        })
+    }
+
+    /// Why passages lack their vectors, or why the last search did without a model. It is a sentence for the operator.
+    pub fn model_fault(&self) -> Option<String> {
+        let stall = || {
+            self.models.embeddings.as_ref()?.stall().filter(|_| self.sources.iter().any(SourceStatus::awaits_vectors))
+        };
+        let of_fill = self.sources.iter().find_map(|source| source.vectors.fault.as_deref());
+        of_fill.or_else(stall).map(str::to_owned).or_else(|| self.models.fault())
     }
 
     /// When the oldest index was last crawled whole, in Unix seconds. `None` if one never was.
@@ -122,7 +194,7 @@ impl Status {
 
     /// What a search cannot have seen, in sentences for the model or the user.
     pub fn shortfall(&self) -> Option<String> {
-        self.0.iter().filter_map(SourceStatus::shortfall).reduce(|notes, next| format!("{notes} {next}"))
+        self.sources.iter().filter_map(SourceStatus::shortfall).reduce(|notes, next| format!("{notes} {next}"))
     }
 }
 

@@ -29,7 +29,7 @@ pub use self::finish::Answer;
 use self::finish::finish;
 use self::history::load_history;
 pub use self::memory::{MemoryBudget, MemoryPool, SMALL_REQUEST_BYTES};
-pub use self::models::{EXTRACTIVE, Models};
+pub use self::models::{EXTRACTIVE, JudgeChoice, Models};
 use self::plan::plan;
 pub use self::services::Services;
 pub use self::settings::{FetchPolicy, HostedTools, Settings};

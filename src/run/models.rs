@@ -10,12 +10,21 @@ use super::quota::{MeteredModel, Quota, hide_from_visitor};
 use crate::access::Caller;
 use crate::store::Store;
 use crate::transcript::Entry;
-use crate::upstream::{Model, ModelInput, Sampling, Upstream, UpstreamModel};
+use crate::transcript::citations::Judge;
+use crate::upstream::{ChatJudge, Classifier, Model, ModelInput, Sampling, Upstream, UpstreamModel};
 use crate::util::failure::Failure;
 use crate::util::text;
 
 /// The built-in model. It is the `direct` strategy with no model to ask, so it quotes what the search found.
 pub const EXTRACTIVE: &str = "fx/extractive";
+
+/// What checks citations, beside their words.
+pub enum JudgeChoice {
+    /// A server of the operator's, and so for trusted callers only.
+    Classifier(Arc<Classifier>),
+    /// A model of the upstream, which each caller pays for like the answer.
+    Chat { model: String, patience: Duration },
+}
 
 pub struct Models {
     pub upstream: Arc<Upstream>,
@@ -23,6 +32,7 @@ pub struct Models {
     pub is_private: bool,
     /// `DEFAULT_MODEL`. Without it, the default is the first model that the upstream lists.
     pub configured_default: Option<String>,
+    pub judge: Option<JudgeChoice>,
     /// Where tokens are counted against quotas.
     store: Option<Store>,
     /// The callers whose tokens the upstream has accepted, by `Caller::owner`.
@@ -30,9 +40,15 @@ pub struct Models {
 }
 
 impl Models {
-    pub fn new(upstream: Upstream, is_private: bool, configured_default: Option<String>, store: Option<Store>) -> Self {
+    pub fn new(
+        upstream: Upstream,
+        is_private: bool,
+        configured_default: Option<String>,
+        judge: Option<JudgeChoice>,
+        store: Option<Store>,
+    ) -> Self {
         let verified = Cache::builder().max_capacity(10_000).time_to_live(Duration::from_secs(3600)).build();
-        Self { upstream: Arc::new(upstream), is_private, configured_default, store, verified }
+        Self { upstream: Arc::new(upstream), is_private, configured_default, judge, store, verified }
     }
 
     /// The name of the model that was asked for, or of the default one, if the caller may use it.
@@ -115,6 +131,18 @@ impl Models {
         match self.quota(caller) {
             Some(quota) => Arc::new(MeteredModel { model, quota, hides_errors: caller.public_limits().is_some() }),
             None => Arc::new(model),
+        }
+    }
+
+    pub fn open_judge(&self, caller: &Caller) -> Option<Arc<dyn Judge>> {
+        match self.judge.as_ref()? {
+            JudgeChoice::Classifier(classifier) => caller.is_trusted().then(|| classifier.clone() as _),
+            JudgeChoice::Chat { model, patience } => {
+                // A verdict should not be left to chance, but hosted models that reason refuse a temperature.
+                let sampling =
+                    Sampling { temperature: (!self.upstream.needs_key()).then_some(0.0), ..Sampling::default() };
+                Some(Arc::new(ChatJudge { model: self.open(caller, model), sampling, patience: *patience }))
+            }
         }
     }
 

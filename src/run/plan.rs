@@ -61,6 +61,7 @@ pub async fn plan(
     let instructions: Vec<_> = settings.instructions.iter().cloned().chain(request.instructions).collect();
     Ok(Plan {
         cites_unmarked: settings.cites_unmarked && model.is_some(),
+        judge: model.as_ref().and_then(|_| models.open_judge(caller)),
         model,
         strategy,
         search_tool: toolbox.search_tool(),

@@ -32,7 +32,7 @@ pub fn start(Services { tools, storage, .. }: &Services, interval: Duration) -> 
             if !clock.is_believed(SystemTime::now()) {
                 continue;
             }
-            tools.library.remove_unused_indexes().await;
+            tools.library.maintain().await;
             if let Some(store) = &store
                 && let Err(error) = store.sweep().await
             {

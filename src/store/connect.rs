@@ -13,7 +13,12 @@ use super::sqlite_file::SqliteFile;
 use super::{Error, Result, Store, commit};
 
 /// Format N is reached by running the Nth of these. A released one is never edited.
-const MIGRATIONS: &[&str] = &[include_str!("format-1.sql"), include_str!("format-2.sql"), include_str!("format-3.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("format-1.sql"),
+    include_str!("format-2.sql"),
+    include_str!("format-3.sql"),
+    include_str!("format-4.sql"),
+];
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
 /// With `FULL`, a commit outlives a power cut. On macOS, that takes `fullfsync` too.
 const SQLITE_SETUP: &str =

@@ -14,6 +14,7 @@ mod lease;
 mod quota;
 mod sqlite_file;
 mod turns;
+mod vectors;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -27,6 +28,7 @@ use http::StatusCode;
 pub use lease::{LEASE, RENEWAL_INTERVAL};
 use sqlx::AnyPool;
 pub use turns::{NewTurn, Saved, StoredResponse};
+pub use vectors::VectorDatabase;
 
 use self::sqlite_file::SqliteFile;
 use crate::util::failure::Failure;
@@ -144,6 +146,11 @@ impl Store {
 /// Times are stored as Unix milliseconds.
 fn now() -> i64 {
     jiff::Timestamp::now().as_millisecond()
+}
+
+/// In days since 1970, by UTC.
+fn today() -> i64 {
+    now() / 86_400_000
 }
 
 fn after(duration: Duration) -> i64 {

@@ -5,9 +5,7 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::{Result, Store, now};
-
-const DAY: i64 = 86_400_000;
+use super::{Result, Store, today};
 
 /// By key name and day.
 #[derive(Default)]
@@ -28,7 +26,7 @@ impl UnsavedTokens {
 
 impl Store {
     pub async fn tokens_today(&self, key_name: &str) -> Result<u64> {
-        let key = (key_name.to_owned(), now() / DAY);
+        let key = (key_name.to_owned(), today());
         // Memory is read first. Tokens that are saved meanwhile then count twice for this moment, and are never missed.
         let unsaved = self.unsaved_tokens.counts().get(&key).map_or(0, |count| count.waiting + count.saving);
         let sql = "SELECT tokens FROM fx_usage WHERE key_name = $1 AND day = $2";
@@ -38,8 +36,7 @@ impl Store {
     }
 
     pub fn count_tokens(&self, key_name: &str, tokens: u32) {
-        self.unsaved_tokens.counts().entry((key_name.to_owned(), now() / DAY)).or_default().waiting +=
-            u64::from(tokens);
+        self.unsaved_tokens.counts().entry((key_name.to_owned(), today())).or_default().waiting += u64::from(tokens);
     }
 
     /// Stores the tokens that have been counted. Those that it cannot store stay for the next call.
@@ -67,7 +64,7 @@ impl Store {
     }
 
     pub(super) async fn forget_old_usage(&self) -> Result<()> {
-        sqlx::query("DELETE FROM fx_usage WHERE day < $1").bind(now() / DAY - 31).execute(&self.writer).await?;
+        sqlx::query("DELETE FROM fx_usage WHERE day < $1").bind(today() - 31).execute(&self.writer).await?;
         Ok(())
     }
 }

@@ -24,6 +24,8 @@ pub struct Dialect {
     pub takes_json_schema: bool,
     pub needs_reasoning_content: bool,
     pub needs_thought_signature: bool,
+    /// How many passages it can embed in one request, if that is known to be more than usual.
+    pub embedding_batch: Option<usize>,
 }
 
 pub const GENERIC: Dialect = Dialect {
@@ -41,6 +43,7 @@ pub const GENERIC: Dialect = Dialect {
     takes_json_schema: true,
     needs_reasoning_content: false,
     needs_thought_signature: false,
+    embedding_batch: None,
 };
 pub const OLLAMA: Dialect = Dialect { name: "ollama", takes_extensions: false, obeys_choice_none: false, ..GENERIC };
 pub const LLAMA_CPP: Dialect = Dialect { name: "llamacpp", obeys_choice_none: false, ..GENERIC };
@@ -52,7 +55,7 @@ const ALL: &[Dialect] = &[
     LLAMA_CPP,
     Dialect { name: "gateway", host: "ai-gateway.vercel.sh", key_prefixes: &["vck_"], nested_effort: true, asks_for_caching: true, ..GENERIC },
     Dialect { name: "openrouter", host: "openrouter.ai", key_prefixes: &["sk-or-"], nested_effort: true, ..GENERIC },
-    Dialect { name: "openai", host: "api.openai.com", key_prefixes: &["sk-proj-", "sk-svcacct-", "sk-admin-"], completion_tokens: true, takes_format_with_tools: true, ..GENERIC },
+    Dialect { name: "openai", host: "api.openai.com", key_prefixes: &["sk-proj-", "sk-svcacct-", "sk-admin-"], completion_tokens: true, takes_format_with_tools: true, embedding_batch: Some(128), ..GENERIC },
     Dialect { name: "anthropic", host: "api.anthropic.com", key_prefixes: &["sk-ant-"], ..GENERIC },
     Dialect { name: "deepseek", host: "api.deepseek.com", required: None, takes_json_schema: false, needs_reasoning_content: true, ..GENERIC },
     Dialect { name: "gemini", host: "generativelanguage.googleapis.com", key_prefixes: &["AIza"], obeys_choice_none: false, needs_thought_signature: true, ..GENERIC },

@@ -72,11 +72,13 @@ impl AttemptError {
         Self::read(None, body)
     }
 
+    /// The server's own words in the body of a refusal.
+    pub fn said(body: &[u8]) -> Option<String> {
+        words_of(&error_in(body))
+    }
+
     fn read(status: Option<StatusCode>, body: &[u8]) -> Self {
-        let body = String::from_utf8_lossy(body);
-        let json: Value = json::parse(&*body).unwrap_or_else(|_| body.as_ref().into());
-        let outer = json.get(0).unwrap_or(&json);
-        let error = outer.get("error").filter(|error| !error.is_null()).unwrap_or(outer);
+        let error = &error_in(body);
         let stated = ["status_code", "code"].iter().find_map(|field| error[field].as_u64());
         let status = status
             .or_else(|| StatusCode::from_u16(stated?.try_into().ok()?).ok())
@@ -106,7 +108,14 @@ impl AttemptError {
     }
 }
 
-fn message(error: &Value, status: StatusCode) -> String {
+fn error_in(body: &[u8]) -> Value {
+    let body = String::from_utf8_lossy(body);
+    let json: Value = json::parse(&*body).unwrap_or_else(|_| body.as_ref().into());
+    let outer = json.get(0).unwrap_or(&json);
+    outer.get("error").filter(|error| !error.is_null()).unwrap_or(outer).clone()
+}
+
+fn words_of(error: &Value) -> Option<String> {
     let said = [&error["message"], &error["detail"], error].into_iter().find(|value| !value.is_null());
     let mut message = match said {
         Some(Value::String(text)) => text.clone(),
@@ -116,9 +125,13 @@ fn message(error: &Value, status: StatusCode) -> String {
     if let Some(cause) = error["metadata"]["raw"].as_str() {
         message = format!("{message}: {cause}");
     }
-    if message.trim().is_empty() || message.trim_start().starts_with('<') {
+    Some(message).filter(|message| !message.trim().is_empty() && !message.trim_start().starts_with('<'))
+}
+
+fn message(error: &Value, status: StatusCode) -> String {
+    let Some(mut message) = words_of(error) else {
         return format!("The upstream answered {status} with no API error. Check FX_GATEWAY_BASE_URL.");
-    }
+    };
     if status == StatusCode::NOT_FOUND && error["message"].is_null() {
         message = format!("The upstream answered 404 ({message}). Check FX_GATEWAY_BASE_URL.");
     }

@@ -83,6 +83,11 @@ Only old turns and tool outputs can give way, and only with \"truncation\": \"au
         Self { status, message, retry_after: None, do_not_retry: true, ..self }
     }
 
+    /// Whether a server objected to what it was sent, and so may take other input.
+    pub fn refuses_input(&self) -> bool {
+        matches!(self.status.as_u16(), 400 | 413 | 422)
+    }
+
     pub fn has_code(&self, code: &str) -> bool {
         self.code.as_deref() == Some(code)
     }

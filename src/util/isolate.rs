@@ -40,6 +40,14 @@ pub enum Error {
     Helper(#[from] std::io::Error),
 }
 
+/// Runs work that blocks, and whose input is our own, off the async threads.
+pub async fn blocking<T: Send + 'static, E: std::fmt::Display>(
+    work: impl FnOnce() -> Result<T, E> + Send + 'static,
+) -> Result<T, String> {
+    let task = tokio::task::spawn_blocking(move || work().map_err(|error| error.to_string()));
+    task.await.map_err(|error| error.to_string())?
+}
+
 #[derive(Clone)]
 pub struct Workers {
     program: PathBuf,

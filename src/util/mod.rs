@@ -1,5 +1,6 @@
 //! Small helpers that any room may use. They import from no other room.
 
+pub mod breaker;
 pub mod console;
 pub mod failure;
 pub mod files;
@@ -7,6 +8,7 @@ pub mod ids;
 pub mod isolate;
 pub mod json;
 pub mod metrics;
+pub mod probability;
 pub mod secrets;
 pub mod sse;
 pub mod strategy;

@@ -34,8 +34,16 @@ struct FxTool {
     error: Option<String>,
 }
 
-#[derive(Serialize)]
+/// It keeps its evidence, as a judge may still change the verdict.
+#[derive(Clone, Serialize)]
+#[serde(into = "CitationFields")]
 struct FxCitation {
+    evidence: Evidence,
+    item_id: Option<String>,
+}
+
+#[derive(Serialize)]
+struct CitationFields {
     url: String,
     item_id: Option<String>,
     start_index: usize,
@@ -47,6 +55,24 @@ struct FxCitation {
     quote: Option<String>,
     source: &'static str,
     unmatched_numbers: Vec<String>,
+}
+
+impl From<FxCitation> for CitationFields {
+    fn from(FxCitation { evidence: Evidence { url, span, origin, claim, verdict, .. }, item_id }: FxCitation) -> Self {
+        Self {
+            url,
+            item_id,
+            start_index: span.start,
+            end_index: span.end,
+            origin: if origin == Origin::Matched { "matched" } else { "model" },
+            claim,
+            support: verdict.support.name(),
+            checked_by: if verdict.is_judged { "judge" } else { "words" },
+            quote: verdict.quote,
+            source: if verdict.extent == Extent::Page { "page" } else { "snippet" },
+            unmatched_numbers: verdict.unmatched_numbers,
+        }
+    }
 }
 
 impl FxField {
@@ -66,19 +92,12 @@ impl FxField {
 
     /// `item_id` names the message that the spans are in.
     pub fn add_citations(&mut self, evidence: Vec<Evidence>, item_id: Option<&str>) {
-        self.citations.extend(evidence.into_iter().map(|Evidence { url, span, origin, claim, verdict }| FxCitation {
-            url,
-            item_id: item_id.map(str::to_owned),
-            start_index: span.start,
-            end_index: span.end,
-            origin: if origin == Origin::Matched { "matched" } else { "model" },
-            claim,
-            support: verdict.support.name(),
-            checked_by: "words",
-            quote: verdict.quote,
-            source: if verdict.extent == Extent::Page { "page" } else { "snippet" },
-            unmatched_numbers: verdict.unmatched_numbers,
-        }));
+        self.citations
+            .extend(evidence.into_iter().map(|evidence| FxCitation { evidence, item_id: item_id.map(str::to_owned) }));
+    }
+
+    pub fn revise_citations(&mut self, judged: &[Evidence]) {
+        self.citations.iter_mut().for_each(|citation| citation.evidence.revise(judged));
     }
 
     pub fn set_summary(&mut self, summary: &Summary) {

@@ -24,6 +24,7 @@ mod keys;
 mod leaks;
 mod limits;
 mod mcp;
+mod meaning;
 mod operations;
 mod outages;
 mod public_keys;

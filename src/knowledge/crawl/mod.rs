@@ -22,6 +22,7 @@ use super::scope::Standing;
 use super::sources::{Catalog, Read};
 use super::template::{Sample, Template};
 use crate::knowledge::index::{IndexUpdater, Indexed, Manifest, Unread};
+use crate::util::isolate::blocking;
 
 const PAGES_AT_ONCE: usize = 8;
 /// A first crawl shows what it has at these intervals, which double.
@@ -348,14 +349,10 @@ impl<'c> Crawl<'c> {
         let (updater, mut manifest) = (self.updater.clone(), self.manifest.clone());
         let commit = move || {
             manifest.update_totals();
-            updater.commit(&manifest, is_last).map(|()| Arc::new(manifest))
+            updater.commit(&manifest, is_last).map(|()| (Arc::new(manifest), updater.has_written()))
         };
-        let manifest = blocking(commit).await?;
-        self.target.status.send_modify(|status| status.manifest = manifest);
+        let (manifest, has_changed) = blocking(commit).await?;
+        self.target.status.send_modify(|status| status.take_up(manifest, has_changed));
         Ok(())
     }
-}
-
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, String> + Send + 'static) -> Result<T, String> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| error.to_string())?
 }

@@ -4,6 +4,7 @@ use tantivy::TantivyDocument;
 use tantivy::schema::Value;
 
 use super::analysis::{Analysis, analyse};
+use super::contents::text_for_models;
 use super::schema::Fields;
 use crate::document::{Document, list_entries, table_rows, visible_text};
 use crate::knowledge::path;
@@ -63,12 +64,19 @@ impl Fields {
             }
             let (found, heading_words) = (analyse(&visible, language), stems(&plain_heading(passage.heading)));
             let mut shared = entry();
+            shared.add_text(self.title, title);
             shared.add_text(self.heading_words, &heading_words);
             shared.add_u64(self.text_id, fingerprint(markdown));
             shared.add_text(self.anchor, passage.anchor.unwrap_or_default());
             let mut add = |headings: &[&str], text: &str, lead: &str, found: &Analysis| {
                 let mut entry = shared.clone();
-                headings.iter().for_each(|heading| entry.add_text(self.headings, plain_heading(heading)));
+                let headings: Vec<_> = headings.iter().map(|heading| plain_heading(heading)).collect();
+                headings.iter().for_each(|heading| entry.add_text(self.headings, heading));
+                let content = text_for_models(title, &headings, text);
+                // Embedders refuse an empty text.
+                if !content.is_empty() {
+                    entry.add_u64(self.content_id, fingerprint(&content));
+                }
                 entry.add_text(
                     self.passage_words,
                     format!("{title_words}{heading_words}{}{}", stems(lead), found.terms),

@@ -10,7 +10,7 @@ use crate::knowledge::template::Template;
 use crate::util::ids::fingerprint;
 
 /// Raised when the same page would be indexed differently. An index of another format is rebuilt.
-pub const FORMAT: u32 = 3;
+pub const FORMAT: u32 = 4;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Manifest {

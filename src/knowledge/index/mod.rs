@@ -1,6 +1,7 @@
 //! One source's full-text index, and the manifest of its pages. Both are caches, which a crawl can rebuild.
 
 mod analysis;
+mod contents;
 mod entries;
 mod manifest;
 mod open;
@@ -9,6 +10,7 @@ pub mod storage;
 mod updater;
 
 pub use self::analysis::analyse;
+pub use self::contents::{Contents, text_for_models};
 pub use self::manifest::{Indexed, Manifest, Unread};
 pub use self::open::Index;
 pub use self::schema::Fields;

@@ -1,8 +1,9 @@
 //! The fields of an index. Words are stemmed before they get here, in each page's language, so it only splits at spaces.
 
 use tantivy::schema::{
-    FAST, Field, INDEXED, IndexRecordOption, STORED, STRING, Schema, TextFieldIndexing, TextOptions,
+    FAST, Field, INDEXED, IndexRecordOption, STORED, STRING, Schema, TextFieldIndexing, TextOptions, Value,
 };
+use tantivy::{DocAddress, Searcher, TantivyDocument};
 
 #[derive(Clone, Copy)]
 pub struct Fields {
@@ -11,6 +12,8 @@ pub struct Fields {
     /// The digest of the path, which joins a passage to its page.
     pub page_id: Field,
     pub text_id: Field,
+    /// Joins a passage to its vector. See `Contents`.
+    pub content_id: Field,
     /// Of two equal passages, that with the lower one is shown.
     pub precedence: Field,
     pub language: Field,
@@ -21,9 +24,29 @@ pub struct Fields {
     pub page_words: Field,
     /// Those of the page's title and opening, which say what it is about.
     pub topic_words: Field,
+    pub title: Field,
     pub text: Field,
     pub headings: Field,
     pub anchor: Field,
+}
+
+/// What is stored of a passage.
+pub struct StoredEntry {
+    pub path: String,
+    pub title: String,
+    pub anchor: String,
+    pub headings: Vec<String>,
+    pub text: String,
+}
+
+impl Fields {
+    pub fn read(&self, searcher: &Searcher, at: DocAddress) -> tantivy::Result<StoredEntry> {
+        let entry: TantivyDocument = searcher.doc(at)?;
+        let all = |field| entry.get_all(field).filter_map(|value| value.as_str()).map(str::to_owned);
+        let [path, title, anchor, text] =
+            [self.path, self.title, self.anchor, self.text].map(|field| all(field).next().unwrap_or_default());
+        Ok(StoredEntry { path, title, anchor, headings: all(self.headings).collect(), text })
+    }
 }
 
 pub fn schema() -> (Schema, Fields) {
@@ -38,6 +61,7 @@ pub fn schema() -> (Schema, Fields) {
         prefix: schema.add_text_field("prefix", STRING),
         page_id: schema.add_u64_field("page_id", FAST),
         text_id: schema.add_u64_field("text_id", FAST),
+        content_id: schema.add_u64_field("content_id", FAST | INDEXED),
         precedence: schema.add_u64_field("precedence", FAST),
         language: schema.add_u64_field("language", FAST | INDEXED),
         passage_words: schema.add_text_field("passage_words", words()),
@@ -45,6 +69,7 @@ pub fn schema() -> (Schema, Fields) {
         page_words: schema.add_text_field("page_words", words()),
         topic_words: schema.add_text_field("topic_words", words()),
         passage_pairs: schema.add_text_field("passage_pairs", words()),
+        title: schema.add_text_field("title", STORED),
         text: schema.add_text_field("text", STORED),
         headings: schema.add_text_field("headings", STORED),
         anchor: schema.add_text_field("anchor", STORED),

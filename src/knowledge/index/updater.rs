@@ -58,6 +58,10 @@ impl IndexUpdater {
         outcome.map(|()| facts)
     }
 
+    pub fn has_written(&self) -> bool {
+        self.state().has_written
+    }
+
     pub fn commit(&self, manifest: &Manifest, is_last: bool) -> Result<(), String> {
         let commit = || {
             // It is written first, so that a disk that fills up cannot part the index from its manifest.

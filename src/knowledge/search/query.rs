@@ -30,10 +30,20 @@ pub struct Question {
     /// Its stems in every language of the base, and its names, with their weights.
     pub terms: Terms,
     pub pairs: Terms,
+    /// What a passage must have to match it in full.
+    pub words: Vec<Word>,
     /// Whether the base has any of the terms that say what it asks. To share only "the" with a question is no answer.
     pub is_answerable: bool,
     /// `None` if the base has only one.
     pub language: Option<Language>,
+}
+
+/// One of a question's words, spelt right and stemmed in that question's language.
+pub struct Word {
+    pub term: String,
+    pub weight: f32,
+    /// It is a name such as `work_mem`, or a part of one.
+    pub is_of_name: bool,
 }
 
 /// The words that the indexes have.
@@ -57,23 +67,50 @@ impl<'v> Vocabulary<'v> {
         languages.sort_by_key(|language| {
             std::cmp::Reverse((self.pages_by_language.get(language.code), *language == Language::ENGLISH))
         });
-        let (mut terms, mut words) = (BTreeMap::new(), Vec::new());
+        let (mut words, names) = self.split(query);
+        let language = self.language_of(query, &words, &languages);
+        let mut terms = Terms::new();
         let mut add = |term: String, weight: f32| {
-            let known: &mut f32 = terms.entry(term).or_default();
+            let known = terms.entry(term).or_default();
             *known = known.max(weight);
         };
-        let mut room = MAX_TERMS;
+        let mut corrections_left = MAX_CORRECTED_WORDS;
+        for Word { term, weight, .. } in &mut words {
+            let stems: Vec<_> = languages.iter().map(|language| language.stem(term)).collect();
+            let is_unknown = !is_minor(term) && stems.iter().all(|stem| self.passages_with(stem) == 0);
+            stems.into_iter().for_each(|stem| add(stem, *weight));
+            let Some(language) = language else { continue };
+            let is_corrected = is_unknown && corrections_left > 0;
+            corrections_left -= usize::from(is_corrected);
+            let corrected = is_corrected.then(|| self.nearest(term, language)).flatten();
+            corrected.iter().for_each(|stem| add(stem.clone(), 1.0));
+            *term = corrected.unwrap_or_else(|| language.stem(term));
+        }
+        names.iter().for_each(|name| add(name.clone(), 1.0));
+        words.extend(names.into_iter().map(|term| Word { term, weight: 1.0, is_of_name: true }));
+        words.sort_by(|a, b| a.term.cmp(&b.term).then(b.weight.total_cmp(&a.weight)));
+        words.dedup_by(|a, b| a.term == b.term);
+        let pairs = analyse(query, language.unwrap_or(Language::ENGLISH)).pairs;
+        let pairs = pairs.split_whitespace().take(MAX_TERMS).map(|pair| (pair.to_owned(), 1.0)).collect();
+        let has_topic = terms.values().any(|weight| *weight > MINOR_WEIGHT);
+        let is_answerable =
+            terms.iter().any(|(term, weight)| (*weight > MINOR_WEIGHT || !has_topic) && self.passages_with(term) > 0);
+        Question { terms, pairs, words, is_answerable, language: language.filter(|_| languages.len() > 1) }
+    }
+
+    /// The query's words as they are written, and its names.
+    fn split(&self, query: &str) -> (Vec<Word>, Vec<String>) {
+        let (mut words, mut names) = (Vec::new(), Vec::new());
         text::terms(query, |term| {
-            let Some(left) = room.checked_sub(1) else { return };
-            room = left;
-            let (word, weight) = match term {
-                text::Term::Name(name) => return add(name.to_owned(), 1.0),
-                text::Term::Part(part) => (part, PART_WEIGHT),
-                text::Term::Word(word) if is_minor(word) => (word, MINOR_WEIGHT),
-                text::Term::Word(word) => (word, 1.0),
-            };
-            words.push(word.to_owned());
-            languages.iter().for_each(|language| add(language.stem(word), weight));
+            let word = |term: &str, weight, is_of_name| Word { term: term.to_owned(), weight, is_of_name };
+            match term {
+                _ if words.len() + names.len() >= MAX_TERMS => {}
+                text::Term::Name(name) => names.push(name.to_owned()),
+                text::Term::Part(part) => words.push(word(part, PART_WEIGHT, true)),
+                text::Term::Word(whole) => {
+                    words.push(word(whole, if is_minor(whole) { MINOR_WEIGHT } else { 1.0 }, false))
+                }
+            }
         });
         // In a page, signs alone are mostly markup. In a question, they are what is asked about.
         let signs = query
@@ -82,20 +119,8 @@ impl<'v> Vocabulary<'v> {
         let readings = signs.take(MAX_CORRECTED_WORDS).filter_map(|signs| {
             [signs, &signs[..signs.len() - 1]].into_iter().find(|name| self.passages_with(name) > 0)
         });
-        readings.for_each(|name| add(name.to_owned(), 1.0));
-        let language = self.language_of(query, &words, &languages);
-        let is_unknown = |word: &&String| {
-            !is_minor(word) && languages.iter().all(|language| self.passages_with(&language.stem(word)) == 0)
-        };
-        let corrected =
-            words.iter().filter(is_unknown).take(MAX_CORRECTED_WORDS).filter_map(|word| self.nearest(word, language?));
-        corrected.for_each(|stem| add(stem, 1.0));
-        let pairs = analyse(query, language.unwrap_or(Language::ENGLISH)).pairs;
-        let pairs = pairs.split_whitespace().take(MAX_TERMS).map(|pair| (pair.to_owned(), 1.0)).collect();
-        let has_topic = terms.values().any(|weight| *weight > MINOR_WEIGHT);
-        let is_answerable =
-            terms.iter().any(|(term, weight)| (*weight > MINOR_WEIGHT || !has_topic) && self.passages_with(term) > 0);
-        Question { terms, pairs, is_answerable, language: language.filter(|_| languages.len() > 1) }
+        names.extend(readings.map(str::to_owned));
+        (words, names)
     }
 
     fn passages_with(&self, term: &str) -> u64 {
@@ -104,12 +129,12 @@ impl<'v> Vocabulary<'v> {
     }
 
     /// The one whose pages have the most of its words. `languages` has the base's main one first.
-    fn language_of(&self, query: &str, words: &[String], languages: &[Language]) -> Option<Language> {
+    fn language_of(&self, query: &str, words: &[Word], languages: &[Language]) -> Option<Language> {
         if languages.len() < 2 {
             return languages.first().copied();
         }
         let mut votes = vec![0; languages.len()];
-        for word in words {
+        for Word { term: word, .. } in words {
             let shares: Vec<_> = languages.iter().map(|language| self.share_of_pages(word, *language)).collect();
             // Translations keep bits of the main language, so a word must be usual in one to count for it.
             let usual = shares.iter().copied().fold(0.0, f32::max) / 3.0;

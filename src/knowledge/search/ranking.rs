@@ -1,16 +1,14 @@
-//! A passage's score: its own BM25, plus that of its heading and of its page.
+//! A passage's strength: its own BM25, plus that of its heading and of its page. With an embedder, `hybrid` adds its meaning.
 //!
 //! The weights were chosen on questions about four manuals, where any near them does about as well.
 
 use std::collections::{HashMap, HashSet};
 
-use tantivy::collector::TopDocs;
-use tantivy::columnar::Column;
-use tantivy::query::{Bm25StatisticsProvider, BooleanQuery, BoostQuery, ConstScoreQuery, Occur, Query, TermQuery};
-use tantivy::schema::{Field, IndexRecordOption};
-use tantivy::{DocAddress, Term};
-
-use super::query::{Question, Terms};
+use super::Method;
+use super::bm25::Bm25;
+use super::columns::{Address, Columns};
+use super::hybrid::Hybrid;
+use super::query::Question;
 use super::snapshot::Snapshot;
 use crate::knowledge::index::Fields;
 use crate::util::ids::fingerprint;
@@ -25,151 +23,140 @@ const SECOND_CHOICE_WEIGHT: f32 = 0.5;
 /// Each further passage of a page gets this much less of the page's score, so that other pages get their turn.
 const SAME_PAGE_WEIGHT: f32 = 0.8;
 const CANDIDATES: usize = 150;
+const MAX_CANDIDATES: usize = 100 * CANDIDATES;
 
 pub struct Ranking<'s> {
-    pub snapshots: &'s [Snapshot],
-    pub fields: Fields,
-    pub question: Question,
+    snapshots: &'s [Snapshot],
+    question: &'s Question,
+    passages: Bm25<'s>,
+    hybrid: Option<Hybrid<'s>>,
+    /// The scores of the best pages, and what any other page is given.
+    page_scores: HashMap<PageId, f32>,
+    unranked_page_score: f32,
+    page_id: Columns,
+    text_id: Columns,
+    precedence: Columns,
+    language: Columns,
 }
 
-/// An entry of one of the indexes.
-#[derive(Clone, Copy)]
-pub struct Address {
-    pub snapshot: usize,
-    pub document: DocAddress,
-}
+/// With its snapshot.
+type PageId = (usize, Option<u64>);
 
 pub struct Candidate {
     pub at: Address,
-    passage_score: f32,
-    page_score: f32,
+    pub strength: f32,
+    /// The part of its strength that it owes to its page.
+    of_page: f32,
     is_first_choice: bool,
 }
 
-impl Candidate {
-    pub fn score(&self) -> f32 {
-        self.passage_score + self.page_score
+impl<'s> Ranking<'s> {
+    pub fn new(
+        snapshots: &'s [Snapshot],
+        fields: Fields,
+        question: &'s Question,
+        method: &'s Method,
+    ) -> tantivy::Result<Self> {
+        let (Question { terms, pairs, .. }, manifests) =
+            (question, || snapshots.iter().map(|snapshot| &snapshot.manifest));
+        let passages = Bm25 {
+            snapshots,
+            entries: manifests().map(|manifest| manifest.passages).sum(),
+            fields: vec![
+                (fields.passage_words, terms, 1.0),
+                (fields.heading_words, terms, HEADING_WEIGHT),
+                (fields.passage_pairs, pairs, PAIR_WEIGHT),
+            ],
+        };
+        let pages = Bm25 {
+            snapshots,
+            entries: manifests().map(|manifest| manifest.pages.len() as u64).sum(),
+            fields: vec![(fields.page_words, terms, 1.0), (fields.topic_words, terms, TOPIC_WEIGHT)],
+        };
+        let (pages, page_id) = (pages.top(CANDIDATES)?, Columns::open(snapshots, "page_id")?);
+        Ok(Self {
+            hybrid: match method {
+                Method::Words => None,
+                Method::Hybrid(vector) => {
+                    Some(Hybrid::new(&passages, fields.passage_words, question, vector.as_ref())?)
+                }
+            },
+            unranked_page_score: pages.get(CANDIDATES - 1).map_or(0.0, |(score, _)| *score),
+            page_scores: pages.into_iter().map(|(score, at)| ((at.snapshot, page_id.of(at)), score)).collect(),
+            text_id: Columns::open(snapshots, "text_id")?,
+            precedence: Columns::open(snapshots, "precedence")?,
+            language: Columns::open(snapshots, "language")?,
+            snapshots,
+            question,
+            passages,
+            page_id,
+        })
     }
-}
 
-impl Ranking<'_> {
     /// The passages in order, best first. There are at least `limit` if so many match.
     pub fn best(&self, limit: usize) -> tantivy::Result<Vec<Candidate>> {
-        let (fields, Question { terms, pairs, language, .. }) = (self.fields, &self.question);
-        let (page_id, text_id) = (self.column("page_id")?, self.column("text_id")?);
-        let (precedence, language_id) = (self.column("precedence")?, self.column("language")?);
-        let page_of = |at: Address| (at.snapshot, page_id.of(at));
-        let wanted = language.map(|language| fingerprint(language.code));
-        let manifests = || self.snapshots.iter().map(|snapshot| &snapshot.manifest);
-
-        let of_pages = [(fields.page_words, terms, 1.0), (fields.topic_words, terms, TOPIC_WEIGHT)];
-        let pages = self.top(&of_pages, manifests().map(|manifest| manifest.pages.len() as u64).sum(), CANDIDATES)?;
-        let unranked = pages.get(CANDIDATES - 1).map_or(0.0, |(score, _)| *score);
-        let pages: HashMap<_, _> = pages.into_iter().map(|(score, at)| (page_of(at), score)).collect();
-
-        let candidate = |(score, at): (f32, Address)| {
-            let is_copy = page_id.of(at).is_some_and(|id| self.snapshots[at.snapshot].manifest.copies.contains(&id));
-            let is_foreign = wanted.is_some() && language_id.of(at) != wanted;
-            let weight = SECOND_CHOICE_WEIGHT.powi(i32::from(is_copy) + i32::from(is_foreign));
-            let page_score = weight * PAGE_WEIGHT * pages.get(&page_of(at)).unwrap_or(&unranked);
-            Candidate { at, passage_score: weight * score, page_score, is_first_choice: !is_copy && !is_foreign }
-        };
-        let best_first = |a: &Candidate, b: &Candidate| {
-            b.score().total_cmp(&a.score()).then_with(|| precedence.of(a.at).cmp(&precedence.of(b.at)))
-        };
-        let of_passages = [
-            (fields.passage_words, terms, 1.0),
-            (fields.heading_words, terms, HEADING_WEIGHT),
-            (fields.passage_pairs, pairs, PAIR_WEIGHT),
-        ];
-        let (mut passages, passage_count) = (Vec::new(), manifests().map(|manifest| manifest.passages).sum());
+        let mut passages = Vec::new();
         // A passage that every page repeats, or a page in many versions, can fill the first list by itself.
-        for count in [CANDIDATES, 100 * CANDIDATES] {
-            passages = self.top(&of_passages, passage_count, count)?.into_iter().map(candidate).collect();
-            let is_all = passages.len() < count;
-            passages.sort_by(best_first);
+        for count in [CANDIDATES, MAX_CANDIDATES] {
+            let is_all;
+            (passages, is_all) = self.candidates(count)?;
+            self.sort(&mut passages);
             let mut distinct = HashSet::new();
-            passages.retain(|passage| distinct.insert(text_id.of(passage.at)));
+            passages.retain(|passage| distinct.insert(self.text_id.of(passage.at)));
             if is_all || passages.iter().filter(|passage| passage.is_first_choice).count() >= limit {
                 break;
             }
         }
         let mut shares = HashMap::new();
         for passage in &mut passages {
-            passage.page_score *=
-                *shares.entry(page_of(passage.at)).and_modify(|share| *share *= SAME_PAGE_WEIGHT).or_insert(1.0);
+            let share =
+                shares.entry(self.page_of(passage.at)).and_modify(|share| *share *= SAME_PAGE_WEIGHT).or_insert(1.0);
+            passage.strength -= (1.0 - *share) * passage.of_page;
         }
-        passages.sort_by(best_first);
+        self.sort(&mut passages);
         Ok(passages)
     }
 
-    /// The `count` best entries of all indexes. `entries` is how many there are of the kind that has these fields.
-    fn top(&self, fields: &[(Field, &Terms, f32)], entries: u64, count: usize) -> tantivy::Result<Vec<(f32, Address)>> {
-        let statistics = Statistics { snapshots: self.snapshots, entries };
-        let (best, mut found) = (TopDocs::with_limit(count).order_by_score(), Vec::new());
-        for (snapshot, Snapshot { searcher, prefix, .. }) in self.snapshots.iter().enumerate() {
-            let scored =
-                searcher.search_with_statistics_provider(&self.query(fields, prefix.as_deref()), &best, &statistics)?;
-            found.extend(scored.into_iter().map(|(score, document)| (score, Address { snapshot, document })));
+    /// The `count` best by words and as many by meaning, and whether there are no others.
+    fn candidates(&self, count: usize) -> tantivy::Result<(Vec<Candidate>, bool)> {
+        let nearest = self.hybrid.as_ref().map(|hybrid| hybrid.nearest(count)).transpose()?.unwrap_or_default();
+        let mut found = if self.question.is_answerable { self.passages.top(count)? } else { Vec::new() };
+        let is_full = [found.len(), nearest.len()].map(|length| length >= count);
+        if !nearest.is_empty() {
+            found.extend(self.passages.top_among(&nearest, MAX_CANDIDATES)?);
         }
-        found.sort_by(|a, b| b.0.total_cmp(&a.0));
-        found.truncate(count);
-        Ok(found)
+        let scored = found.len();
+        let fitting: Vec<_> = found.into_iter().filter_map(|(score, at)| self.candidate(score, at)).collect();
+        // Where some of the best do not fit, those after them hardly will.
+        let is_all = is_full == [false; 2] || fitting.len() < scored / 2;
+        Ok((fitting, is_all))
     }
 
-    fn query(&self, fields: &[(Field, &Terms, f32)], prefix: Option<&str>) -> BooleanQuery {
-        let term = |field, text: &str, option| Box::new(TermQuery::new(Term::from_field_text(field, text), option));
-        let clauses = fields.iter().flat_map(|(field, terms, boost)| {
-            terms.iter().map(move |(text, weight)| {
-                Box::new(BoostQuery::new(term(*field, text, IndexRecordOption::WithFreqs), weight * boost))
-                    as Box<dyn Query>
-            })
+    fn candidate(&self, own_score: f32, at: Address) -> Option<Candidate> {
+        let page_score = PAGE_WEIGHT * self.page_scores.get(&self.page_of(at)).unwrap_or(&self.unranked_page_score);
+        let (strength, of_page) = match &self.hybrid {
+            Some(hybrid) => hybrid.strength(at, own_score, page_score)?,
+            None => (own_score + page_score, page_score),
+        };
+        let is_copy = self.page_id.of(at).is_some_and(|id| self.snapshots[at.snapshot].manifest.copies.contains(&id));
+        let is_foreign =
+            self.question.language.is_some_and(|wanted| self.language.of(at) != Some(fingerprint(wanted.code)));
+        let weight = SECOND_CHOICE_WEIGHT.powi(i32::from(is_copy) + i32::from(is_foreign));
+        Some(Candidate {
+            at,
+            strength: weight * strength,
+            of_page: weight * of_page,
+            is_first_choice: !is_copy && !is_foreign,
+        })
+    }
+
+    fn page_of(&self, at: Address) -> PageId {
+        (at.snapshot, self.page_id.of(at))
+    }
+
+    fn sort(&self, passages: &mut [Candidate]) {
+        passages.sort_by(|a, b| {
+            b.strength.total_cmp(&a.strength).then_with(|| self.precedence.of(a.at).cmp(&self.precedence.of(b.at)))
         });
-        let query = BooleanQuery::union(clauses.collect());
-        let Some(prefix) = prefix.map(|prefix| prefix.trim_end_matches('/')).filter(|prefix| !prefix.is_empty()) else {
-            return query;
-        };
-        let within = ConstScoreQuery::new(term(self.fields.prefix, prefix, IndexRecordOption::Basic), 0.0);
-        BooleanQuery::new(vec![(Occur::Must, Box::new(query)), (Occur::Must, Box::new(within))])
-    }
-
-    fn column(&self, name: &str) -> tantivy::Result<Columns> {
-        let of_snapshot = |snapshot: &Snapshot| {
-            snapshot.searcher.segment_readers().iter().map(|segment| segment.fast_fields().u64(name)).collect()
-        };
-        self.snapshots.iter().map(of_snapshot).collect::<Result<_, _>>().map(Columns)
-    }
-}
-
-/// One field's values, by snapshot and segment.
-struct Columns(Vec<Vec<Column<u64>>>);
-
-impl Columns {
-    fn of(&self, Address { snapshot, document }: Address) -> Option<u64> {
-        self.0.get(snapshot)?.get(document.segment_ord as usize)?.first(document.doc_id)
-    }
-}
-
-/// BM25's statistics, summed over all indexes so that their scores can be compared.
-struct Statistics<'s> {
-    snapshots: &'s [Snapshot],
-    /// Passages and pages share an index, but each kind is weighed against its own.
-    entries: u64,
-}
-
-impl Bm25StatisticsProvider for Statistics<'_> {
-    fn total_num_tokens(&self, field: Field) -> tantivy::Result<u64> {
-        self.snapshots.iter().map(|snapshot| snapshot.searcher.total_num_tokens(field)).sum()
-    }
-
-    fn total_num_docs(&self) -> tantivy::Result<u64> {
-        Ok(self.entries.max(1))
-    }
-
-    fn doc_freq(&self, term: &Term) -> tantivy::Result<u64> {
-        let count: u64 =
-            self.snapshots.iter().map(|snapshot| snapshot.searcher.doc_freq(term)).sum::<Result<_, _>>()?;
-        // Deleted entries are counted until their segment is merged.
-        Ok(count.min(self.entries))
     }
 }

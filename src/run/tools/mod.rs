@@ -49,7 +49,7 @@ impl ToolRegistry {
         if base.is_private() {
             caller.require_trusted("This private knowledge base")?;
         }
-        Ok(Some(base))
+        Ok(Some(if caller.is_trusted() { base } else { base.without_models() }))
     }
 
     /// The knowledge-base and web tools for a request. Those of MCP servers are added later, as that takes a connection.

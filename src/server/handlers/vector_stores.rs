@@ -7,7 +7,7 @@ use axum::extract::State;
 use serde_json::{Value, json};
 
 use crate::access::Caller;
-use crate::knowledge::{Base, BaseChoice, File, Hit, Status};
+use crate::knowledge::{Base, BaseChoice, File, Hit, Status, VectorProgress};
 use crate::run::ToolRegistry;
 use crate::server::body::JsonBody;
 use crate::server::extract::{PathIds, PrivateCaller, Query};
@@ -147,12 +147,21 @@ fn describe(base: &Base) -> Value {
     let status = base.status();
     let word = match (status.fault(), status.crawled_at()) {
         (Some(_), at) if at.is_none() || status.pages() == 0 => "failed",
-        (_, Some(_)) => "completed",
-        (_, None) => "in_progress",
+        (_, Some(_)) if status.vectors().is_none_or(|vectors| !vectors.is_pending) => "completed",
+        _ => "in_progress",
     };
-    let waiting = if word == "in_progress" { status.pages_found().saturating_sub(status.pages()) } else { 0 };
+    let waiting = if word == "in_progress" && status.crawled_at().is_none() {
+        status.pages_found().saturating_sub(status.pages())
+    } else {
+        0
+    };
     let [done, failed, skipped] =
         ["completed", "failed", "cancelled"].map(|word| status.files().filter(|file| state_of(file) == word).count());
+    let unread = status.fault().map(|fault| format!("The knowledge base could not be read: {fault}."));
+    let mut fx = json!({"unmatched_rules": status.unmatched_rules()});
+    if let Some(VectorProgress { wanted, stored, refused, .. }) = status.vectors() {
+        fx["vectors"] = json!({"total": wanted, "completed": stored, "failed": refused});
+    }
     json!({
         "id": base.name,
         "object": "vector_store",
@@ -162,7 +171,7 @@ fn describe(base: &Base) -> Value {
         "last_active_at": status.crawled_at(),
         "usage_bytes": status.bytes(),
         "file_counts": {"in_progress": waiting, "completed": done, "failed": failed, "cancelled": skipped, "total": waiting + done + failed + skipped},
-        "metadata": {}, "fx": {"unmatched_rules": status.unmatched_rules()},
-        "last_error": status.fault().map(|fault| json!({"code": "server_error", "message": format!("The knowledge base could not be read: {fault}.")})),
+        "metadata": {}, "fx": fx,
+        "last_error": unread.or_else(|| status.model_fault()).map(|message| json!({"code": "server_error", "message": message})),
     })
 }

@@ -10,7 +10,7 @@ use crate::knowledge::{Base, Hit};
 use crate::transcript::{Part, Source};
 
 const ALWAYS_SHOWN: usize = 3;
-/// A later passage whose score is under this share of the best one's is not worth its tokens.
+/// A later passage whose strength is under this share of the best one's is not worth its tokens.
 const LEAST_SHARE: f32 = 0.6;
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
@@ -59,12 +59,14 @@ impl Tool for SearchTool {
         if is_guess {
             (hits, status) = base.search(&query, None, limit).await.map_err(unreadable)?;
         }
-        hits.truncate(hits.iter().take_while(|hit| hit.share_of(&hits[0]) >= LEAST_SHARE).count().max(ALWAYS_SHOWN));
+        hits.truncate(
+            hits.iter().take_while(|hit| hit.strength >= LEAST_SHARE * hits[0].strength).count().max(ALWAYS_SHOWN),
+        );
         let remark = match hits.is_empty() {
             true => Some("No passage matches. Try other words.".to_owned()),
             false => is_guess.then(|| "No page has that prefix, so all pages were searched.".to_owned()),
         };
-        let source = |Hit { path, title, url, headings, text, score }| Source {
+        let source = |Hit { path, title, url, headings, text, score, .. }| Source {
             url,
             title,
             headings,

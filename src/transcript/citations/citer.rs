@@ -23,7 +23,7 @@ pub struct Citer<'a> {
     blocks: Blocks,
     blocks_done: usize,
     sentences_left: usize,
-    /// Those that were sent. A matched one was judged on the way.
+    /// Those that were sent. A matched one was checked on the way.
     sent: Vec<(Citation, Option<Verdict>)>,
     written_sent: usize,
     /// A place in the message, in bytes and in characters.
@@ -74,17 +74,13 @@ impl<'a> Citer<'a> {
         let (message, written) = (self.rewriter.message(), self.rewriter.citations());
         let claims = (!written.is_empty()).then(|| Claims::new(message, written));
         let mut claims = claims.iter().flat_map(Claims::iter);
-        let judge = |(citation, verdict): (Citation, Option<Verdict>)| {
-            let (claim, verdict) = match verdict {
-                Some(verdict) => (&message[citation.bytes], verdict),
-                None => {
-                    let (claim, is_block) = claims.next().unwrap_or_default();
-                    (claim, self.checker.judge(claim, is_block, citation.number))
-                }
-            };
-            Evidence { url: citation.url, span: citation.span, origin: citation.origin, claim: claim.into(), verdict }
+        let check = |(Citation { url, span, bytes, number, origin, .. }, verdict): (Citation, Option<Verdict>)| {
+            let (claim, is_block) =
+                if verdict.is_some() { (&message[bytes], false) } else { claims.next().unwrap_or_default() };
+            let verdict = verdict.unwrap_or_else(|| self.checker.check(claim, is_block, number));
+            Evidence { url, span, origin, claim: claim.into(), verdict, number, is_block }
         };
-        self.sent.into_iter().map(judge).collect()
+        self.sent.into_iter().map(check).collect()
     }
 
     fn send_citations(&mut self, at_end: bool, emit: &mut impl FnMut(Piece)) {

@@ -1,11 +1,12 @@
 //! A model's text gets its citations: links for its markers, sources for what it left unmarked, and a verdict
-//! on each. No I/O.
+//! on each. A `judge` can weigh in on the verdicts. No I/O.
 
 mod blocks;
 mod citable;
 mod citer;
 mod claims;
 mod images;
+mod judge;
 mod marker;
 mod removal;
 mod rewriter;
@@ -17,9 +18,10 @@ use std::ops::Range;
 pub use citable::Citable;
 pub use citer::{Citer, Piece};
 pub use images::IsSeen;
+pub use judge::{Case, Findings, Hearing, Judge, check_judge};
 pub use removal::{defuse_headings, defuse_markers, strip_markers};
 pub use seen::SeenUrls;
-pub use support::Verdict;
+pub use support::{Finding, Verdict};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Citation {
@@ -52,4 +54,22 @@ pub struct Evidence {
     pub origin: Origin,
     pub claim: String,
     pub verdict: Verdict,
+    /// The source's number.
+    number: u32,
+    /// The claim is a table or code.
+    is_block: bool,
+}
+
+impl Evidence {
+    /// Whether both cite one source for one claim, and so have one verdict.
+    pub fn is_same_claim(&self, other: &Self) -> bool {
+        (self.number, &self.claim) == (other.number, &other.claim)
+    }
+
+    /// Takes over the verdict that the judge has led to, if it is among these.
+    pub fn revise(&mut self, judged: &[Self]) {
+        if let Some(revised) = judged.iter().find(|other| other.is_same_claim(self)) {
+            self.verdict = revised.verdict.clone();
+        }
+    }
 }

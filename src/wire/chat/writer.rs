@@ -64,6 +64,7 @@ impl WireWriter for CompletionWriter {
             Event::Citation(citation) => self.add_citation(*citation),
             Event::ReplyEnded(ended) => self.end_reply(*ended),
             Event::ToolFinished(report) => self.fx.add_tool(&report),
+            Event::Judged(evidence) => self.fx.revise_citations(&evidence),
             Event::Finished(summary) => {
                 self.fx.set_summary(&summary);
                 self.summary = Some(summary);

@@ -67,6 +67,7 @@ impl WireWriter for ResponseWriter {
                 self.fx.add_tool(&report);
                 self.records.add(self.output.finish_tool(&report, &self.options), entries, None);
             }
+            Event::Judged(evidence) => self.fx.revise_citations(&evidence),
             Event::Finished(summary) => {
                 self.output.close_open_items();
                 self.fx.set_summary(&summary);

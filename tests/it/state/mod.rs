@@ -68,6 +68,7 @@ mod conversations;
 mod formats;
 mod responses;
 mod retention;
+mod vectors;
 mod writes;
 
 fn path(response: &Value) -> String {

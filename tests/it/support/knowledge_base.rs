@@ -6,18 +6,24 @@ use super::*;
 
 /// Starts a server whose default knowledge base is a folder with these files: `docs`, in its working folder.
 pub async fn serve_folder(files: &[(&str, impl AsRef<[u8]>)]) -> (MockServer, Proxy) {
-    let (mock, folder) = (MockServer::start().await, Arc::new(tempfile::tempdir().unwrap()));
+    let mock = MockServer::start().await;
+    let proxy = Proxy::start_in(folder_with(files), &mock, &[("FX_KB", "docs")]).await;
+    (mock, proxy)
+}
+
+/// A working folder with these files in `docs`.
+pub fn folder_with(files: &[(&str, impl AsRef<[u8]>)]) -> Arc<tempfile::TempDir> {
+    let folder = tempfile::tempdir().unwrap();
     for (name, content) in files {
         let path = folder.path().join("docs").join(name);
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(path, content).unwrap();
     }
-    let proxy = Proxy::start_in(folder, &mock, &[("FX_KB", "docs")]).await;
-    (mock, proxy)
+    Arc::new(folder)
 }
 
 impl Proxy {
-    /// Waits until the first crawl has ended, and gives the vector store object.
+    /// Waits until the first crawl has ended and its vectors are stored, and gives the vector store object.
     pub async fn wait_for_index(&self) -> Value {
         let read = async || self.get("/v1/vector_stores/default").await.ok();
         eventually(async || read().await["status"] != "in_progress").await;

@@ -28,6 +28,7 @@ pub struct MockServer {
 struct Inner {
     script: VecDeque<Step>,
     pages: HashMap<String, VecDeque<Page>>,
+    services: HashMap<String, fn(&Value) -> Page>,
     requests: Vec<ReceivedRequest>,
 }
 
@@ -45,6 +46,7 @@ pub struct Page {
     status: u16,
     headers: Vec<(&'static str, String)>,
     body: Vec<u8>,
+    never_comes: bool,
 }
 
 impl Page {
@@ -66,6 +68,11 @@ impl Page {
 
     pub fn redirect(to: &str) -> Self {
         Self::default().status(302).header("location", to)
+    }
+
+    /// The connection stays open, and nothing is sent.
+    pub fn hang() -> Self {
+        Self { never_comes: true, ..Self::default() }
     }
 
     pub fn status(self, status: u16) -> Self {
@@ -119,6 +126,12 @@ impl MockServer {
         self.url_of(path)
     }
 
+    /// Answers each JSON request to `path` with the page that `service` makes of it, and gives the URL.
+    pub fn serve_with(&self, path: &str, service: fn(&Value) -> Page) -> String {
+        self.state.lock().unwrap().services.insert(path.to_owned(), service);
+        self.url_of(path)
+    }
+
     pub fn url_of(&self, path: &str) -> String {
         format!("{}{path}", self.url)
     }
@@ -135,9 +148,14 @@ impl MockServer {
             .collect()
     }
 
+    /// The same as JSON.
+    pub fn bodies_to(&self, prefix: &str) -> Vec<Value> {
+        self.requests_to(prefix).iter().map(|received| serde_json::from_slice(&received.body).unwrap()).collect()
+    }
+
     /// The bodies of the Chat Completions requests so far, oldest first.
     pub fn model_requests(&self) -> Vec<Value> {
-        self.requests_to("/v1/chat").iter().map(|received| serde_json::from_slice(&received.body).unwrap()).collect()
+        self.bodies_to("/v1/chat")
     }
 
     pub fn last_model_request(&self) -> Value {
@@ -220,11 +238,17 @@ async fn handle(State(mock): State<MockServer>, request: Request) -> Response {
         return mock.model_reply(&received);
     }
     let addresses = [format!("{}?{}", received.path, received.query), received.path.clone()];
-    let Some(page) =
+    let service = mock.state.lock().unwrap().services.get(&received.path).copied();
+    let served = || {
         addresses.iter().find_map(|address| mock.state.lock().unwrap().pages.get_mut(address).and_then(next_or_last))
+    };
+    let Some(page) = service.map(|service| service(&serde_json::from_slice(&received.body).unwrap())).or_else(served)
     else {
         return StatusCode::NOT_FOUND.into_response();
     };
+    if page.never_comes {
+        return std::future::pending().await;
+    }
     let is_unchanged = page
         .headers
         .iter()

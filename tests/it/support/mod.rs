@@ -9,6 +9,7 @@
 
 mod client;
 mod clock;
+mod embedder;
 mod knowledge_base;
 mod mock_server;
 mod model;
@@ -21,7 +22,8 @@ use std::time::{Duration, Instant};
 
 pub use client::{Client, HttpReply, KEY};
 pub use clock::{skip_seconds, start_in_process};
-pub use knowledge_base::serve_folder;
+pub use embedder::*;
+pub use knowledge_base::{folder_with, serve_folder};
 pub use mock_server::{MockServer, Page};
 pub use model::*;
 pub use proxy::Proxy;

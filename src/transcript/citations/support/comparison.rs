@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::claim::{Claim, TermSet};
+use super::grounds::Grounds;
 use super::page::Page;
 use super::terms::{Kind, Term, Terms, Unit};
 use super::{Support, Verdict};
@@ -21,12 +22,12 @@ const QUOTED_SHARE: f32 = 0.3;
 const CANDIDATES: usize = 5;
 
 pub struct Comparison<'c, 'a> {
-    claim: &'c Claim<'c>,
-    page: &'c Page<'a>,
+    pub claim: &'c Claim<'c>,
+    pub page: &'c Page<'a>,
     /// The claim's terms that each sentence has.
-    found: Vec<TermSet>,
-    best: usize,
-    passage: Range<usize>,
+    pub found: Vec<TermSet>,
+    pub best: usize,
+    pub passage: Range<usize>,
     /// These two count the headings above.
     in_sentence: TermSet,
     in_passage: TermSet,
@@ -38,7 +39,9 @@ struct Faults {
     unmatched_numbers: TermSet,
     /// The claim denies what the passage does not.
     unconfirmed_denial: bool,
-    /// The passage has another number in its place, or says the opposite.
+    /// The passage has another number in its place.
+    has_wrong_number: bool,
+    /// The passage says the opposite.
     is_contradicted: bool,
 }
 
@@ -71,6 +74,13 @@ impl<'c, 'a> Comparison<'c, 'a> {
         Some(Self { claim, page, best, passage: page.passage(best, claim.is_block), in_sentence, in_passage, found })
     }
 
+    /// For a claim that shares no term with the page. Only a judge can tell whether its start says the same in other words.
+    pub fn opening(claim: &'c Claim<'c>, page: &'c Page<'a>) -> Option<Self> {
+        let best = page.sentences.iter().position(|sentence| !sentence.is_heading)?;
+        let found = vec![0; page.sentences.len()];
+        Some(Self { claim, page, found, best, passage: page.passage(best, false), in_sentence: 0, in_passage: 0 })
+    }
+
     pub fn source(&self) -> &'a Source {
         self.page.sentences[self.best].source
     }
@@ -84,13 +94,25 @@ impl<'c, 'a> Comparison<'c, 'a> {
         let is_sound = faults.unmatched_numbers == 0 && !faults.unconfirmed_denial && self.identifiers() & !shared == 0;
         Verdict {
             support: match () {
-                () if !is_quoted || faults.is_contradicted => Support::Unsupported,
+                () if !is_quoted || faults.has_wrong_number || faults.is_contradicted => Support::Unsupported,
                 () if is_sound && self.score() >= SUPPORTED_SCORE => Support::Supported,
                 () => Support::Partial,
             },
             quote: is_quoted.then(|| self.quote().to_owned()),
             extent: if is_quoted { self.source().extent } else { unquoted },
             unmatched_numbers: claim.numbers_in_digits(faults.unmatched_numbers),
+            is_judged: false,
+        }
+    }
+
+    pub fn grounds(&self, by_words: Verdict) -> Grounds {
+        let (passage, faults) = (self.page.text(self.passage.start, self.passage.end - 1), self.faults());
+        Grounds {
+            by_words,
+            score: self.score(),
+            passage: (passage.to_owned(), self.source().extent),
+            has_wrong_number: faults.has_wrong_number,
+            lacks_detail: faults.unmatched_numbers != 0 || self.identifiers() & !self.in_passage != 0,
         }
     }
 
@@ -142,7 +164,7 @@ impl<'c, 'a> Comparison<'c, 'a> {
                 let is_excused = unit == Unit::Year && !self.page.holders(&term.key).is_empty()
                     || unit == Unit::None && !term.is_in_digits();
                 faults.unmatched_numbers |= if has_rival || !is_near && !is_excused { bit } else { 0 };
-                faults.is_contradicted |= has_rival;
+                faults.has_wrong_number |= has_rival;
             }
             let mut uses = sentence.all.iter().filter(|other| other.key == term.key).peekable();
             if term.polarity().is_some() && uses.peek().is_some() {

@@ -1,16 +1,20 @@
-//! Whether a source says what a claim says, judged by their words. It is a check, not proof.
+//! Whether a source says what a claim says, going by their words and by a judge's finding. It is a check, not proof.
 
 mod claim;
 mod comparison;
 mod english;
+mod grounds;
 mod page;
+mod premise;
 mod terms;
 
 use std::collections::{HashMap, HashSet};
 
 use self::claim::Claim;
 use self::comparison::Comparison;
+pub use self::grounds::{Finding, Grounds};
 use self::page::Page;
+use super::Case;
 use crate::transcript::{Extent, Source};
 
 /// How much of the newest sources is searched for a sentence that has no marker.
@@ -23,6 +27,8 @@ pub struct Verdict {
     /// Where the quote is from; with no quote, the most that the model saw.
     pub extent: Extent,
     pub unmatched_numbers: Vec<String>,
+    /// A judge has had its say.
+    pub is_judged: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,7 +61,7 @@ impl<'a> Checker<'a> {
     }
 
     /// A block is a table or code, which is compared as a whole.
-    pub fn judge(&mut self, claim: &str, is_block: bool, number: u32) -> Verdict {
+    pub fn check(&mut self, claim: &str, is_block: bool, number: u32) -> Verdict {
         let claim = Claim::new(claim, self.question, is_block);
         let is_page = self.sources.iter().any(|source| source.number == number && source.extent == Extent::Page);
         let unquoted = || Verdict {
@@ -63,8 +69,23 @@ impl<'a> Checker<'a> {
             quote: None,
             extent: if is_page { Extent::Page } else { Extent::Snippet },
             unmatched_numbers: claim.numbers_in_digits(u128::MAX),
+            is_judged: false,
         };
         Comparison::best(&claim, self.page(number)).map_or_else(unquoted, |found| found.verdict(unquoted().extent))
+    }
+
+    /// What to ask a judge about a claim, and what to weigh its finding with. `None` if there is nothing to read.
+    pub fn case(&mut self, text: &str, number: u32, with_passage: bool) -> Option<(Case, Grounds)> {
+        let (question, verdict) = (self.question, self.check(text, false, number));
+        let (claim, page) = (Claim::new(text, question, false), self.page(number));
+        let found = Comparison::best(&claim, page)
+            .or_else(|| Comparison::opening(&claim, page))
+            .filter(|_| !claim.is_empty())?;
+        let case = Case {
+            premise: premise::of(&found, with_passage),
+            hypothesis: premise::hypothesis(text, Some(question).filter(|_| claim.is_short())),
+        };
+        Some((case, found.grounds(verdict)))
     }
 
     /// The source that says a sentence best, if any says it.

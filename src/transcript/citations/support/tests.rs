@@ -29,7 +29,7 @@ fn with_checker<T>(question: &str, check: impl FnOnce(&mut Checker) -> T) -> T {
 }
 
 fn judge(claim: &str) -> Verdict {
-    with_checker("", |checker| checker.judge(claim, false, 1))
+    with_checker("", |checker| checker.check(claim, false, 1))
 }
 
 #[track_caller]
