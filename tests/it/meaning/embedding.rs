@@ -119,7 +119,7 @@ async fn the_embedder_gets_the_operators_key_and_never_a_callers_or_another_serv
 #[tokio::test]
 async fn the_sites_that_callers_name_are_embedded_within_an_allowance() {
     let (mock, mut proxy) = handbook(embed, &[("FX_EMBEDDING_SITE_PASSAGES", "1")]).await;
-    for (site, is_embedded) in [("first", true), ("second", false)] {
+    for (site, is_embedded) in [("acorn", true), ("birch", false)] {
         let root = format!("/main--{site}--acme");
         mock.serve(
             &format!("{root}/sitemap.xml"),
