@@ -1,9 +1,7 @@
 use std::ops::Range;
 
-const ABBREVIATIONS: &[&str] = &[
-    "approx", "ca", "cf", "dr", "e.g", "fig", "i.e", "inc", "jr", "mr", "mrs", "ms", "no", "prof", "st", "u.k", "u.s",
-    "vs",
-];
+const ABBREVIATIONS: &[&str] =
+    &["approx", "ca", "cf", "dr", "e.g", "fig", "i.e", "inc", "jr", "mr", "mrs", "ms", "no", "prof", "st", "v", "vs"];
 
 /// The byte ranges of the sentences, trimmed. A line's end is a sentence's end, unless the text is only wrapped.
 pub fn sentences(text: &str) -> Vec<Range<usize>> {
@@ -43,8 +41,8 @@ fn is_wrapped(before: &str, after: &str) -> bool {
 }
 
 fn ends_in_abbreviation(before: &str) -> bool {
-    let word = before.rsplit([' ', '(']).next().unwrap_or(before);
-    let is_initial = word.len() == 1 && word.starts_with(char::is_uppercase);
+    let word = before.rsplit([' ', '(', '"', '“']).next().unwrap_or(before);
+    let is_initial = word.split('.').all(|part| part.len() == 1 && part.starts_with(char::is_uppercase));
     let is_list_number = word.len() <= 2 && word == before.trim_start() && word.parse::<u8>().is_ok();
     is_initial || is_list_number || ABBREVIATIONS.iter().any(|known| word.eq_ignore_ascii_case(known))
 }
@@ -60,6 +58,11 @@ mod tests {
         let text = "Dr. Roe paid 3.50. \"Why?\" She asked.\n1. Next\n   one。次です";
         let found: Vec<_> = sentences(text).into_iter().map(|range| &text[range]).collect();
         assert_eq!(found, ["Dr. Roe paid 3.50.", "\"Why?\"", "She asked.", "1. Next\n   one。", "次です"]);
+    }
+
+    #[test]
+    fn an_abbreviation_ends_no_sentence() {
+        assert_eq!(sentences("Jo \"Dr. Sail\" Roe told the R.N.L.I. Council of Roe v. Oban.").len(), 1);
     }
 
     proptest! {

@@ -5,6 +5,9 @@ use http::Method;
 use super::*;
 use crate::assert_has;
 
+/// The responses of `format-3.json`, and the vectors of `HANDBOOK`, whose last use is dated far ahead so that they never expire.
+const FORMAT_4: &[u8] = include_bytes!("../../fixtures/format-4.sqlite");
+
 on_each_database!(a_newer_database_is_refused);
 
 async fn a_newer_database_is_refused(database: Database) {
@@ -22,6 +25,18 @@ async fn a_database_of_each_format_still_opens_whole() {
     opens_whole(include_bytes!("../../fixtures/format-1.sqlite"), include_str!("../../fixtures/format-1.json")).await;
     opens_whole(include_bytes!("../../fixtures/format-2.sqlite"), include_str!("../../fixtures/format-2.json")).await;
     opens_whole(include_bytes!("../../fixtures/format-3.sqlite"), include_str!("../../fixtures/format-3.json")).await;
+    opens_whole(FORMAT_4, include_str!("../../fixtures/format-3.json")).await;
+}
+
+#[tokio::test]
+async fn the_vectors_of_format_4_are_not_paid_for_again() {
+    let (mock, folder) = (MockServer::with_embedder(embed).await, tempfile::tempdir().unwrap());
+    std::fs::write(folder.path().join("fx.sqlite"), FORMAT_4).unwrap();
+    let database = Database::sqlite(&folder);
+    let settings = [&WITH_EMBEDDER[..], &database.settings()].concat();
+    let proxy = Proxy::start_in(folder_with(&HANDBOOK), &mock, &settings).await;
+    assert_eq!(proxy.search_paths("wages").await, ["/pay.md"]);
+    assert_eq!(mock.times_embedded("Salaries"), 0);
 }
 
 /// `sent` is what the server that wrote the database sent to its client.

@@ -8,15 +8,17 @@ use crate::transcript::Extent;
 use crate::util::probability::logit;
 
 // These were chosen on half of the claims that docs/measurements.md names.
-const SURE_ENTAILMENT: f32 = 0.9;
-const SURE_CONTRADICTION: f32 = 0.95;
+const SURE_ENTAILMENT: f32 = 0.97;
+const SURE_CONTRADICTION: f32 = 0.98;
+/// For a claim that is not supported, this is enough to choose between the other two verdicts.
+const LIKELY: f32 = 0.9;
 /// The score by words that a claim needs if the judge has no doubt.
-const LEAST_SCORE: f32 = 0.38;
+const LEAST_SCORE: f32 = 0.35;
 /// Doubt is how far the log-odds of entailment are below this.
 const DOUBT_STARTS: f32 = -3.5;
 /// What one unit of doubt, and a certain contradiction, add to the score that is needed.
-const DOUBT_COST: f32 = 0.08;
-const CONTRADICTION_COST: f32 = 0.12;
+const DOUBT_COST: f32 = 0.1;
+const CONTRADICTION_COST: f32 = 0.2;
 
 /// How likely it is that the passage says the claim, and that it says the opposite.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,7 +55,7 @@ impl Grounds {
         match () {
             () if self.has_wrong_number || contradiction >= SURE_CONTRADICTION => Support::Unsupported,
             () if is_said && !self.lacks_detail => Support::Supported,
-            () if is_said || !is_denied => Support::Partial,
+            () if entailment >= LIKELY || !is_denied && contradiction < LIKELY => Support::Partial,
             () => Support::Unsupported,
         }
     }

@@ -14,7 +14,10 @@ const MAX_QUESTION_CHARS: usize = 300;
 /// A claim often joins facts that stand far apart.
 pub fn of(Comparison { claim, page, found, best, passage, .. }: &Comparison, with_passage: bool) -> String {
     let (mut chosen, mut missing) = (BTreeSet::from([*best]), claim.own & !found[*best]);
-    for heading in page.with_headings(*best).skip(1) {
+    // A page with no title has its URL for one.
+    for heading in
+        page.with_headings(*best).skip(1).filter(|at| page.sentences[*at].text != page.sentences[*at].source.url)
+    {
         if with_passage || found[heading] & missing != 0 {
             chosen.insert(heading);
             missing &= !found[heading];

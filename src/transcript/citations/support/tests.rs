@@ -112,3 +112,51 @@ fn only_what_a_source_says_is_matched_to_it() {
     }
     assert!(!is_matched("How big is a heron's nest?", "4MB."));
 }
+
+fn weighed(claim: &str, entailment: f32, contradiction: f32) -> Verdict {
+    let (_, grounds) = with_checker("", |checker| checker.case(claim, 1, false)).unwrap();
+    grounds.weigh(Finding { entailment, contradiction })
+}
+
+#[test]
+fn a_judge_decides_when_it_is_sure_and_is_weighed_with_the_words_when_it_is_not() {
+    let (copied, loose) = ("The summer ferry serves hot meals.", "The summer ferry serves warm food.");
+    for (claim, entailment, contradiction, expected) in [
+        (copied, 0.001, 0.99, Unsupported),
+        (copied, 0.005, 0.01, Supported),
+        // A chat model's "unknown".
+        (copied, 0.0, 0.0, Partial),
+        (loose, 0.99, 0.0, Supported),
+        (loose, 0.001, 0.01, Partial),
+        (loose, 0.001, 0.92, Unsupported),
+        ("Dinner is available on the ferry.", 0.99, 0.0, Supported),
+        ("Dinner is available on the ferry.", 0.92, 0.0, Partial),
+        ("Dinner is available on the ferry.", 0.3, 0.0, Unsupported),
+    ] {
+        assert_eq!(weighed(claim, entailment, contradiction).support, expected, "{claim} {entailment} {contradiction}");
+    }
+}
+
+#[test]
+fn no_judge_makes_up_for_a_number_or_an_identifier() {
+    assert_eq!(weighed("The default value of crane_memory is 8MB.", 1.0, 0.0).support, Unsupported);
+    assert_eq!(weighed("The memory that one crane can use is set by hoist_memory.", 1.0, 0.0).support, Partial);
+}
+
+#[test]
+fn a_small_judge_gets_only_the_sentences_that_bear_on_the_claim() {
+    let premise = |with_passage| {
+        let claim = "crane_memory defaults to 4MB, and the summer ferry serves hot meals.";
+        with_checker("", |checker| checker.case(claim, 1, with_passage)).unwrap().0.premise
+    };
+    let expected =
+        "crane_memory (integer)\nThe default value is four megabytes (4MB).\nThe summer ferry serves hot meals.";
+    assert_eq!(premise(false), expected);
+    assert!(premise(true).starts_with("Harbour server\n") && premise(true).len() > 2 * expected.len());
+}
+
+#[test]
+fn a_bare_answer_is_put_to_the_judge_with_its_question() {
+    let (case, _) = with_checker("How large is crane_memory?", |checker| checker.case("**4MB**", 1, false)).unwrap();
+    assert_eq!(case.hypothesis, "How large is crane_memory? 4MB");
+}
