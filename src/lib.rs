@@ -19,6 +19,7 @@ mod server;
 mod store;
 mod tools;
 mod transcript;
+mod uploads;
 mod upstream;
 mod util;
 mod wire;

@@ -22,6 +22,7 @@ pub struct KeySettings {
     pub digest: String,
     pub requests_per_minute: Option<NonZeroU32>,
     pub tokens_per_day: Option<u64>,
+    pub stored_bytes: Option<u64>,
     pub concurrent_runs: Option<usize>,
     /// Patterns with `*`. `None` allows all.
     pub models: Option<Vec<String>>,

@@ -6,14 +6,14 @@ use crate::config::meaning::{Embedder, Judge, Reranker, Settings};
 use crate::knowledge::{Embeddings, Reranking, SearchModels};
 use crate::net::Net;
 use crate::run::JudgeChoice;
-use crate::store::{Store, VectorDatabase};
+use crate::store::{LazyStore, Store};
 use crate::upstream::{Classifier, HttpEmbedder, HttpReranker};
 
 /// `store` is the server's database, if that is open.
 pub fn search_models(settings: &Settings, store: Option<Store>, net: &Net) -> SearchModels {
     let embeddings = |Embedder { endpoint, settings, database }| {
         let embedder = HttpEmbedder::new(endpoint, settings.model.clone(), net);
-        Arc::new(Embeddings::new(settings, Box::new(embedder), Box::new(VectorDatabase::new(database, store))))
+        Arc::new(Embeddings::new(settings, Box::new(embedder), Box::new(LazyStore::new(database, store))))
     };
     let reranking = |Reranker { endpoint, model, patience }| {
         Arc::new(Reranking::new(Arc::new(HttpReranker::new(endpoint, model, net)), patience))

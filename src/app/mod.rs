@@ -9,11 +9,12 @@ use std::sync::Arc;
 use secrecy::ExposeSecret;
 
 use crate::config::{Config, ConfigError};
-use crate::knowledge::Library;
+use crate::knowledge::{Archive, Databases, Library};
 use crate::net::{self, Net};
 use crate::run::{Attachments, Capacity, JudgeChoice, MemoryPool, Models, Services, Storage, ToolRegistry};
-use crate::store::{self, Location, Store};
+use crate::store::{self, LazyStore, Location, Store};
 use crate::tools::web::Web;
+use crate::uploads::Uploads;
 use crate::upstream::Upstream;
 use crate::util::isolate::Workers;
 use crate::util::metrics::Metrics;
@@ -35,7 +36,7 @@ pub async fn server_services(config: &Config) -> Result<Services, ConfigError> {
     Ok(services)
 }
 
-/// The services of a command such as `ask`, which stores nothing but vectors.
+/// The services of a command such as `ask`, which stores nothing but crawled pages and vectors.
 pub async fn command_services(config: &Config) -> Services {
     build(config, None, None).await
 }
@@ -53,18 +54,39 @@ async fn build(config: &Config, store: Option<Store>, secret: Option<String>) ->
 
     let web = Web::new(config.search.clone(), &net, workers.clone(), metrics.clone());
     let search_models = meaning::search_models(&config.meaning, store.clone(), &net);
-    let library = Library::new(config.knowledge.clone(), search_models, net.clone(), workers.clone()).await;
+    let databases = knowledge_databases(config, store.as_ref());
+    let library =
+        Arc::new(Library::new(config.knowledge.clone(), search_models, databases, net.clone(), workers.clone()).await);
+    let uploads = Arc::new(Uploads::new(config.uploads, store.clone(), library.clone(), workers.clone()));
     let secret = secret.unwrap_or_else(|| ids::random(&ids::random("state")));
     Services {
         capacity: Arc::new(Capacity::new(settings.max_concurrent)),
         memory: MemoryPool::new(config.max_body_bytes),
-        tools: Arc::new(ToolRegistry::new(web, library, net.clone(), &settings)),
+        tools: Arc::new(ToolRegistry::new(web, library, uploads.clone(), net.clone(), &settings)),
         storage: Arc::new(Storage::new(store, &secret, config.store.retention)),
-        attachments: Arc::new(Attachments::new(net, workers.clone(), models.clone(), settings.max_time)),
+        attachments: Arc::new(Attachments::new(
+            net,
+            workers.clone(),
+            models.clone(),
+            uploads.clone(),
+            settings.max_time,
+        )),
+        uploads,
         settings,
         models,
         workers,
         metrics,
+    }
+}
+
+fn knowledge_databases(config: &Config, store: Option<&Store>) -> Databases {
+    let Some(location) = &config.store.location else { return Databases::default() };
+    let archive: Arc<dyn Archive> = Arc::new(LazyStore::new(location.clone(), store.cloned()));
+    Databases {
+        // SQLite has no replicas to gain from them, and its file would not shrink when they give way.
+        callers_sites: matches!(location, Location::Postgres(_)).then(|| archive.clone()),
+        named_sites: Some(archive),
+        stores: store.map(|store| Arc::new(store.clone()) as _),
     }
 }
 

@@ -78,7 +78,7 @@ async fn strategy(chosen: Strategy, registry: &ToolRegistry, caller: &Caller, mo
         let finding = advice(&format!("it is refused tools ({refusal})"));
         return if works { Ok(finding) } else { Err(finding) };
     }
-    let tools = registry.for_mcp_client(caller, BaseChoice::Default).map_err(|failure| failure.message)?;
+    let tools = registry.for_mcp_client(caller, BaseChoice::Default).await.map_err(|failure| failure.message)?;
     Ok(match agent::try_tools(model, &tools).await {
         _ if tools.is_empty() => "any will do, as this server has no tools of its own".into(),
         Ok(Ok(tool)) => format!("agent suits this model: it called {tool} correctly. FX_STRATEGY is {}", chosen.name()),

@@ -9,7 +9,7 @@ use super::Overrides;
 use crate::app;
 use crate::app::command::CommandResult;
 use crate::config::Config;
-use crate::knowledge::{AemSite, Base, BaseChoice, Library, Status};
+use crate::knowledge::{AemSite, Base, BaseChoice, Library, RefreshRequest, Status};
 use crate::util::console::{note, say};
 
 #[derive(Args)]
@@ -28,15 +28,27 @@ pub struct Choice {
     branch: Option<String>,
 }
 
+/// One base, or else all that are configured.
+#[derive(Args)]
+pub struct Bases {
+    /// The same as --kb
+    #[arg(value_name = "URL|FOLDER|NAME", conflicts_with_all = ["kb", "org"])]
+    base: Option<String>,
+    #[command(flatten)]
+    choice: Choice,
+}
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Build the index, or bring it up to date
-    Index {
-        /// The same as --kb
-        #[arg(value_name = "URL|FOLDER|NAME", conflicts_with_all = ["kb", "org"])]
-        base: Option<String>,
+    Index(Bases),
+    /// Check for changes now, also for a server that is running
+    Refresh {
         #[command(flatten)]
-        choice: Choice,
+        bases: Bases,
+        /// Believe what is found, even if most pages are gone
+        #[arg(long)]
+        force: bool,
     },
     /// Print the best passages
     Search {
@@ -71,31 +83,65 @@ impl Choice {
 }
 
 pub async fn run(command: Command, overrides: &Overrides) -> CommandResult {
-    let (choice, search) = match command {
-        Command::Index { base, choice } => (Choice { kb: base.or(choice.kb), ..choice }, None),
-        Command::Search { query, choice, limit } => (choice, Some((query.join(" "), limit))),
-    };
-    let (config, base_choice) = choice.load(overrides)?;
-    let tools = app::command_services(&config).await.tools;
-    let bound = tools.library.base_for(&base_choice)?;
-    let Some((query, limit)) = search else {
-        let bases: Vec<_> = if base_choice == BaseChoice::Default && choice.kb.is_none() {
-            tools.library.named().cloned().collect()
-        } else {
-            bound.into_iter().collect()
-        };
-        for base in &bases {
-            let outcome = index(base, Duration::ZERO).await;
-            say(&account(&base.name, &base.status()))?;
-            outcome?;
-            if let Some(fault) = base.status().model_fault() {
-                return Err(format!("{fault} Passages with no vector are found by their words.").into());
-            }
+    match command {
+        Command::Index(bases) => index_all(bases, None, overrides).await,
+        Command::Refresh { bases, force } => {
+            index_all(bases, Some(RefreshRequest { accepts_loss: force }), overrides).await
         }
-        return if bases.is_empty() { Err(NO_BASE.into()) } else { Ok(()) };
+        Command::Search { query, choice, limit } => search(&query.join(" "), &choice, limit, overrides).await,
+    }
+}
+
+async fn index_all(
+    Bases { base, choice }: Bases,
+    request: Option<RefreshRequest>,
+    overrides: &Overrides,
+) -> CommandResult {
+    let choice = Choice { kb: base.or(choice.kb), ..choice };
+    let (config, base_choice) = choice.load(overrides)?;
+    // A server learns of our crawl through the database, so a refresh without it would do nothing.
+    if request.is_some() {
+        app::open_store(&config).await?;
+    }
+    let library = app::command_services(&config).await.tools.library.clone();
+    let bases: Vec<_> = match base_choice == BaseChoice::Default && choice.kb.is_none() {
+        true => library.named().cloned().collect(),
+        false => library.base_for(&base_choice)?.into_iter().collect(),
     };
-    prepare(&tools.library, &config, &base_choice).await?;
-    let (hits, status) = bound.ok_or(NO_BASE)?.search(&query, None, limit.into()).await?;
+    for base in &bases {
+        match request {
+            Some(request) => refresh(base, request).await?,
+            None => report(base, index(base, Duration::ZERO).await)?,
+        }
+    }
+
+    if bases.is_empty() { Err(NO_BASE.into()) } else { Ok(()) }
+}
+
+async fn refresh(base: &Base, request: RefreshRequest) -> CommandResult {
+    let Some(ours) = base.pass_on_refresh(request)? else {
+        return Ok(say(&format!(
+            "{}: the running server will check for changes before its next search.\n",
+            base.name
+        ))?);
+    };
+    ours.request_refresh(request).await;
+    report(&ours, follow_progress(&ours).await)
+}
+
+fn report(base: &Base, outcome: Result<(), String>) -> CommandResult {
+    say(&account(&base.name, &base.status()))?;
+    outcome?;
+    let fault = base.status().model_fault();
+    fault.map_or(Ok(()), |fault| Err(format!("{fault} Passages with no vector are found by their words.").into()))
+}
+
+async fn search(query: &str, choice: &Choice, limit: u8, overrides: &Overrides) -> CommandResult {
+    let (config, base_choice) = choice.load(overrides)?;
+    let library = app::command_services(&config).await.tools.library.clone();
+    let base = library.base_for(&base_choice)?.ok_or(NO_BASE)?;
+    prepare(&library, &config, &base_choice).await?;
+    let (hits, status) = base.search(query, None, limit.into()).await?;
     status.model_fault().iter().for_each(|fault| note(&format!("{fault} The search went on without it.")));
     if hits.is_empty() {
         note("No passage matches.");
@@ -143,8 +189,15 @@ pub async fn prepare(library: &Library, config: &Config, base_choice: &BaseChoic
 }
 
 async fn index(base: &Base, max_age: Duration) -> Result<(), String> {
-    let unreadable = |cause| format!("the knowledge base could not be read: {cause}");
     base.refresh(max_age).await.map_err(unreadable)?;
+    follow_progress(base).await
+}
+
+fn unreadable(cause: String) -> String {
+    format!("the knowledge base could not be read: {cause}")
+}
+
+async fn follow_progress(base: &Base) -> Result<(), String> {
     let bar = ProgressBar::new(0).with_style(
         ProgressStyle::with_template("{prefix} {wide_bar} {pos}/{len} {msg}")
             .unwrap_or_else(|_| ProgressStyle::default_bar()),

@@ -76,6 +76,7 @@ fn key(table: &Section) -> Result<KeySettings, ConfigError> {
     let mut key = KeySettings {
         requests_per_minute: rate("requests_per_minute")?,
         tokens_per_day: table.number("tokens_per_day", 1..=1 << 60)?,
+        stored_bytes: table.number("stored_bytes", 0..=1 << 60)?,
         concurrent_runs: table.size("concurrent_runs", 1..=1_000_000)?,
         models: table.list("models")?,
         tools: table.list("tools")?,

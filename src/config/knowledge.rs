@@ -50,7 +50,26 @@ pub fn read(top: &Section, data_folder: Option<&Path>) -> Result<Settings, Confi
     })
 }
 
+/// The table is one source, or has a list of them.
 fn base(name: &str, table: &Section, template: &AemTemplate) -> Result<BaseSettings, ConfigError> {
+    let listed = table.tables("sources")?;
+    if listed.is_empty() {
+        return Ok(BaseSettings { name: name.to_owned(), sources: vec![source(table, template)?] });
+    }
+    table
+        .finish()
+        .map_err(|error| ConfigError(format!("{error} (with sources, every setting belongs to one of them)")))?;
+    let mut sources = listed.iter().map(|(_, own)| source(own, template)).collect::<Result<Vec<_>, _>>()?;
+    let unpublished =
+        |source: &&mut SourceSettings| matches!(source.location, Location::Folder(_)) && source.public_url.is_none();
+    // Two folders can have files of one name, and each must be cited by a URL of its own.
+    for (number, folder) in (1..).zip(sources.iter_mut().filter(unpublished)).skip(1) {
+        folder.public_url = Url::parse(&format!("kb://{name}.{number}/")).ok();
+    }
+    Ok(BaseSettings { name: name.to_owned(), sources })
+}
+
+fn source(table: &Section, template: &AemTemplate) -> Result<SourceSettings, ConfigError> {
     let rules = |key| table.list::<String>(key).map(Option::unwrap_or_default);
     let (token, public_url, include, exclude) =
         (table.secret_or_variable("token")?, table.url("public_url")?, rules("include")?, rules("exclude")?);
@@ -65,10 +84,7 @@ fn base(name: &str, table: &Section, template: &AemTemplate) -> Result<BaseSetti
         }
         _ => return Err(table.error("url", "set exactly one of url, path, or org and repo")),
     };
-    Ok(BaseSettings {
-        name: name.to_owned(),
-        sources: vec![SourceSettings { location, token, public_url, include, exclude }],
-    })
+    Ok(SourceSettings { location, token, public_url, include, exclude })
 }
 
 /// An `aem.live` URL binds as AEM, at the origin that the template gives. A preview stays as it is.

@@ -44,6 +44,7 @@ pub struct Config {
     pub(crate) knowledge: crate::knowledge::Settings,
     pub(crate) meaning: meaning::Settings,
     pub(crate) store: store::Settings,
+    pub(crate) uploads: crate::uploads::Settings,
 }
 
 /// A setting is wrong. The message names it, and never holds a secret.
@@ -107,6 +108,10 @@ impl Config {
             net: net(top)?,
             search: search::read(top, &upstream.base_url)?,
             meaning: meaning::read(top, &defaults)?,
+            uploads: crate::uploads::Settings {
+                max_file_bytes: top.number("FX_MAX_FILE_BYTES", 1..=1 << 40)?.unwrap_or(512 << 20),
+                max_stored_bytes: top.number("FX_MAX_STORED_BYTES", 0..=1 << 60)?.unwrap_or(10 << 30),
+            },
             access,
             upstream,
             knowledge,

@@ -28,6 +28,12 @@ pub enum Format {
     Binary(String),
 }
 
+pub fn image_type(bytes: &[u8]) -> Option<&'static str> {
+    let known = SIGNATURES.iter().find(|(signature, kind)| bytes.starts_with(signature) && kind.starts_with("image/"));
+    let is_webp = bytes.starts_with(b"RIFF") && bytes.get(8..12) == Some(b"WEBP");
+    known.map(|(_, kind)| *kind).or(is_webp.then_some("image/webp"))
+}
+
 impl Format {
     pub fn of(raw: &Raw) -> Self {
         let head = &raw.bytes[..raw.bytes.len().min(1024)];

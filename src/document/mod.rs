@@ -12,6 +12,7 @@ mod links;
 mod markdown;
 mod notebook;
 mod office;
+mod pages;
 mod passages;
 mod pdf;
 mod plain;
@@ -26,9 +27,11 @@ pub use format::Format;
 pub use html::parse_refresh;
 pub use links::{visible_text, without_links};
 pub use office::{CSV_JOB, OFFICE_JOB, read_csv_job, read_office_job};
-pub use passages::list_entries;
+pub use pages::PageStart;
+pub use passages::{Chunking, list_entries};
 pub use pdf::{PDF_JOB, read_pdf_job};
 pub use ranking::scores;
+use serde::{Deserialize, Serialize};
 pub use table::table_rows;
 use url::Url;
 
@@ -41,7 +44,9 @@ const MAX_ANCHOR_BYTES: usize = 300;
 /// Later headings are plain text, and later anchors are not kept.
 const MAX_SECTIONS: usize = 100_000;
 
-#[derive(Clone, Debug, Default)]
+/// The database keeps it as JSON, less the fields that only a crawl needs.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Document {
     /// Empty if the document has none.
     pub title: String,
@@ -49,24 +54,34 @@ pub struct Document {
     pub sections: Vec<Section>,
     /// Every place that can be linked to, with its offset. Those of `sections` need not be among them.
     pub anchors: Vec<(String, usize)>,
+    /// Only a PDF has them.
+    pub pages: Vec<PageStart>,
     /// It was a web page, and so may hold some of its site's furniture.
+    #[serde(skip)]
     pub is_html: bool,
     /// It says which part of it is its own, so that all of its text is meant to be read.
+    #[serde(skip)]
     pub declares_body: bool,
     /// What keeps a reader from its text.
+    #[serde(skip)]
     pub obstacle: Option<Obstacle>,
     /// Its author has not published it yet.
+    #[serde(skip)]
     pub is_draft: bool,
     /// The address that it names as that of its main version.
+    #[serde(skip)]
     pub canonical: Option<String>,
     /// What a reader should know: that it was cut, or needs scripts, or is a scan.
     pub notice: Option<String>,
     /// The language tag that it declares.
     pub language: Option<String>,
     /// It asks not to be indexed.
+    #[serde(skip)]
     pub noindex: bool,
+    #[serde(skip)]
     pub links: Vec<Url>,
     /// It only sends the reader on to this URL.
+    #[serde(skip)]
     pub refresh: Option<Url>,
 }
 
@@ -79,7 +94,7 @@ pub enum Obstacle {
 }
 
 /// A heading, or an entry of a reference page.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Section {
     /// In bytes of the Markdown.
     pub offset: usize,
@@ -178,6 +193,11 @@ impl Document {
 }
 
 impl Raw {
+    /// Its media type, if it is a picture that models take.
+    pub fn image_type(&self) -> Option<&'static str> {
+        format::image_type(&self.bytes)
+    }
+
     pub fn text(&self) -> Result<std::borrow::Cow<'_, str>, Unreadable> {
         charset::decode(self, false)
     }

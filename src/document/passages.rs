@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::Document;
 use super::table::MAX_HEAD_BYTES;
 use crate::util::text::{self, Code};
@@ -10,6 +12,16 @@ const TARGET_CHARS: usize = 1200;
 /// A section this short is kept whole rather than left with a stub.
 const MOST_CHARS: usize = 1600;
 const MAX_HEADING_CHARS: usize = 200;
+/// No tokenizer is at hand, and this is about right for English.
+const CHARS_PER_TOKEN: usize = 4;
+
+/// The size of passages, where a caller has chosen it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Chunking {
+    pub max_tokens: usize,
+    /// How much of a passage repeats the end of the one before it. At most half of `max_tokens`.
+    pub overlap_tokens: usize,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Passage<'d> {
@@ -23,10 +35,20 @@ pub struct Passage<'d> {
     pub above: Vec<&'d str>,
     /// What it needs in front if it starts amid a table or code: the header, or the opening fence.
     pub lead: &'d str,
+    /// Its page in a PDF.
+    pub page: Option<u32>,
 }
 
 impl Document {
     pub fn passages(&self) -> Vec<Passage<'_>> {
+        self.passages_by(None)
+    }
+
+    pub fn passages_by(&self, chunking: Option<Chunking>) -> Vec<Passage<'_>> {
+        let (target, most, overlap) = chunking.map_or((TARGET_CHARS, MOST_CHARS, 0), |own| {
+            let fresh = CHARS_PER_TOKEN * own.max_tokens.saturating_sub(own.overlap_tokens).max(1);
+            (fresh, fresh, CHARS_PER_TOKEN * own.overlap_tokens)
+        });
         let markdown = &self.markdown;
         let sections = self.sections.iter().map(|section| (section.offset, section.anchor.as_deref(), section.level));
         let ends = self.sections.iter().map(|section| section.offset).chain([markdown.len()]);
@@ -42,20 +64,25 @@ impl Document {
             trail.push((level, start, heading));
             let (mut from, mut lead) = (carried.take().unwrap_or(start), "");
             // A heading with nothing under it belongs to what follows.
-            if body == heading && end < markdown.len() && end - from < TARGET_CHARS {
+            if body == heading && end < markdown.len() && end - from < target {
                 carried = Some(from);
                 continue;
             }
+            let mut before = "";
             while from < end {
-                let piece = &markdown[from..from + first_piece(&markdown[from..end])];
+                let (page, page_end) = self.page_at(from);
+                let piece = &markdown[from..from + first_piece(&markdown[from..end.min(page_end)], target, most)];
                 let trimmed = piece.trim_start_matches('\n');
                 let at = from + piece.len() - trimmed.len();
                 if !trimmed.trim().is_empty() {
                     let above = trail.iter().filter(|(level, start, _)| *level > 0 && *start < from);
-                    let (range, above) = (at..at + trimmed.trim_end().len(), above.map(|(.., text)| *text).collect());
-                    passages.push(Passage { range, anchor: nearest, heading, above, lead });
+                    let repeated = if lead.is_empty() { last_words(before, overlap).len() } else { 0 };
+                    let range = if repeated > 0 { from - repeated } else { at }..at + trimmed.trim_end().len();
+                    let above = above.map(|(.., text)| *text).collect();
+                    passages.push(Passage { range, anchor: nearest, heading, above, lead, page });
                 }
                 from += piece.len();
+                before = if from < page_end { piece } else { "" };
                 lead = lead_after(lead, piece, &markdown[from..end]);
             }
         }
@@ -120,12 +147,19 @@ fn lead_after<'d>(lead: &'d str, piece: &'d str, rest: &str) -> &'d str {
     if lead.len() <= MAX_HEAD_BYTES && lead.ends_with('\n') { lead } else { "" }
 }
 
-fn first_piece(section: &str) -> usize {
-    if text::clip(section, MOST_CHARS).len() == section.len() {
+fn first_piece(section: &str, target_chars: usize, most_chars: usize) -> usize {
+    if text::clip(section, most_chars).len() == section.len() {
         section.len()
     } else {
-        natural_end(text::clip(section, TARGET_CHARS), 2)
+        natural_end(text::clip(section, target_chars), 2)
     }
+}
+
+/// The end of a piece in whole words, unless that is amid a table or code.
+fn last_words(piece: &str, max_chars: usize) -> &str {
+    let start = piece.char_indices().rev().take(max_chars).last().map_or(piece.len(), |(at, _)| at);
+    let words = piece[start..].trim_start_matches(|c: char| start > 0 && c.is_ascii_graphic()).trim_start();
+    if words.contains(['|', '`', '~']) { "" } else { words }
 }
 
 /// Where to end a piece: at the best break within the last `1/part` of it.
@@ -187,5 +221,15 @@ mod tests {
             prop_assert!(pieces.iter().all(|piece| piece.chars().count() <= MOST_CHARS));
             prop_assert_eq!(pieces.concat().replace([' ', '\n'], ""), page.markdown.replace([' ', '\n'], ""));
         }
+    }
+
+    #[test]
+    fn passages_of_a_chosen_size_overlap() {
+        let markdown: String = (0..400).map(|number| format!("word{number} ")).collect();
+        let page = Document { markdown, ..Document::default() };
+        let passages = page.passages_by(Some(Chunking { max_tokens: 100, overlap_tokens: 20 }));
+        let texts: Vec<_> = passages.iter().map(|passage| passage.whole(&page)).collect();
+        assert!(texts.len() > 8 && texts.iter().all(|text| text.len() <= 400 && text.starts_with("word")));
+        assert!(passages.windows(2).all(|pair| (60..=80).contains(&(pair[0].range.end - pair[1].range.start))));
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Document, Raw, Unreadable, markdown};
+use super::{Document, Raw, Unreadable};
 use crate::util::isolate::{Job, Workers};
 use crate::util::text;
 
@@ -28,10 +28,11 @@ pub async fn read(raw: &Raw, workers: &Workers) -> Result<Document, Unreadable> 
     let parsed: Result<Parsed, String> = workers.in_child(PDF_JOB, &raw.bytes).await?;
     let Parsed { title, markdown, pages, scanned_pages } =
         parsed.map_err(|cause| Unreadable(format!("the PDF is damaged or locked ({cause})")))?;
-    if markdown.trim().is_empty() {
+    let mut document = workers.in_thread(move || super::pages::read(&markdown, pages)).await?;
+    if document.markdown.is_empty() {
         return Err(Unreadable(format!("the PDF ({pages} pages) has no text: it may be a scan")));
     }
-    let mut document = workers.in_thread(move || markdown::of_converted(&markdown)).await?;
+
     if let Some(title) = title.map(|title| text::one_line(&title, 200)).filter(|title| !title.is_empty()) {
         document.title = title;
     }
@@ -46,7 +47,8 @@ pub async fn read(raw: &Raw, workers: &Workers) -> Result<Document, Unreadable> 
 
 /// The child's side of `read`.
 pub fn read_pdf_job(bytes: &[u8]) -> Result<Parsed, String> {
-    let options = pdf_inspector::PdfOptions::new().pages(1..=MAX_PAGES);
+    let with_page_marks = pdf_inspector::MarkdownOptions { include_page_numbers: true, ..Default::default() };
+    let options = pdf_inspector::PdfOptions::new().pages(1..=MAX_PAGES).markdown(with_page_marks);
     let pdf = pdf_inspector::process_pdf_mem_with_options(bytes, options)
         .map_err(|error| text::one_line(&error.to_string(), 200))?;
     Ok(Parsed {

@@ -11,7 +11,8 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use super::index::{Index, Manifest};
+use super::archive::Sharing;
+use super::index::{Index, Manifest, Upload};
 use super::meaning::{Allowance, Table};
 use super::scope::Scope;
 use super::sources::{self, Catalog, Location, Source, SourceSettings};
@@ -25,7 +26,7 @@ use crate::util::isolate::{Workers, blocking};
 pub const RETRY_INTERVAL: Duration = Duration::from_secs(10);
 const CATALOG_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// What a group of sources share. The operator's are one group and callers' sites another, so that neither holds up the other.
+/// What a group of sources share. The operator's, callers' sites and callers' stores are a group each, so that none holds up another.
 pub struct SourceGroup {
     pub net: Net,
     pub workers: Workers,
@@ -36,8 +37,10 @@ pub struct SourceGroup {
     pub crawl_slots: Semaphore,
     /// Bounds what is embedded for callers' sites.
     pub allowance: Option<Allowance>,
-    /// The pages that `knowledgebase_get` has read, by source id and path. Crawls do not use it.
-    pub page_cache: Cache<(String, String), Option<Arc<LivePage>>>,
+    /// Set if its sites are kept in the database.
+    pub sharing: Option<Sharing>,
+    /// The pages that `knowledgebase_get` has read, by source id, revision and path. Crawls do not use it.
+    pub page_cache: Cache<(String, u64, String), Option<Arc<LivePage>>>,
 }
 
 /// A page as it is now, and not as it was indexed.
@@ -45,6 +48,7 @@ pub struct LivePage {
     pub path: String,
     pub url: String,
     pub document: Document,
+    pub upload: Option<Arc<Upload>>,
 }
 
 pub struct IndexedSource {
@@ -61,6 +65,8 @@ pub struct IndexedSource {
     /// Cancelled when it is evicted, which stops its crawl.
     pub evicted: CancellationToken,
     pub vectors: Arc<RwLock<Table>>,
+    /// Held while a store's index is being updated.
+    pub updating: Mutex<()>,
     index: Mutex<Option<Arc<Index>>>,
     catalog: Mutex<Option<(Instant, CatalogResult)>>,
 }
@@ -82,9 +88,19 @@ impl IndexedSource {
             status: watch::Sender::default(),
             evicted: CancellationToken::new(),
             vectors: Arc::default(),
+            updating: Mutex::default(),
             index: Mutex::default(),
             catalog: Mutex::default(),
         })
+    }
+
+    pub fn is_store(&self) -> bool {
+        matches!(self.settings.location, Location::Store(_))
+    }
+
+    /// A folder is each replica's own.
+    pub fn sharing(&self) -> Option<&Sharing> {
+        self.group.sharing.as_ref().filter(|_| matches!(self.settings.location, Location::Aem(_) | Location::Site(_)))
     }
 
     pub fn status(&self) -> SourceStatus {
@@ -121,10 +137,11 @@ impl IndexedSource {
     }
 
     fn must_replace(&self, index: &Index) -> bool {
-        !self.status.borrow().crawling && index.folder.as_ref().is_some_and(|folder| folder.is_gone())
+        let is_idle = !self.status.borrow().crawling && !self.evicted.is_cancelled();
+        is_idle && index.folder.as_ref().is_some_and(|folder| folder.is_gone())
     }
 
-    fn folder(&self) -> Option<PathBuf> {
+    pub fn folder(&self) -> Option<PathBuf> {
         self.group.folder.as_ref().map(|parent| parent.join(&self.id))
     }
 
@@ -164,6 +181,7 @@ impl IndexedSource {
 
 fn id_of(base_name: &str, SourceSettings { location, token, public_url, include, exclude }: &SourceSettings) -> String {
     let place = match location {
+        Location::Store(store) => return store.id.clone(),
         Location::Aem(url) => format!("aem {url}"),
         Location::Site(url) => format!("site {url}"),
         // The base's name is in the URLs of a folder's pages.

@@ -1,4 +1,4 @@
-//! All the bases: those that the operator named, and the AEM sites that callers bind.
+//! All the bases: those that the operator named, the AEM sites that callers bind, and callers' stores.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,13 +7,15 @@ use futures_util::future::join_all;
 use moka::future::Cache;
 use tokio::sync::Semaphore;
 
+use super::archive::{Archive, Sharing, SiteLimits};
 use super::base::Base;
 use super::index::storage;
 use super::indexed_source::{IndexedSource, LivePage, SourceGroup};
 use super::meaning::{Allowance, SearchModels};
 use super::settings::{BaseSettings, DEFAULT_NAME, Settings};
 use super::site_cache::SiteCache;
-use super::sources::{AemSite, AemTemplate, Location, SourceSettings};
+use super::sources::{AemSite, AemTemplate, Location, SourceSettings, StoreReader};
+use super::stores::Stores;
 use crate::net::{self, Net};
 use crate::util::failure::Failure;
 use crate::util::isolate::Workers;
@@ -35,25 +37,50 @@ pub enum BaseChoice {
     Aem(AemSite),
 }
 
+/// What the database keeps for the library. Without one, all are `None`.
+#[derive(Default)]
+pub struct Databases {
+    pub named_sites: Option<Arc<dyn Archive>>,
+    pub callers_sites: Option<Arc<dyn Archive>>,
+    pub stores: Option<Arc<dyn StoreReader>>,
+}
+
 pub struct Library {
     named: Vec<Arc<Base>>,
     named_group: Arc<SourceGroup>,
     sites: Arc<SiteCache>,
     site_group: Arc<SourceGroup>,
+    stores: Option<Stores>,
+    store_group: Arc<SourceGroup>,
     aem_origin: AemTemplate,
     aem_is_private: bool,
     pub models: SearchModels,
 }
 
 impl Library {
-    pub async fn new(settings: Settings, models: SearchModels, net: Net, workers: Workers) -> Self {
-        let weigh = |(_, path): &(String, String), page: &Option<Arc<LivePage>>| {
+    pub async fn new(
+        settings: Settings,
+        models: SearchModels,
+        databases: Databases,
+        net: Net,
+        workers: Workers,
+    ) -> Self {
+        let weigh = |(.., path): &(String, u64, String), page: &Option<Arc<LivePage>>| {
             u32::try_from(200 + path.len() + page.as_ref().map_or(0, |page| page.document.weight())).unwrap_or(u32::MAX)
         };
         let page_time = settings.refresh.min(MAX_PAGE_CACHE_TIME);
         let page_cache = Cache::builder().max_capacity(PAGE_CACHE_BYTES).weigher(weigh).time_to_live(page_time).build();
-        let groups = [("named", None), ("sites", Some(Allowance::new(settings.site_passages_per_day)))];
-        let [named_group, site_group] = groups.map(|(name, allowance)| {
+        let limits = SiteLimits { count: settings.max_sites, bytes: settings.max_disk_bytes };
+        let groups = [
+            ("named", None, databases.named_sites.map(|archive| Sharing::new(archive, None))),
+            (
+                "sites",
+                Some(Allowance::new(settings.site_passages_per_day)),
+                databases.callers_sites.map(|archive| Sharing::new(archive, Some(limits))),
+            ),
+            ("stores", None, None),
+        ];
+        let [named_group, site_group, store_group] = groups.map(|(name, allowance, sharing)| {
             Arc::new(SourceGroup {
                 net: net.clone(),
                 workers: workers.clone(),
@@ -62,6 +89,7 @@ impl Library {
                 max_pages: settings.max_pages,
                 crawl_slots: Semaphore::new(CRAWLS_AT_ONCE),
                 allowance,
+                sharing,
                 page_cache: page_cache.clone(),
             })
         });
@@ -74,6 +102,8 @@ impl Library {
             named_group,
             sites: Arc::new(SiteCache::new(site_group.folder.clone(), settings.max_sites, settings.max_disk_bytes)),
             site_group,
+            stores: databases.stores.map(|reader| Stores::new(reader, store_group.clone())),
+            store_group,
             aem_origin: settings.aem_origin,
             aem_is_private,
             models,
@@ -102,6 +132,11 @@ impl Library {
     pub async fn maintain(&self) {
         self.named.iter().for_each(|base| base.fill_vectors());
         self.remove_unused_indexes().await;
+        if let Some(stores) = &self.stores
+            && let Err(fault) = stores.maintain().await
+        {
+            tracing::warn!("the indexes of stores could not be tidied: {fault}");
+        }
         if let Some(embeddings) = &self.models.embeddings
             && let Err(fault) = embeddings.store.sweep().await
         {
@@ -111,7 +146,7 @@ impl Library {
 
     /// An index holds its pages' text, which must not outlast its base for long.
     async fn remove_unused_indexes(&self) {
-        let parents = [self.named_group.folder.clone(), self.site_group.folder.clone()];
+        let parents = [&self.named_group, &self.site_group, &self.store_group].map(|group| group.folder.clone());
         let in_use: Vec<_> = self.named.iter().flat_map(|base| &base.sources).map(|source| source.id.clone()).collect();
         let remove = move || {
             let unused = parents.iter().flatten().flat_map(|parent| storage::unused_for(parent, UNUSED_INDEX_TIME));
@@ -124,14 +159,40 @@ impl Library {
 
     /// This does no work: a site is first asked for anything when a tool is called.
     pub fn base_for(&self, base_choice: &BaseChoice) -> Result<Option<Arc<Base>>, Failure> {
-        let named = |name: &str| self.named.iter().find(|base| base.name.eq_ignore_ascii_case(name.trim())).cloned();
         match base_choice {
-            BaseChoice::Default => Ok(named(DEFAULT_NAME)),
-            BaseChoice::Named(name) => named(name).map(Some).ok_or_else(|| {
-                let message = format!("There is no knowledge base named '{}'.", text::one_line(name, 100));
-                Failure::not_found(message).code("vector_store_not_found")
-            }),
+            BaseChoice::Default => Ok(self.find_named(DEFAULT_NAME)),
+            BaseChoice::Named(name) => self.find_named(name).map(Some).ok_or_else(|| Self::not_found(name)),
             BaseChoice::Aem(site) => self.aem_base(site).map(Some),
+        }
+    }
+
+    pub fn find_named(&self, name: &str) -> Option<Arc<Base>> {
+        self.named.iter().find(|base| base.name.eq_ignore_ascii_case(name.trim())).cloned()
+    }
+
+    pub fn not_found(name: &str) -> Failure {
+        let message = format!("There is no vector store or knowledge base named '{}'.", text::one_line(name, 100));
+        Failure::not_found(message).code("vector_store_not_found")
+    }
+
+    /// A store that the database has. It does not check whose that is.
+    pub fn store(&self, id: &str) -> Result<Arc<Base>, Failure> {
+        let source = self.stores.as_ref().ok_or_else(|| Self::not_found(id))?.get(id);
+        Ok(Arc::new(Base::new(id, vec![source], &self.store_group, &self.models)))
+    }
+
+    /// Why a store lacks vectors, as far as this replica knows.
+    pub fn model_fault_of_store(&self, id: &str) -> Option<String> {
+        let source = self.stores.as_ref()?.if_open(id)?;
+        Base::new(id, vec![source], &self.store_group, &self.models).status().model_fault()
+    }
+
+    /// Erases the passages of files that have left a store. Searches miss them even before that.
+    pub async fn erase_removed(&self, store: &str) {
+        if let Some(stores) = &self.stores
+            && let Err(fault) = stores.erase_removed(store).await
+        {
+            tracing::warn!(store, "deleted files could not be erased from an index yet: {fault}");
         }
     }
 
@@ -142,13 +203,8 @@ impl Library {
             .map_err(|fault| Failure::invalid("x-org", format!("The AEM site's address is {fault}.")))?;
         let (name, settings) = (net::without_secrets(&url), SourceSettings::new(Location::Aem(url)));
         let sources = vec![IndexedSource::new(&name, settings, self.aem_is_private, self.site_group.clone())];
-        Ok(Arc::new(Base {
-            name,
-            workers: self.site_group.workers.clone(),
-            sources,
-            site_cache: Some(self.sites.clone()),
-            models: self.models.clone(),
-        }))
+        let base = Base::new(&name, sources, &self.site_group, &self.models);
+        Ok(Arc::new(Base { site_cache: Some(self.sites.clone()), ..base }))
     }
 }
 
@@ -161,11 +217,11 @@ async fn named_base(
     for settings in configured {
         let is_private = match &settings.location {
             Location::Aem(url) | Location::Site(url) => settings.token.is_some() || net::is_private(url).await,
-            Location::Folder(_) => true,
+            Location::Folder(_) | Location::Store(_) => true,
         };
         sources.push(IndexedSource::new(&name, settings, is_private, group.clone()));
     }
-    Arc::new(Base { name, workers: group.workers.clone(), sources, site_cache: None, models: models.clone() })
+    Arc::new(Base::new(&name, sources, group, models))
 }
 
 #[cfg(test)]
@@ -205,6 +261,7 @@ mod tests {
         let library = Library::new(
             settings,
             SearchModels::default(),
+            Databases::default(),
             Net::new(Default::default()),
             Workers::new("unused".into()),
         )

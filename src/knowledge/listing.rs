@@ -3,13 +3,23 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::index::Manifest;
+use super::index::{Indexed, Manifest};
 use super::indexed_source::IndexedSource;
 use super::path;
+use super::search::Filter;
 use super::sources::Catalog;
 use super::status::SourceStatus;
 
-pub struct PageList(pub(super) Vec<SourcePages>);
+pub struct PageList {
+    pub(super) sources: Vec<SourcePages>,
+    pub(super) filter: Option<Arc<Filter>>,
+}
+
+/// What a page is known by in its base: its path, or its URL if one of the sources before its own has that path too.
+pub fn name_of<'p>(mut earlier: impl Iterator<Item = &'p Manifest>, path: &'p str, page: &'p Indexed) -> &'p str {
+    let is_taken = |other: &Manifest| other.pages.contains_key(path) || other.unread.contains_key(path);
+    if page.upload.is_none() && earlier.any(is_taken) { &page.url } else { path }
+}
 
 pub struct SourcePages {
     catalog: Arc<Catalog>,
@@ -63,17 +73,24 @@ impl PageList {
     /// `prefix` is as a model wrote it.
     pub fn under(&self, prefix: &str) -> Result<PagesUnder<'_>, String> {
         let mut found = PagesUnder::default();
-        for source in &self.0 {
-            let titles = source.titles();
+        for (at, source) in self.sources.iter().enumerate() {
+            let (mut titles, indexed) = (source.titles(), &source.manifest.pages);
+            if let Some(filter) = &self.filter {
+                titles.retain(|path, _| indexed.get(*path).is_some_and(|page| filter.admits(path, page)));
+            }
+            let earlier = || self.sources[..at].iter().map(|other| &*other.manifest);
+            let name = |(path, title)| (indexed.get(path).map_or(path, |page| name_of(earlier(), path, page)), title);
             found.prefix = source.manifest.resolve_prefix(prefix)?;
             found.total += titles.len();
-            found.pages.extend(titles.into_iter().filter(|(path, _)| path::below(path, &found.prefix).is_some()));
+            found
+                .pages
+                .extend(titles.into_iter().filter(|(path, _)| path::below(path, &found.prefix).is_some()).map(name));
         }
         Ok(found)
     }
 
     /// Why pages may be missing from the list.
     pub fn shortfalls(&self) -> impl Iterator<Item = String> {
-        self.0.iter().filter_map(|source| source.shortfall.clone())
+        self.sources.iter().filter_map(|source| source.shortfall.clone())
     }
 }

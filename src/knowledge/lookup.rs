@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use url::Url;
 
+use super::index::{Indexed, Manifest};
 use super::indexed_source::{IndexedSource, LivePage};
 use super::sources::Read;
 use super::{path, template};
@@ -13,10 +14,15 @@ use crate::util::text;
 /// How many redirects are followed from each spelling of a path.
 const MAX_MOVES: usize = 5;
 const MAX_SUGGESTIONS: usize = 5;
+pub const FOREIGN_URL: &str = "the URL is another site's. Give the path of a page of this knowledge base";
 
 /// The page and whether it came from the cache, or `None` if there is no such page.
 pub async fn page(indexed: &IndexedSource, written: &str) -> Result<Option<(Arc<LivePage>, bool)>, String> {
-    let (cache, key) = (&indexed.group.page_cache, (indexed.id.clone(), written.to_owned()));
+    // An upload can be deleted at any moment.
+    if indexed.is_store() {
+        return Ok(read_page(indexed, written).await?.map(|page| (Arc::new(page), false)));
+    }
+    let (cache, key) = (&indexed.group.page_cache, (indexed.id.clone(), indexed.status().revision, written.to_owned()));
     let load = Box::pin(async { Ok::<_, String>(read_page(indexed, written).await?.map(Arc::new)) });
     let entry = cache.entry_by_ref(&key).or_try_insert_with(load).await.map_err(Arc::unwrap_or_clone)?;
     if entry.value().is_none() {
@@ -31,7 +37,7 @@ async fn read_page(indexed: &IndexedSource, written: &str) -> Result<Option<Live
     // A site that has no catalog may still have the page.
     let catalog = indexed.catalog(indexed.group.refresh_interval).await.unwrap_or_default();
     if Url::parse(written.trim()).is_ok_and(|url| url.has_host() && !indexed.source.has_address(&url, &catalog)) {
-        return Err("the URL is another site's. Give the path of a page of this knowledge base".into());
+        return Err(FOREIGN_URL.into());
     }
     let manifest = indexed.status().manifest;
     let inner = path::below(&path, &catalog.root_path).filter(|inner| *inner != path);
@@ -43,6 +49,8 @@ async fn read_page(indexed: &IndexedSource, written: &str) -> Result<Option<Live
     // A file's name can hold `#`, `?` and `%`.
     spellings.extend(path::clean(written.trim()).filter(|literal| catalog.pages.contains_key(literal)));
     spellings.sort_by_key(|path| !catalog.pages.contains_key(path) && !manifest.pages.contains_key(path));
+    // A model may ask for an upload by its name.
+    spellings.extend(named_upload(&manifest, &path));
     let mut tried = std::collections::HashSet::new();
     for mut path in spellings {
         for _ in 0..MAX_MOVES {
@@ -57,8 +65,12 @@ async fn read_page(indexed: &IndexedSource, written: &str) -> Result<Option<Live
                         let blocks = template::blocks(&document);
                         manifest.template.strip(&path, &mut document, &blocks);
                     }
-                    document.title = catalog.title_of(&document, &path);
-                    return Ok(Some(LivePage { url: indexed.source.public_url(&path, &catalog), path, document }));
+                    let uploaded = manifest.pages.get(&path).filter(|page| page.upload.is_some());
+                    document.title =
+                        uploaded.map_or_else(|| catalog.title_of(&document, &path), |page| page.title.clone());
+                    let (url, upload) =
+                        (indexed.source.public_url(&path, &catalog), uploaded.and_then(|page| page.upload.clone()));
+                    return Ok(Some(LivePage { url, path, document, upload }));
                 }
                 Read::Moved(next) => path = next,
                 Read::Closed(fault) | Read::Skipped(fault) => return Err(fault),
@@ -67,6 +79,12 @@ async fn read_page(indexed: &IndexedSource, written: &str) -> Result<Option<Live
         }
     }
     Ok(None)
+}
+
+fn named_upload(manifest: &Manifest, path: &str) -> Option<String> {
+    let is_named =
+        |page: &Indexed| page.upload.as_ref().is_some_and(|upload| path.strip_prefix('/') == Some(&upload.name));
+    manifest.pages.iter().find(|(_, page)| is_named(page)).map(|(path, _)| path.clone())
 }
 
 /// The known paths that look most like one that was not found.

@@ -90,6 +90,10 @@ pub fn with_anchor(page: &str, anchor: &str) -> String {
     url.into()
 }
 
+pub fn with_pdf_page(url: String, page: Option<u32>) -> String {
+    page.map_or_else(|| url.clone(), |page| with_anchor(&url, &format!("page={page}")))
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -1,11 +1,15 @@
-//! When a source is crawled, and how long a search waits for that.
+//! When a source is crawled, by whom, and how long a search waits for that.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
+use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
+use super::archive::{Publisher, Sharing};
 use super::crawl;
+use super::index::Index;
 use super::indexed_source::{IndexedSource, RETRY_INTERVAL};
 use super::site_cache::SiteCache;
 use super::status::SourceStatus;
@@ -13,7 +17,23 @@ use super::status::SourceStatus;
 /// How long a search waits for a crawl.
 const CRAWL_WAIT: Duration = Duration::from_secs(5);
 
-/// Starts a crawl, unless one is under way or the index is younger than `max_age`. `cache` is the one that holds the source.
+/// The operator wants a crawl now, however young the index is.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct RefreshRequest {
+    /// What it finds is believed, even if it looks like an outage.
+    pub accepts_loss: bool,
+}
+
+/// Why an update was started.
+#[derive(Clone, Copy)]
+struct Need {
+    request: Option<RefreshRequest>,
+    /// Otherwise the index only has to follow another replica's crawl.
+    is_stale: bool,
+    max_age: Duration,
+}
+
+/// Starts an update, unless one is under way or the index is younger than `max_age`. `cache` is the one that holds the source.
 pub async fn start_if_due(
     source: &Arc<IndexedSource>,
     max_age: Duration,
@@ -21,27 +41,86 @@ pub async fn start_if_due(
 ) -> Result<(), String> {
     let index = source.index().await?;
     index.folder.iter().for_each(|folder| folder.mark_used());
-    let starts = source.status.send_if_modified(|status| {
+    let left_for_us = index.folder.as_ref().and_then(|folder| folder.take_request());
+    let is_behind = match source.sharing().filter(|_| !source.status().crawling) {
+        Some(sharing) => sharing.is_ahead_of(source).await,
+        None => false,
+    };
+    let mut need = None;
+    source.status.send_if_modified(|status| {
+        status.request = left_for_us.or(status.request);
         let just_failed =
             status.fault.is_some() && status.ended_at.is_some_and(|at| at.elapsed() < max_age.min(RETRY_INTERVAL));
         let is_stale = status.needs_check || status.fault.is_some() || status.age().is_none_or(|age| age >= max_age);
-        let is_due = !status.crawling && !just_failed && is_stale;
-        if is_due {
-            (status.crawling, status.pages_read, status.pages_found) = (true, 0, 0);
-            (status.started_at, status.needs_check) = (Some(Instant::now()), false);
+        if !status.crawling && (status.request.is_some() || !just_failed && (is_stale || is_behind)) {
+            need = Some(Need { request: status.begin_crawl(), is_stale, max_age });
         }
-        is_due
+        need.is_some()
     });
-    if starts {
+    if let Some(need) = need {
         let source = source.clone();
         tokio::spawn(async move {
-            crawl::run(&source, source.return_to_disk(index).await).await;
+            run(&source, source.return_to_disk(index).await, need).await;
             if let Some(cache) = cache {
                 cache.trim_disk().await;
             }
         });
     }
     Ok(())
+}
+
+/// A request that arrives meanwhile gets a crawl of its own, as this one may have passed the pages that changed.
+async fn run(source: &IndexedSource, index: Arc<Index>, mut need: Need) {
+    loop {
+        let work = std::panic::AssertUnwindSafe(update(source, index.clone(), need)).catch_unwind();
+        let outcome = source.evicted.run_until_cancelled(work).await;
+        let fault = outcome.and_then(Result::ok).unwrap_or_else(|| Err("its crawl was stopped".into())).err();
+        if let Some(fault) = &fault {
+            tracing::warn!(base = source.base_name, "the knowledge base could not be read: {fault}");
+        }
+        source.status.send_modify(|status| {
+            (status.crawling, status.fault, status.ended_at) = (false, fault, Some(Instant::now()));
+            need.request = status.request.and_then(|_| status.begin_crawl());
+        });
+        if need.request.is_none() {
+            return;
+        }
+    }
+}
+
+async fn update(source: &IndexedSource, index: Arc<Index>, need: Need) -> Result<(), String> {
+    let mut publisher = None;
+    if let Some(sharing) = source.sharing() {
+        match follow_or_lead(source, sharing, &index, need).await {
+            Ok(None) => return Ok(()),
+            Ok(leading) => publisher = leading,
+            Err(fault) => tracing::warn!(base = source.base_name, "{fault} This replica crawls for itself."),
+        }
+    }
+    crawl::run(source, index, publisher.as_ref(), need.request.unwrap_or_default()).await
+}
+
+/// Follows other replicas' crawls until the index is fresh, or until it is our turn to crawl.
+async fn follow_or_lead(
+    source: &IndexedSource,
+    sharing: &Sharing,
+    index: &Arc<Index>,
+    Need { request, mut is_stale, max_age }: Need,
+) -> Result<Option<Publisher>, String> {
+    let mut publisher = None;
+    loop {
+        if sharing.is_ahead_of(source).await {
+            let is_whole = sharing.follow(source, index.clone()).await?;
+            is_stale = !is_whole || source.status().age().is_none_or(|age| age >= max_age);
+        }
+        if !is_stale && request.is_none() {
+            return Ok(None);
+        }
+        if publisher.is_some() {
+            return Ok(publisher);
+        }
+        publisher = sharing.try_publishing(source).await?;
+    }
 }
 
 /// Waits a little for a crawl that is under way, and returns what the index then holds.

@@ -6,8 +6,10 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::index::{Indexed, Manifest, Unread};
+use super::listing::name_of;
 use super::meaning::SearchModels;
 use super::path;
+use super::refresh::RefreshRequest;
 
 #[derive(Clone, Default)]
 pub struct SourceStatus {
@@ -23,6 +25,10 @@ pub struct SourceStatus {
     pub ended_at: Option<Instant>,
     /// The source is to be checked for changes, however young its index is.
     pub needs_check: bool,
+    /// A refresh that was asked for, and has not started.
+    pub request: Option<RefreshRequest>,
+    /// The crawl under way was asked for.
+    pub is_requested: bool,
     /// It goes up whenever the index's passages change.
     pub revision: u64,
     pub revised_at: Option<Instant>,
@@ -65,6 +71,13 @@ impl SourceStatus {
         }
     }
 
+    /// Gives the request that the crawl answers, if there is one.
+    pub fn begin_crawl(&mut self) -> Option<RefreshRequest> {
+        (self.crawling, self.pages_read, self.pages_found) = (true, 0, 0);
+        (self.started_at, self.needs_check, self.is_requested) = (Some(Instant::now()), false, self.request.is_some());
+        self.request.take()
+    }
+
     pub fn awaits_vectors(&self) -> bool {
         self.vectors.fault.is_none() && self.vectors.revision != Some(self.revision)
     }
@@ -77,6 +90,9 @@ impl SourceStatus {
     /// What a search cannot have seen.
     pub fn shortfall(&self) -> Option<String> {
         let (pages, failed) = (self.manifest.pages.len(), self.manifest.failures());
+        if let Some(fault) = self.fault.as_ref().filter(|_| pages == 0 && !self.crawling) {
+            return Some(format!("One of the sources could not be read: {fault}."));
+        }
         let Some(age) = self.age() else {
             return Some(format!(
                 "Indexing is under way: this covers {pages} of the {} pages found so far.",
@@ -127,6 +143,21 @@ impl Status {
 
     pub fn is_crawling(&self) -> bool {
         self.sources.iter().any(|source| source.crawling)
+    }
+
+    pub fn is_refresh_pending(&self) -> bool {
+        self.sources.iter().any(|source| source.request.is_some() || source.crawling && source.is_requested)
+    }
+
+    /// Whether a source's first crawl has yet to end, well or badly.
+    pub fn is_starting(&self) -> bool {
+        self.sources.iter().any(|source| source.manifest.crawled_at.is_none() && source.fault.is_none())
+    }
+
+    /// Whether no source has ever been read whole, and all have failed.
+    pub fn has_failed(&self) -> bool {
+        let is_lacking = |manifest: &Manifest| manifest.crawled_at.is_none() || manifest.pages.is_empty();
+        self.sources.iter().all(|source| source.fault.is_some() && is_lacking(&source.manifest))
     }
 
     /// How many pages the crawls under way have read.
@@ -181,9 +212,20 @@ impl Status {
 
     /// For each source, the files that were read and then the others.
     pub fn files(&self) -> impl Iterator<Item = File<'_>> {
-        self.manifests().flat_map(|Manifest { pages, unread, .. }| {
+        self.manifests().enumerate().flat_map(move |(at, Manifest { pages, unread, .. })| {
             let paths = pages.keys().filter(|path| !unread.contains_key(*path)).chain(unread.keys());
-            paths.map(|path| File { path, indexed: pages.get(path), unread: unread.get(path) })
+            paths.filter_map(move |path| {
+                let (indexed, mut earlier) = (pages.get(path), self.manifests().take(at));
+                let name = match indexed {
+                    Some(page) => name_of(earlier, path, page),
+                    // It has no URL to be told apart by.
+                    None if earlier.any(|other| other.pages.contains_key(path) || other.unread.contains_key(path)) => {
+                        return None;
+                    }
+                    None => path,
+                };
+                Some(File { path: name, indexed, unread: unread.get(path) })
+            })
         })
     }
 

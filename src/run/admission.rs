@@ -80,7 +80,7 @@ pub async fn admit(
     }
     let model_name = models.choose(caller, request.model.take()).await?;
     check_fallback_models(caller, &request)?;
-    let toolbox = tools.select_tools(caller, &mut request)?;
+    let toolbox = tools.select_tools(caller, &mut request).await?;
     let strategy = match model_name.as_str() {
         EXTRACTIVE => check_extractive(&request, &toolbox).map(|()| Strategy::Direct)?,
         _ => choose_strategy(caller, &request, settings.strategy)?,

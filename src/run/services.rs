@@ -9,6 +9,7 @@ use super::models::Models;
 use super::settings::Settings;
 use super::storage::Storage;
 use super::tools::ToolRegistry;
+use crate::uploads::Uploads;
 use crate::util::isolate::Workers;
 use crate::util::metrics::Metrics;
 
@@ -20,6 +21,7 @@ pub struct Services {
     pub tools: Arc<ToolRegistry>,
     pub storage: Arc<Storage>,
     pub attachments: Arc<Attachments>,
+    pub uploads: Arc<Uploads>,
     pub workers: Workers,
     pub metrics: Arc<Metrics>,
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use axum::body::{BodyDataStream, HttpBody};
+use axum::body::{BodyDataStream, Bytes, HttpBody};
 use axum::extract::{FromRequest, Request};
 use futures_util::StreamExt;
 use http::StatusCode;
@@ -83,21 +83,41 @@ fn size_limit(state: &AppState, caller: Option<&Caller>) -> (usize, &'static str
 
 /// Returns true at the end of the body, and false once there are more than `max` bytes.
 async fn read_up_to(max: usize, chunks: &mut BodyDataStream, bytes: &mut Vec<u8>) -> Result<bool, Failure> {
-    let (began, before) = (Instant::now(), bytes.len());
+    let mut pace = Pace::start();
     while bytes.len() <= max {
-        let earned = began + Duration::from_secs((bytes.len() - before) as u64 / BYTES_A_SECOND);
-        match timeout_at(earned.min(Instant::now()) + GRACE, chunks.next()).await {
-            Ok(Some(Ok(chunk))) => bytes.extend_from_slice(&chunk),
-            Ok(None) => return Ok(true),
-            Ok(Some(Err(_))) => return Err(Failure::new(StatusCode::BAD_REQUEST, "The request body broke off.")),
-            Err(_) => return Err(Failure::new(StatusCode::REQUEST_TIMEOUT, "The request body arrived too slowly.")),
+        match pace.next(chunks).await? {
+            Some(chunk) => bytes.extend_from_slice(&chunk),
+            None => return Ok(true),
         }
     }
     Ok(false)
 }
 
+/// Refuses a body that arrives too slowly.
+pub struct Pace {
+    began: Instant,
+    bytes: u64,
+}
+
+impl Pace {
+    pub fn start() -> Self {
+        Self { began: Instant::now(), bytes: 0 }
+    }
+
+    pub async fn next(&mut self, chunks: &mut BodyDataStream) -> Result<Option<Bytes>, Failure> {
+        let earned = self.began + Duration::from_secs(self.bytes / BYTES_A_SECOND);
+        let next = timeout_at(earned.min(Instant::now()) + GRACE, chunks.next()).await;
+        let next =
+            next.map_err(|_| Failure::new(StatusCode::REQUEST_TIMEOUT, "The request body arrived too slowly."))?;
+        let chunk =
+            next.transpose().map_err(|_| Failure::new(StatusCode::BAD_REQUEST, "The request body broke off."))?;
+        self.bytes += chunk.as_ref().map_or(0, |chunk| chunk.len() as u64);
+        Ok(chunk)
+    }
+}
+
 /// Reads and drops the rest of a refused body. Otherwise a client that is still sending sees a reset, and not our error.
-fn discard(rest: BodyDataStream) {
+pub fn discard(rest: BodyDataStream) {
     let reading = rest.take_while(|chunk| std::future::ready(chunk.is_ok())).count();
     tokio::spawn(tokio::time::timeout(Duration::from_secs(5), reading));
 }

@@ -66,14 +66,18 @@ impl<const N: usize> FromRequestParts<AppState> for PathIds<N> {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, state: &AppState) -> Result<Self, Failure> {
-        let found = RawPathParams::from_request_parts(parts, state).await.ok();
-        let ids = found
-            .iter()
-            .flatten()
-            .map(|(_, id)| id.to_owned())
-            .filter(|id| id.len() <= 200 && !id.contains(char::is_control));
-        ids.collect::<Vec<_>>().try_into().map(Self).map_err(|_| Failure::not_found("The path does not hold an id."))
+        path_ids(parts, state).await?.try_into().map(Self).map_err(|_| no_id())
     }
+}
+
+pub async fn path_ids(parts: &mut Parts, state: &AppState) -> Result<Vec<String>, Failure> {
+    let found = RawPathParams::from_request_parts(parts, state).await.map_err(|_| no_id())?;
+    let plain = |(_, id): (_, &str)| (id.len() <= 200 && !id.contains(char::is_control)).then(|| id.to_owned());
+    found.iter().map(plain).collect::<Option<_>>().ok_or_else(no_id)
+}
+
+fn no_id() -> Failure {
+    Failure::not_found("The path does not hold an id.")
 }
 
 pub struct Query(pub HashMap<String, String>);

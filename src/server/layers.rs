@@ -11,7 +11,7 @@ use tower_http::catch_panic::CatchPanicLayer;
 use tower_http::cors::{AllowHeaders, AllowMethods, Any, CorsLayer};
 use tower_http::propagate_header::PropagateHeaderLayer;
 
-use super::reply::SHOULD_RETRY;
+use super::reply::{POLL_AFTER, SHOULD_RETRY};
 use super::state::AppState;
 use crate::run::{Capacity, Services};
 use crate::util::failure::Failure;
@@ -41,7 +41,7 @@ fn cors() -> CorsLayer {
         .allow_origin(Any)
         .allow_methods(AllowMethods::mirror_request())
         .allow_headers(AllowHeaders::mirror_request())
-        .expose_headers([REQUEST_ID, SHOULD_RETRY, header::RETRY_AFTER])
+        .expose_headers([REQUEST_ID, SHOULD_RETRY, POLL_AFTER, header::RETRY_AFTER])
         .max_age(Duration::from_secs(7200))
 }
 

@@ -19,12 +19,13 @@ pub fn interval(config: &Config) -> Duration {
 }
 
 /// Starts indexing, and goes on with the rest for as long as the handle is kept.
-pub fn start(Services { tools, storage, .. }: &Services, interval: Duration) -> AbortOnDropHandle<()> {
+pub fn start(Services { tools, storage, uploads, .. }: &Services, interval: Duration) -> AbortOnDropHandle<()> {
     tools.library.start_indexing();
-    let (tools, store) = (tools.clone(), storage.store.clone());
+    let (tools, store, uploads) = (tools.clone(), storage.store.clone(), uploads.clone());
     AbortOnDropHandle::new(tokio::spawn(async move {
         let mut clock = ClockWatch::new(SystemTime::now());
         loop {
+            uploads.resume().await;
             tokio::time::sleep(interval).await;
             if let Some(store) = &store {
                 let _ = store.save_tokens().await;
@@ -32,12 +33,13 @@ pub fn start(Services { tools, storage, .. }: &Services, interval: Duration) -> 
             if !clock.is_believed(SystemTime::now()) {
                 continue;
             }
-            tools.library.maintain().await;
+
             if let Some(store) = &store
                 && let Err(error) = store.sweep().await
             {
-                tracing::warn!("expired responses could not be erased: {error}");
+                tracing::warn!("what has expired could not be erased: {error}");
             }
+            tools.library.maintain().await;
         }
     }))
 }

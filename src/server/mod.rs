@@ -10,6 +10,7 @@ mod playground;
 mod reply;
 mod routes;
 mod state;
+mod upload;
 
 use std::net::SocketAddr;
 use std::sync::Arc;

@@ -11,8 +11,9 @@ use crate::run::Answer;
 use crate::util::failure::Failure;
 use crate::wire::{ErrorBody, StreamEvent, sse};
 
-/// OpenAI's SDKs obey this header.
+/// OpenAI's SDKs obey these two headers.
 pub const SHOULD_RETRY: HeaderName = HeaderName::from_static("x-should-retry");
+pub const POLL_AFTER: HeaderName = HeaderName::from_static("openai-poll-after-ms");
 
 impl<E: StreamEvent> IntoResponse for Answer<E> {
     fn into_response(self) -> Response {

@@ -4,7 +4,8 @@ use axum::Router;
 use axum::routing::{get, post};
 use http::{Method, StatusCode, Uri};
 
-use super::handlers::{chat, conversations, health, mcp, models, responses, vector_stores};
+use super::handlers::vector_stores::{self as stores, batches, files as members};
+use super::handlers::{chat, conversations, files, health, mcp, models, responses};
 use super::state::AppState;
 use super::{layers, playground};
 use crate::util::failure::Failure;
@@ -20,10 +21,20 @@ pub fn router(state: AppState) -> Router {
         ("/conversations/{id}", get(conversations::read).post(conversations::update).delete(conversations::delete)),
         ("/conversations/{id}/items", get(conversations::items).post(conversations::add_items)),
         ("/conversations/{id}/items/{item}", get(conversations::item).delete(conversations::delete_item)),
-        ("/vector_stores", get(vector_stores::list)),
-        ("/vector_stores/{name}", get(vector_stores::read)),
-        ("/vector_stores/{name}/files", get(vector_stores::files)),
-        ("/vector_stores/{name}/search", post(vector_stores::search)),
+        ("/files", get(files::list).post(files::create)),
+        ("/files/{id}", get(files::read).delete(files::delete)),
+        ("/files/{id}/content", get(files::content)),
+        ("/vector_stores", get(stores::list).post(stores::create)),
+        ("/vector_stores/{id}", get(stores::read).post(stores::update).delete(stores::delete)),
+        ("/vector_stores/{id}/search", post(stores::search)),
+        ("/vector_stores/{id}/refresh", post(stores::refresh)),
+        ("/vector_stores/{id}/files", get(members::list).post(members::create)),
+        ("/vector_stores/{id}/files/{file}", get(members::read).post(members::update).delete(members::delete)),
+        ("/vector_stores/{id}/files/{file}/content", get(members::content)),
+        ("/vector_stores/{id}/file_batches", post(batches::create)),
+        ("/vector_stores/{id}/file_batches/{batch}", get(batches::read)),
+        ("/vector_stores/{id}/file_batches/{batch}/cancel", post(batches::cancel)),
+        ("/vector_stores/{id}/file_batches/{batch}/files", get(batches::files)),
         ("/chat/completions", post(chat::create)),
         ("/mcp", post(mcp::serve)),
         ("/models", get(models::list)),

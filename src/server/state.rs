@@ -6,6 +6,7 @@ use axum::extract::FromRef;
 
 use crate::access::Access;
 use crate::run::{Attachments, Capacity, Models, Services, Storage, ToolRegistry};
+use crate::uploads::Uploads;
 use crate::util::metrics::Metrics;
 
 #[derive(Clone)]
@@ -32,5 +33,6 @@ macro_rules! extract_from_services {
 }
 
 extract_from_services!(
-    attachments: Attachments, capacity: Capacity, metrics: Metrics, models: Models, storage: Storage, tools: ToolRegistry
+    attachments: Attachments, capacity: Capacity, metrics: Metrics, models: Models, storage: Storage, tools: ToolRegistry,
+    uploads: Uploads
 );

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 
 use futures_util::future::BoxFuture;
 use sqlx::any::AnyArguments;
-use sqlx::{Any, AnyConnection, AnyPool};
+use sqlx::{Any, AnyConnection, AnyPool, Connection};
 use tokio::sync::{mpsc, oneshot};
 
 use super::sqlite_file::SqliteFile;
@@ -77,6 +77,24 @@ impl Store {
         let stopped = |_| Error::Commit("its writer has stopped".into());
         committed.await.map_err(stopped)?.map_err(Error::Commit)?;
         result.await.map_err(stopped)
+    }
+
+    /// Work that is all or nothing, and that can be refused without failing the others of its group.
+    pub(super) async fn transact<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut AnyConnection) -> BoxFuture<Result<T>> + Send + 'static,
+    ) -> Result<T> {
+        self.write(|connection| {
+            Box::pin(async move {
+                let mut transaction = connection.begin().await?;
+                match work(&mut transaction).await {
+                    Ok(made) => Ok(transaction.commit().await.map(|()| Ok(made))?),
+                    Err(refusal @ Error::Refused(_)) => Ok(transaction.rollback().await.map(|()| Err(refusal))?),
+                    Err(error) => Err(error),
+                }
+            })
+        })
+        .await?
     }
 
     /// Gives the number of rows that it changed.

@@ -67,6 +67,8 @@ impl Store {
         self.forget_old_usage().await?;
         self.forget_old_approvals().await?;
         self.forget_unused_vectors().await?;
+        self.forget_unused_sites().await?;
+        self.erase_expired_uploads().await?;
         let leaves = "SELECT id FROM fx_turns t WHERE expires_at <= $1
                       AND NOT EXISTS (SELECT 1 FROM fx_turns child WHERE child.parent = t.id)
                       AND NOT EXISTS (SELECT 1 FROM fx_conversations WHERE head = t.id) LIMIT $2";

@@ -13,8 +13,8 @@ use super::{Result, after, now};
 pub const LEASE: Duration = Duration::from_secs(20);
 /// How often a holder renews. That is also when a background run learns of a cancel on another replica.
 pub const RENEWAL_INTERVAL: Duration = Duration::from_millis(500);
-const WATCH_TIME: Duration = Duration::from_secs(3);
-const WATCH_INTERVAL: Duration = Duration::from_millis(100);
+pub(super) const WATCH_TIME: Duration = Duration::from_secs(3);
+pub(super) const WATCH_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Whether it has run out, or lies further ahead than any holder with our clock could have set it.
 pub(super) fn is_doubtful(until: i64) -> bool {

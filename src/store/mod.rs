@@ -10,11 +10,15 @@ mod commit;
 mod connect;
 mod conversations;
 mod erasure;
+mod lazy;
 mod lease;
 mod quota;
+mod sites;
 mod sqlite_file;
 mod turns;
+pub mod uploads;
 mod vectors;
+mod work_lease;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -25,10 +29,10 @@ pub use chains::{StoredTurn, Via};
 pub use connect::Location;
 pub use conversations::Conversation;
 use http::StatusCode;
+pub use lazy::LazyStore;
 pub use lease::{LEASE, RENEWAL_INTERVAL};
 use sqlx::AnyPool;
 pub use turns::{NewTurn, Saved, StoredResponse};
-pub use vectors::VectorDatabase;
 
 use self::sqlite_file::SqliteFile;
 use crate::util::failure::Failure;
@@ -74,18 +78,30 @@ pub enum Error {
     File(#[from] std::io::Error),
     #[error("the database has format {0}, which is newer than this version of fx-proxy. It was not touched")]
     TooNew(i64),
+    /// The caller asked for something that cannot be done. The database is sound.
+    #[error("{0}")]
+    Refused(Box<Failure>),
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
+        if let Error::Refused(failure) = error {
+            return *failure;
+        }
         tracing::error!("the store failed: {error}");
         Self::new(
             StatusCode::SERVICE_UNAVAILABLE,
             "The server's database (FX_DATABASE_URL) failed, so nothing was stored or read. Its log has the cause.",
         )
         .code("store_unavailable")
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(refusal: Failure) -> Self {
+        Self::Refused(refusal.into())
     }
 }
 
@@ -155,4 +171,9 @@ fn today() -> i64 {
 
 fn after(duration: Duration) -> i64 {
     now().saturating_add(duration.as_millis().try_into().unwrap_or(i64::MAX))
+}
+
+/// For `IN (…)`, since a list cannot be bound. It must not be empty.
+fn number_list(numbers: &[u64]) -> String {
+    Vec::from_iter(numbers.iter().map(|number| number.cast_signed().to_string())).join(",")
 }

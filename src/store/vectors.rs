@@ -2,11 +2,9 @@
 
 use async_trait::async_trait;
 use sqlx::AssertSqlSafe;
-use tokio::sync::OnceCell;
 
-use super::{Error, Location, Result, Store, today};
+use super::{LazyStore, Result, Store, number_list, today};
 use crate::knowledge::{Vector, VectorStore};
-use crate::util::text;
 
 /// A vector that no base has used for this long is erased.
 const KEPT_DAYS: i64 = 90;
@@ -14,42 +12,22 @@ const KEPT_DAYS: i64 = 90;
 const USE_LAG_DAYS: i64 = 7;
 const SWEEP_BATCH: i64 = 5000;
 
-/// The database that has the vectors. Unless it is the server's own, it is opened on first use.
-pub struct VectorDatabase {
-    location: Location,
-    store: OnceCell<Store>,
-}
-
-impl VectorDatabase {
-    pub fn new(location: Location, open: Option<Store>) -> Self {
-        Self { location, store: OnceCell::new_with(open) }
-    }
-
-    async fn store(&self) -> std::result::Result<&Store, String> {
-        self.store.get_or_try_init(|| Store::open(&self.location)).await.map_err(unusable)
-    }
-}
-
-fn unusable(error: Error) -> String {
-    format!("The database that keeps the vectors failed ({}).", text::root_cause(&error))
-}
-
 #[async_trait]
-impl VectorStore for VectorDatabase {
+impl VectorStore for LazyStore {
     async fn space(&self, model: &str, landmark: &Vector) -> std::result::Result<i64, String> {
-        self.store().await?.vector_space(model, landmark).await.map_err(unusable)
+        self.with(|store| store.vector_space(model, landmark)).await
     }
 
     async fn load(&self, space: i64, contents: &[u64]) -> std::result::Result<Vec<(u64, Vector)>, String> {
-        self.store().await?.load_vectors(space, contents).await.map_err(unusable)
+        self.with(|store| store.load_vectors(space, contents)).await
     }
 
     async fn save(&self, space: i64, vectors: &[(u64, Vector)]) -> std::result::Result<(), String> {
-        self.store().await?.save_vectors(space, vectors).await.map_err(unusable)
+        self.with(|store| store.save_vectors(space, vectors)).await
     }
 
     async fn sweep(&self) -> std::result::Result<(), String> {
-        self.store().await?.forget_unused_vectors().await.map_err(unusable)
+        self.with(Store::forget_unused_vectors).await
     }
 }
 
@@ -72,8 +50,7 @@ impl Store {
     }
 
     async fn load_vectors(&self, space: i64, contents: &[u64]) -> Result<Vec<(u64, Vector)>> {
-        let wanted = Vec::from_iter(contents.iter().map(|content| content.cast_signed().to_string())).join(",");
-        let these = format!("space = $1 AND content IN ({wanted})");
+        let these = format!("space = $1 AND content IN ({})", number_list(contents));
         let select = AssertSqlSafe(format!("SELECT content, used_day, vector FROM fx_vectors WHERE {these}"));
         let rows: Vec<(i64, i64, Vec<u8>)> =
             sqlx::query_as(select).persistent(false).bind(space).fetch_all(&self.readers).await?;

@@ -12,7 +12,7 @@ pub use assemble::assemble;
 pub use record::{Record, Records, item_id, turn_of};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-pub use source::{Extent, Part, Source, ToolResult, results, sources};
+pub use source::{Extent, Part, Source, ToolResult, UploadedFile, results, sources};
 pub use usage::Usage;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

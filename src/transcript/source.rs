@@ -1,6 +1,7 @@
 //! Tool results, and how the model sees them.
 
 use std::fmt::Write;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -62,6 +63,18 @@ pub struct Source {
     /// How well a knowledge base's passage matched, from 0 to 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub score: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<Arc<UploadedFile>>,
+}
+
+/// The place of a source's text in a file that a caller has uploaded.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct UploadedFile {
+    pub id: String,
+    pub name: String,
+    pub attributes: serde_json::Map<String, serde_json::Value>,
+    /// In a PDF.
+    pub page: Option<u32>,
 }
 
 /// Whether text is the page's own, or a search engine's extract of it.
@@ -173,7 +186,12 @@ impl Source {
     }
 
     fn facts(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        let facts = [("URL", Some(&self.url)), ("Path", self.path.as_ref()), ("Date", self.date.as_ref())];
+        // An upload's URL leads nowhere, and would only tempt the model to link to it.
+        let facts = [
+            ("URL", Some(&self.url).filter(|_| self.file.is_none())),
+            ("Path", self.path.as_ref()),
+            ("Date", self.date.as_ref()),
+        ];
         facts.into_iter().filter_map(|(label, value)| Some((label, value?.as_str())))
     }
 }

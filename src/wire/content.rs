@@ -4,7 +4,7 @@ use base64::Engine;
 use serde_json::Value;
 
 use super::field::Field;
-use super::input::{File, FileSource, InputPart};
+use super::input::{File, FileSource, InputPart, UploadedImage};
 use crate::net::parse_web_url;
 use crate::transcript::Content;
 use crate::util::failure::Failure;
@@ -23,7 +23,7 @@ pub fn parts(holder: &Field, name: &str) -> Result<Vec<InputPart>, Failure> {
     let piece = |part: &Field| match part.required_text("type")? {
         "input_text" | "output_text" | "text" => part.required_text("text").map(text),
         "refusal" => part.required_text("refusal").map(text),
-        "input_image" | "image_url" => image(part).map(InputPart::Content),
+        "input_image" | "image_url" => image(part),
         "input_file" => file(part).map(InputPart::File),
         "file" => file(&part.object("file")?.ok_or_else(|| part.missing("file"))?).map(InputPart::File),
         kind => Err(part.unsupported(&format!("the content type '{kind}'"))),
@@ -39,12 +39,17 @@ pub fn only_text(message: &Field, parts: Vec<InputPart>) -> Result<String, Failu
     Ok(texts.collect::<Result<Vec<_>, _>>()?.join("\n\n"))
 }
 
-fn refuse_upload(part: &Field) -> Result<(), Failure> {
-    part.get("file_id").map_or(Ok(()), |id| Err(id.unsupported("an uploaded file (send its data or URL)")))
-}
-
-fn image(part: &Field) -> Result<Content, Failure> {
-    refuse_upload(part)?;
+fn image(part: &Field) -> Result<InputPart, Failure> {
+    let detail = |holder: &Field| {
+        holder.text("detail").map(|detail| detail.filter(|detail| matches!(*detail, "low" | "high")).map(str::to_owned))
+    };
+    if let Some(id) = part.name("file_id")? {
+        return Ok(InputPart::Image(UploadedImage {
+            id: id.to_owned(),
+            detail: detail(part)?,
+            param: part.path.clone(),
+        }));
+    }
     let nested = part.get("image_url").filter(|image| image.value.is_object());
     let (holder, name) = nested.as_ref().map_or((part, "image_url"), |nested| (nested, "url"));
     let url = holder.required_text(name)?.trim();
@@ -55,14 +60,13 @@ fn image(part: &Field) -> Result<Content, Failure> {
     {
         return Err(holder.get(name).unwrap_or(holder.clone()).refuse("must be a data, http or https URL"));
     }
-    Ok(Content::Image {
-        url: url.to_owned(),
-        detail: holder.text("detail")?.filter(|detail| matches!(*detail, "low" | "high")).map(str::to_owned),
-    })
+    Ok(InputPart::Content(Content::Image { url: url.to_owned(), detail: detail(holder)? }))
 }
 
 fn file(part: &Field) -> Result<File, Failure> {
-    refuse_upload(part)?;
+    if let Some(id) = part.name("file_id")? {
+        return Ok(File { name: String::new(), source: FileSource::Upload(id.to_owned()), param: part.path.clone() });
+    }
     let (source, name) = match (part.get("file_data"), part.get("file_url")) {
         (Some(data), _) => {
             (decode(data.as_text()?).ok_or_else(|| data.refuse("must be base64, or a data URL"))?, "file".to_owned())

@@ -45,6 +45,8 @@ struct FxCitation {
 #[derive(Serialize)]
 struct CitationFields {
     url: String,
+    #[serde(flatten)]
+    file: Option<CitedFile>,
     item_id: Option<String>,
     start_index: usize,
     end_index: usize,
@@ -57,10 +59,20 @@ struct CitationFields {
     unmatched_numbers: Vec<String>,
 }
 
+#[derive(Serialize)]
+struct CitedFile {
+    file_id: String,
+    filename: String,
+    page: Option<u32>,
+}
+
 impl From<FxCitation> for CitationFields {
-    fn from(FxCitation { evidence: Evidence { url, span, origin, claim, verdict, .. }, item_id }: FxCitation) -> Self {
+    fn from(
+        FxCitation { evidence: Evidence { url, file, span, origin, claim, verdict, .. }, item_id }: FxCitation,
+    ) -> Self {
         Self {
             url,
+            file: file.map(|file| CitedFile { file_id: file.id.clone(), filename: file.name.clone(), page: file.page }),
             item_id,
             start_index: span.start,
             end_index: span.end,

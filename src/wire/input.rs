@@ -60,6 +60,14 @@ pub enum InputPart {
     Content(Content),
     /// It still has to be read to text.
     File(File),
+    Image(UploadedImage),
+}
+
+pub struct UploadedImage {
+    pub id: String,
+    pub detail: Option<String>,
+    /// Its path in the request, for error messages.
+    pub param: String,
 }
 
 #[derive(Debug)]
@@ -72,8 +80,13 @@ pub struct File {
 
 #[derive(Debug)]
 pub enum FileSource {
-    Data { bytes: Vec<u8>, media_type: Option<String> },
+    Data {
+        bytes: Vec<u8>,
+        media_type: Option<String>,
+    },
     Url(url::Url),
+    /// By its id.
+    Upload(String),
 }
 
 impl InputItem {

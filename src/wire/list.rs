@@ -17,15 +17,20 @@ pub struct Paging {
 
 impl Paging {
     pub fn from_query(query: &HashMap<String, String>) -> Result<Self, Failure> {
+        Self::with_limits(query, 20, 100)
+    }
+
+    pub fn with_limits(query: &HashMap<String, String>, usual: usize, max: usize) -> Result<Self, Failure> {
         let limit = query
             .get("limit")
-            .map_or(Some(20), |limit| limit.trim().parse().ok().filter(|limit| (1..=100).contains(limit)));
+            .map_or(Some(usual), |limit| limit.trim().parse().ok().filter(|limit| (1..=max).contains(limit)));
         let newest_first = match query.get("order").map(|order| order.trim().to_lowercase()).as_deref() {
             None | Some("desc") => true,
             Some("asc") => false,
             Some(_) => return Err(Failure::invalid("order", "'order' must be asc or desc.")),
         };
-        let limit = limit.ok_or_else(|| Failure::invalid("limit", "'limit' must be a whole number from 1 to 100."))?;
+        let limit = limit
+            .ok_or_else(|| Failure::invalid("limit", format!("'limit' must be a whole number from 1 to {max}.")))?;
         Ok(Self { after: query.get("after").cloned(), limit, newest_first })
     }
 }

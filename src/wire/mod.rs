@@ -1,7 +1,7 @@
 //! The APIs that clients speak: `responses` and `chat`, over shared input types.
 //!
 //! A wire parses a JSON body into a `Request`, and its `WireWriter` turns the run's events into typed events and a
-//! final JSON object. Nothing here does I/O.
+//! final JSON object. `stores` has the shapes of files and vector stores. Nothing here does I/O.
 
 pub mod chat;
 mod content;
@@ -15,12 +15,13 @@ mod request;
 pub mod responses;
 mod sampling;
 pub mod sse;
+pub mod stores;
 mod writer;
 
 pub use self::error::ErrorBody;
 pub use self::field::{Field, check_values, parse_json};
 pub use self::fx::{AGENT, RUNTIME};
-pub use self::input::{File, FileSource, InputItem, InputPart, ItemKind, TurnInput};
+pub use self::input::{File, FileSource, InputItem, InputPart, ItemKind, TurnInput, UploadedImage};
 pub use self::list::{List, Paging, list};
-pub use self::request::{Delivery, Request, RunRequest, ToolChoice, ToolName};
+pub use self::request::{Delivery, FileSearch, Request, RunRequest, ToolChoice, ToolName};
 pub use self::writer::{ResponseHead, StreamEvent, WireWriter};

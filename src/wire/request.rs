@@ -1,7 +1,7 @@
 //! What a caller asks of a run, whichever API it came by.
 
 use super::input::TurnInput;
-use crate::knowledge::BaseChoice;
+use crate::knowledge::{BaseChoice, SearchOptions};
 use crate::tools::mcp::ServerSettings;
 use crate::tools::web;
 use crate::upstream::{JsonFormat, Sampling, ToolDeclaration};
@@ -23,8 +23,10 @@ pub struct RunRequest {
     pub declares_tools: bool,
     /// Set if the request asked for the web tools.
     pub web: Option<web::Options>,
-    /// The knowledge base that it asked for.
+    /// The knowledge base that its headers name.
     pub base: BaseChoice,
+    /// If set, this is searched in place of `base`.
+    pub file_search: Option<FileSearch>,
     pub max_passages: Option<usize>,
     /// Tools that the client runs itself.
     pub client_tools: Vec<ToolDeclaration>,
@@ -44,6 +46,13 @@ pub struct RunRequest {
     /// No client will time out, so a reply that is still being written may outlast the run's time.
     pub allows_overtime: bool,
     pub debug: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct FileSearch {
+    /// The ids of the caller's stores, and the names of the operator's bases.
+    pub stores: Vec<String>,
+    pub options: SearchOptions,
 }
 
 /// How the caller gets its answer.

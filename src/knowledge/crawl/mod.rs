@@ -8,16 +8,18 @@ use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
-use futures_util::{FutureExt, StreamExt};
 use tokio::time::Instant;
 
 use self::variants::Variants;
 use self::visit::{Reading, Visit};
+use super::archive::Publisher;
 use super::index::Index;
 use super::indexed_source::IndexedSource;
 use super::path;
+use super::refresh::RefreshRequest;
 use super::scope::Standing;
 use super::sources::{Catalog, Read};
 use super::template::{Sample, Template};
@@ -35,24 +37,23 @@ const MAX_UNREACHED: usize = 1000;
 /// After this many failures in a row, the site is taken to be down.
 const MAX_FAILURES: usize = 50;
 
-/// Crawls once. How it went is in the source's status.
-pub async fn run(target: &IndexedSource, index: Arc<Index>) {
+/// Crawls once. With a `publisher`, the pages go to the database too.
+pub async fn run(
+    target: &IndexedSource,
+    index: Arc<Index>,
+    publisher: Option<&Publisher>,
+    request: RefreshRequest,
+) -> Result<(), String> {
     let updater = Arc::new(IndexUpdater::new(index));
-    let work = async {
-        let _permit = target.group.crawl_slots.acquire().await;
-        // A catalog that a tool call has only just read is as good as new.
-        let catalog = target.catalog(Duration::from_millis(500)).await?;
-        Crawl::new(target, updater.clone(), &catalog).run().await
-    };
-    let outcome = target.evicted.run_until_cancelled(std::panic::AssertUnwindSafe(work).catch_unwind()).await;
-    let fault = outcome.and_then(Result::ok).unwrap_or_else(|| Err("its crawl was stopped".into())).err();
-    if let Some(fault) = &fault {
-        tracing::warn!(base = target.base_name, "the knowledge base could not be read: {fault}");
+    let _permit = target.group.crawl_slots.acquire().await;
+    // A catalog that a tool call has only just read is as good as new, unless the site has said that it changed.
+    let max_age = if target.status().is_requested { Duration::ZERO } else { Duration::from_millis(500) };
+    let catalog = target.catalog(max_age).await?;
+    let outcome = Crawl::new(target, updater.clone(), &catalog, publisher).run(request).await;
+    if outcome.is_err() {
         let _ = tokio::task::spawn_blocking(move || updater.discard()).await;
     }
-    target
-        .status
-        .send_modify(|status| (status.crawling, status.fault, status.ended_at) = (false, fault, Some(Instant::now())));
+    outcome
 }
 
 enum Done {
@@ -64,6 +65,7 @@ struct Crawl<'c> {
     target: &'c IndexedSource,
     catalog: &'c Catalog,
     updater: Arc<IndexUpdater>,
+    publisher: Option<&'c Publisher>,
     manifest: Manifest,
     is_first: bool,
     queue: VecDeque<String>,
@@ -84,7 +86,12 @@ struct Crawl<'c> {
 }
 
 impl<'c> Crawl<'c> {
-    fn new(target: &'c IndexedSource, updater: Arc<IndexUpdater>, catalog: &'c Catalog) -> Self {
+    fn new(
+        target: &'c IndexedSource,
+        updater: Arc<IndexUpdater>,
+        catalog: &'c Catalog,
+        publisher: Option<&'c Publisher>,
+    ) -> Self {
         let skipped =
             |(path, reason): (&String, &String)| (path.clone(), Unread { is_failure: false, reason: reason.clone() });
         let manifest = Manifest {
@@ -98,6 +105,7 @@ impl<'c> Crawl<'c> {
             target,
             catalog,
             updater,
+            publisher,
             is_first: manifest.crawled_at.is_none(),
             template: Arc::new(manifest.template.clone()),
             manifest,
@@ -115,7 +123,7 @@ impl<'c> Crawl<'c> {
         }
     }
 
-    async fn run(mut self) -> Result<(), String> {
+    async fn run(mut self, request: RefreshRequest) -> Result<(), String> {
         self.enqueue_known().await?;
         self.visit_all().await?;
         // A site that is down, or was deployed empty, keeps its last good index.
@@ -123,7 +131,7 @@ impl<'c> Crawl<'c> {
             return Err(self.give_up());
         }
         let gone: Vec<_> = self.manifest.pages.extract_if(.., |path, _| !self.kept.contains(path)).collect();
-        if !self.is_first {
+        if !self.is_first && !request.accepts_loss {
             outage::judge(self.target, &self.updater, &mut self.manifest).await?;
         }
         let updater = self.updater.clone();
@@ -207,7 +215,7 @@ impl<'c> Crawl<'c> {
                 continue;
             }
             // A crawl that was cut short has not followed every link, so it must see them again.
-            let known = known.filter(|_| !self.is_first || !target.source.is_found_by_links()).cloned();
+            let known = self.known(&path).filter(|_| !self.is_first || !target.source.is_found_by_links());
             return Some(Box::pin(async move {
                 let visit = visit::read(target, catalog, &path, known.as_ref()).await;
                 Done::Visited(path, visit)
@@ -215,13 +223,27 @@ impl<'c> Crawl<'c> {
         }
     }
 
+    /// What the index has of a page, unless the database lacks that and so needs it read again.
+    fn known(&self, path: &str) -> Option<Indexed> {
+        let is_shared = |page: &&Indexed| self.publisher.is_none_or(|publisher| !publisher.lacks(path, page.digest));
+        self.manifest.pages.get(path).filter(is_shared).cloned()
+    }
+
     fn start_indexing(&mut self) -> Option<BoxFuture<'c, Done>> {
         let (path, read) = self.waiting.pop_front()?;
         let (target, updater, template) = (self.target, self.updater.clone(), self.template.clone());
-        let (name, known) = (path.clone(), self.manifest.pages.get(&path).cloned());
+        let (name, known, publisher) = (path.clone(), self.known(&path), self.publisher);
+        let wants_json = publisher.is_some();
         Some(Box::pin(async move {
-            let indexed = target.group.workers.in_thread(move || visit::index(&updater, template, &name, *read, known));
-            Done::Indexed(path, indexed.await.unwrap_or_else(|error| Err(error.to_string())))
+            let index = move || visit::index(&updater, template, &name, *read, known, wants_json);
+            let mut indexed =
+                target.group.workers.in_thread(index).await.unwrap_or_else(|error| Err(error.to_string()));
+            if let (Some(publisher), Ok((page, json))) = (publisher, &mut indexed)
+                && let Some(json) = json.take()
+            {
+                publisher.save_page(&path, page.digest, json).await;
+            }
+            Done::Indexed(path, indexed.map(|(page, _)| page))
         }))
     }
 
@@ -347,12 +369,16 @@ impl<'c> Crawl<'c> {
 
     async fn commit(&mut self, is_last: bool) -> Result<(), String> {
         let (updater, mut manifest) = (self.updater.clone(), self.manifest.clone());
+        manifest.edition = Some(rand::random());
         let commit = move || {
             manifest.update_totals();
             updater.commit(&manifest, is_last).map(|()| (Arc::new(manifest), updater.has_written()))
         };
         let (manifest, has_changed) = blocking(commit).await?;
-        self.target.status.send_modify(|status| status.take_up(manifest, has_changed));
+        self.target.status.send_modify(|status| status.take_up(manifest.clone(), has_changed));
+        if let Some(publisher) = self.publisher {
+            publisher.publish(manifest, is_last).await;
+        }
         Ok(())
     }
 }

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use crate::document::{Obstacle, visible_text};
-use crate::knowledge::index::{IndexUpdater, Indexed, Unread};
+use crate::knowledge::index::{IndexUpdater, Indexed, NewPage, Unread};
 use crate::knowledge::indexed_source::IndexedSource;
 use crate::knowledge::sources::{Catalog, Page, Read, Version};
 use crate::knowledge::template::{self, Block, Template};
 use crate::util::ids::fingerprint;
-use crate::util::text;
+use crate::util::{json, text};
 
 pub enum Visit {
     Read(Box<Reading>),
@@ -95,23 +95,26 @@ pub async fn read(target: &IndexedSource, catalog: &Catalog, path: &str, known: 
         .map_or_else(|error| Visit::Failed(error.to_string()), |read| Visit::Read(read.into()))
 }
 
-/// It blocks. `known` is what the index has of the page.
+/// It blocks. `known` is what the index has of the page. With `wants_json`, a page that has changed is also given as that.
 pub fn index(
     updater: &IndexUpdater,
     template: Arc<Template>,
     path: &str,
     read: Reading,
     known: Option<Indexed>,
-) -> Result<Indexed, String> {
+    wants_json: bool,
+) -> Result<(Indexed, Option<Vec<u8>>), String> {
     let Reading { page: Page { mut document, version, .. }, title, url, digest, blocks, .. } = read;
-    let bytes = document.markdown.len() as u64;
+    let (bytes, mut json) = (document.markdown.len() as u64, None);
     let (passages, language, is_cut) = match known.filter(|known| known.digest == digest) {
         Some(known) => (known.passages, known.language, known.is_cut),
         None => {
             template.strip(path, &mut document, &blocks);
-            let facts = updater.replace(path, &title, &document)?;
+            let facts = updater.replace(NewPage { path, title: &title, document: &document, upload: None })?;
+            json = wants_json.then(|| json::to_vec(&document));
             (facts.passages, facts.language.code.to_owned(), facts.is_cut)
         }
     };
-    Ok(Indexed { title, url, version, digest, passages, bytes, language, canonical: document.canonical, is_cut })
+    let canonical = document.canonical;
+    Ok((Indexed { title, url, version, digest, passages, bytes, language, canonical, is_cut, upload: None }, json))
 }

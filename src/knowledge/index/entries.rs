@@ -5,6 +5,7 @@ use tantivy::schema::Value;
 
 use super::analysis::{Analysis, analyse};
 use super::contents::text_for_models;
+use super::manifest::Upload;
 use super::schema::Fields;
 use crate::document::{Document, list_entries, table_rows, visible_text};
 use crate::knowledge::path;
@@ -17,6 +18,13 @@ const OPENING_CHARS: usize = 300;
 const MAX_GROWTH: usize = 32;
 const FREE_BYTES: usize = 1 << 20;
 
+pub struct NewPage<'p> {
+    pub path: &'p str,
+    pub title: &'p str,
+    pub document: &'p Document,
+    pub upload: Option<&'p Upload>,
+}
+
 pub struct PageFacts {
     pub passages: u64,
     pub language: Language,
@@ -28,9 +36,7 @@ impl Fields {
     /// Gives `emit` one entry at a time, since a large page's would not fit in memory together.
     pub fn entries(
         &self,
-        path: &str,
-        title: &str,
-        page: &Document,
+        NewPage { path, title, document: page, upload }: NewPage,
         mut emit: impl FnMut(TantivyDocument),
     ) -> PageFacts {
         let language = language_of(page, path);
@@ -52,7 +58,7 @@ impl Fields {
         let title_words = stems(title);
         let (mut facts, mut whole) = (PageFacts { passages: 0, language, is_cut: false }, entry());
         let (max_bytes, mut bytes) = (FREE_BYTES + MAX_GROWTH * page.markdown.len(), 0);
-        for passage in page.passages() {
+        for passage in page.passages_by(upload.and_then(|upload| upload.chunking)) {
             if bytes > max_bytes {
                 facts.is_cut = true;
                 break;
@@ -66,7 +72,9 @@ impl Fields {
             let mut shared = entry();
             shared.add_text(self.title, title);
             shared.add_text(self.heading_words, &heading_words);
-            shared.add_u64(self.text_id, fingerprint(markdown));
+            // A site repeats itself, but two uploads that say the same are two hits.
+            shared.add_u64(self.text_id, fingerprint(markdown) ^ upload.map_or(0, |_| page_id));
+            passage.page.iter().for_each(|number| shared.add_u64(self.pdf_page, u64::from(*number)));
             shared.add_text(self.anchor, passage.anchor.unwrap_or_default());
             let mut add = |headings: &[&str], text: &str, lead: &str, found: &Analysis| {
                 let mut entry = shared.clone();

@@ -1,12 +1,16 @@
 //! What an index holds, page by page. It is saved after each commit of the index.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::document::Chunking;
 use crate::knowledge::path;
+use crate::knowledge::search::Attributes;
 use crate::knowledge::sources::Version;
 use crate::knowledge::template::Template;
+use crate::transcript::UploadedFile;
 use crate::util::ids::fingerprint;
 
 /// Raised when the same page would be indexed differently. An index of another format is rebuilt.
@@ -15,6 +19,9 @@ pub const FORMAT: u32 = 4;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Manifest {
     pub format: u32,
+    /// Which state of the database it has, for a source that is kept there.
+    #[serde(default)]
+    pub edition: Option<i64>,
     pub pages: BTreeMap<String, Indexed>,
     /// How many pages each language has.
     pub languages: BTreeMap<String, usize>,
@@ -39,7 +46,7 @@ pub struct Manifest {
     pub unmatched_rules: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Indexed {
     pub title: String,
     pub url: String,
@@ -54,6 +61,24 @@ pub struct Indexed {
     /// Only its start was indexed.
     #[serde(default)]
     pub is_cut: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub upload: Option<Arc<Upload>>,
+}
+
+/// A file as its owner has put it into a store.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Upload {
+    pub id: String,
+    pub name: String,
+    pub attributes: Attributes,
+    pub chunking: Option<Chunking>,
+}
+
+impl Upload {
+    pub fn at_page(&self, page: Option<u32>) -> Arc<UploadedFile> {
+        let Self { id, name, attributes, .. } = self.clone();
+        Arc::new(UploadedFile { id, name, attributes, page })
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -90,6 +115,17 @@ impl Manifest {
 }
 
 impl Indexed {
+    /// What a filter sees of it. A crawled page has its `url`, `title` and `path`.
+    pub fn attribute(&self, path: &str, key: &str) -> Option<serde_json::Value> {
+        match (&self.upload, key) {
+            (Some(upload), _) => upload.attributes.get(key).cloned(),
+            (None, "url") => Some(self.url.as_str().into()),
+            (None, "title") => Some(self.title.as_str().into()),
+            (None, "path") => Some(path.into()),
+            (None, _) => None,
+        }
+    }
+
     fn is_copy(&self, name: &str, by_name: &HashMap<&str, &Self>) -> Option<bool> {
         let address = self.canonical.as_ref()?;
         let query = address.split('#').next()?.split_once('?').map(|(_, query)| query);

@@ -11,7 +11,8 @@ mod updater;
 
 pub use self::analysis::analyse;
 pub use self::contents::{Contents, text_for_models};
-pub use self::manifest::{Indexed, Manifest, Unread};
+pub use self::entries::NewPage;
+pub use self::manifest::{FORMAT, Indexed, Manifest, Unread, Upload};
 pub use self::open::Index;
 pub use self::schema::Fields;
 pub use self::updater::IndexUpdater;

@@ -68,6 +68,11 @@ impl Index {
         Ok(Self { index, reader, fields: schema().1, folder: None })
     }
 
+    pub(super) fn segments_with_removals(&self) -> tantivy::Result<Vec<tantivy::index::SegmentId>> {
+        let segments = self.index.searchable_segment_metas()?;
+        Ok(segments.iter().filter(|segment| segment.has_deletes()).map(|segment| segment.id()).collect())
+    }
+
     pub(super) fn writer(&self) -> tantivy::Result<IndexWriter> {
         self.index.writer_with_num_threads(1, WRITER_BYTES)
     }

@@ -28,6 +28,7 @@ pub struct Fields {
     pub text: Field,
     pub headings: Field,
     pub anchor: Field,
+    pub pdf_page: Field,
 }
 
 /// What is stored of a passage.
@@ -35,6 +36,7 @@ pub struct StoredEntry {
     pub path: String,
     pub title: String,
     pub anchor: String,
+    pub pdf_page: Option<u32>,
     pub headings: Vec<String>,
     pub text: String,
 }
@@ -45,7 +47,8 @@ impl Fields {
         let all = |field| entry.get_all(field).filter_map(|value| value.as_str()).map(str::to_owned);
         let [path, title, anchor, text] =
             [self.path, self.title, self.anchor, self.text].map(|field| all(field).next().unwrap_or_default());
-        Ok(StoredEntry { path, title, anchor, headings: all(self.headings).collect(), text })
+        let pdf_page = entry.get_first(self.pdf_page).and_then(|number| number.as_u64()?.try_into().ok());
+        Ok(StoredEntry { path, title, anchor, pdf_page, headings: all(self.headings).collect(), text })
     }
 }
 
@@ -73,6 +76,7 @@ pub fn schema() -> (Schema, Fields) {
         text: schema.add_text_field("text", STORED),
         headings: schema.add_text_field("headings", STORED),
         anchor: schema.add_text_field("anchor", STORED),
+        pdf_page: schema.add_u64_field("pdf_page", STORED),
     };
     (schema.build(), fields)
 }

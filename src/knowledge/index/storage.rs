@@ -5,12 +5,16 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
 use super::manifest::{FORMAT, Manifest};
 use crate::util::files;
 use crate::util::files::FileId;
 
 const LOCK: &str = "lock";
 const MANIFEST: &str = "pages.json";
+const REQUEST: &str = "refresh.json";
 
 /// One index's folder, which no other process uses while this exists.
 pub struct IndexFolder {
@@ -20,13 +24,13 @@ pub struct IndexFolder {
     lock_id: FileId,
 }
 
-/// A manifest that is on the disk, and has not yet replaced the old one.
-pub struct DraftManifest {
+/// A file that is on the disk, and has not yet replaced the old one.
+pub struct Draft {
     file: tempfile::NamedTempFile,
     path: PathBuf,
 }
 
-impl DraftManifest {
+impl Draft {
     pub fn save(self) -> io::Result<()> {
         self.file.persist(self.path).map(drop).map_err(|error| error.error)
     }
@@ -49,6 +53,13 @@ impl IndexFolder {
         let _ = self.lock.set_modified(SystemTime::now());
     }
 
+    /// The request that a command has left for us.
+    pub fn take_request<T: DeserializeOwned>(&self) -> Option<T> {
+        let json = std::fs::read(self.folder.join(REQUEST)).ok()?;
+        std::fs::remove_file(self.folder.join(REQUEST)).ok()?;
+        serde_json::from_slice(&json).ok()
+    }
+
     /// Whether it was deleted, or something else put in its place.
     pub fn is_gone(&self) -> bool {
         match files::id_of(&self.folder.join(LOCK)) {
@@ -66,9 +77,9 @@ impl IndexFolder {
         Ok(serde_json::from_slice(&json).ok().filter(|manifest: &Manifest| manifest.format == FORMAT))
     }
 
-    pub fn draft(&self, manifest: &Manifest) -> io::Result<DraftManifest> {
+    pub fn draft(&self, manifest: &Manifest) -> io::Result<Draft> {
         let path = self.folder.join(MANIFEST);
-        Ok(DraftManifest { file: files::draft_for(&path, &mut &serde_json::to_vec(manifest)?[..], None)?, path })
+        Ok(Draft { file: files::draft_for(&path, &mut &serde_json::to_vec(manifest)?[..], None)?, path })
     }
 
     pub fn clear(&self) -> io::Result<()> {
@@ -78,17 +89,32 @@ impl IndexFolder {
     }
 }
 
-fn folders(parent: &Path) -> impl Iterator<Item = PathBuf> {
+/// Leaves a request for the process that has the folder open. False if none has.
+pub fn leave_request(folder: &Path, request: &impl Serialize) -> io::Result<bool> {
+    if !File::open(folder.join(LOCK)).is_ok_and(|lock| lock.try_lock().is_err()) {
+        return Ok(false);
+    }
+    let path = folder.join(REQUEST);
+    let file = files::draft_for(&path, &mut &serde_json::to_vec(request)?[..], None)?;
+    Draft { file, path }.save().map(|()| true)
+}
+
+pub fn folders(parent: &Path) -> impl Iterator<Item = PathBuf> {
     std::fs::read_dir(parent).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
-fn last_use(folder: &Path) -> Option<SystemTime> {
+pub fn last_use(folder: &Path) -> Option<SystemTime> {
     folder.join(LOCK).metadata().and_then(|facts| facts.modified()).ok()
 }
 
 pub fn unused_for(parent: &Path, time: Duration) -> impl Iterator<Item = PathBuf> {
     folders(parent)
         .filter(move |folder| last_use(folder).and_then(|at| at.elapsed().ok()).is_some_and(|age| age > time))
+}
+
+/// Removes it even from under a search.
+pub fn erase(folder: &Path) -> io::Result<()> {
+    std::fs::remove_dir_all(folder).or_else(|error| if folder.exists() { Err(error) } else { Ok(()) })
 }
 
 /// One that a search or another process still holds stays until the next sweep.

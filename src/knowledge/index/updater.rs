@@ -1,18 +1,20 @@
-//! A crawl's changes to its index. Searches see none of them until they are committed.
+//! Changes to an index. Searches see none of them until they are committed.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use tantivy::indexer::{LogMergePolicy, NoMergePolicy};
 use tantivy::{IndexWriter, Term};
 
-use super::entries::PageFacts;
+use super::entries::{NewPage, PageFacts};
 use super::manifest::Manifest;
 use super::open::Index;
-use crate::document::Document;
 
 /// Every method blocks. Its error is a clause that completes "… could not be read: ".
 pub struct IndexUpdater {
     index: Arc<Index>,
     state: Mutex<State>,
+    /// What is removed must leave the disk too, and not only the results.
+    erases: bool,
 }
 
 #[derive(Default)]
@@ -24,9 +26,39 @@ struct State {
     is_discarded: bool,
 }
 
+/// Larger segments of an erasing index are not merged, so that erasing one page rewrites little.
+const MAX_MERGED_ENTRIES: usize = 5000;
+
 impl IndexUpdater {
     pub fn new(index: Arc<Index>) -> Self {
-        Self { index, state: Mutex::default() }
+        Self { index, state: Mutex::default(), erases: false }
+    }
+
+    pub fn erasing(index: Arc<Index>) -> Self {
+        Self { erases: true, ..Self::new(index) }
+    }
+
+    fn new_writer(&self) -> tantivy::Result<IndexWriter> {
+        let writer = self.index.writer()?;
+        if self.erases {
+            let mut policy = LogMergePolicy::default();
+            policy.set_max_docs_before_merge(MAX_MERGED_ENTRIES);
+            policy.set_min_layer_size(100);
+            writer.set_merge_policy(Box::new(policy));
+        }
+        Ok(writer)
+    }
+
+    /// A removed entry is only marked as such, until its segment is written anew.
+    fn erase_removed(&self) -> tantivy::Result<()> {
+        for segment in self.index.segments_with_removals()? {
+            let mut writer = self.index.writer()?;
+            writer.set_merge_policy(Box::new(NoMergePolicy));
+            writer.merge(&[segment]).wait()?;
+            self.index.reader.reload()?;
+            writer.garbage_collect_files().wait()?;
+        }
+        Ok(())
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -38,7 +70,7 @@ impl IndexUpdater {
         let writer = match writer {
             _ if *is_discarded => return Err("its crawl was stopped".into()),
             Some(writer) => writer,
-            None => writer.insert(self.index.writer().map_err(unwritable)?),
+            None => writer.insert(self.new_writer().map_err(unwritable)?),
         };
         *has_written = true;
         change(writer).map_err(unwritable)
@@ -48,9 +80,9 @@ impl IndexUpdater {
         self.write(|writer| Ok(writer.delete_term(Term::from_field_text(self.index.fields.path, path)))).map(drop)
     }
 
-    pub fn replace(&self, path: &str, title: &str, page: &Document) -> Result<PageFacts, String> {
-        let mut outcome = self.remove(path);
-        let facts = self.index.fields.entries(path, title, page, |entry| {
+    pub fn replace(&self, page: NewPage) -> Result<PageFacts, String> {
+        let mut outcome = self.remove(page.path);
+        let facts = self.index.fields.entries(page, |entry| {
             if outcome.is_ok() {
                 outcome = self.write(|writer| writer.add_document(entry)).map(drop);
             }
@@ -71,7 +103,8 @@ impl IndexUpdater {
             draft.map(|draft| draft.save()).transpose()?;
             // A merge that fails leaves the commit as it is.
             let _ = writer.take_if(|_| is_last).map(IndexWriter::wait_merging_threads);
-            self.index.reader.reload()
+            self.index.reader.reload()?;
+            if self.erases && is_last { self.erase_removed() } else { Ok(()) }
         };
         commit().map_err(unwritable)
     }

@@ -31,7 +31,7 @@ const SCORE_SLOPE: f32 = 1.5;
 
 pub struct Hybrid<'s> {
     snapshots: &'s [Snapshot],
-    /// `None` if the embedder has failed, or has embedded nothing yet. Scores then keep to the same scale.
+    /// `None` if there is no embedder, or it has failed or has embedded nothing yet. Scores then keep to the same scale.
     vector: Option<&'s QueryVector>,
     content_id: Columns,
     full_match: f32,
@@ -44,6 +44,7 @@ impl<'s> Hybrid<'s> {
         words: Field,
         question: &Question,
         vector: Option<&'s QueryVector>,
+        meaning_share: Option<f32>,
     ) -> tantivy::Result<Self> {
         let (mut all, mut of_names) = (f32::EPSILON, 0.0);
         for word in &question.words {
@@ -58,7 +59,9 @@ impl<'s> Hybrid<'s> {
             vector,
             content_id: Columns::open(passages.snapshots, "content_id")?,
             full_match: FULL_MATCH * all,
-            meaning_share: MEANING_SHARE + (MEANING_SHARE_OF_NAME - MEANING_SHARE) * is_name,
+            meaning_share: meaning_share
+                .filter(|_| vector.is_some())
+                .unwrap_or(MEANING_SHARE + (MEANING_SHARE_OF_NAME - MEANING_SHARE) * is_name),
         })
     }
 

@@ -77,8 +77,8 @@ impl<'s> Ranking<'s> {
         Ok(Self {
             hybrid: match method {
                 Method::Words => None,
-                Method::Hybrid(vector) => {
-                    Some(Hybrid::new(&passages, fields.passage_words, question, vector.as_ref())?)
+                Method::Hybrid { vector, meaning_share } => {
+                    Some(Hybrid::new(&passages, fields.passage_words, question, vector.as_ref(), *meaning_share)?)
                 }
             },
             unranked_page_score: pages.get(CANDIDATES - 1).map_or(0.0, |(score, _)| *score),

@@ -8,6 +8,7 @@ mod remote;
 mod settings;
 mod site;
 pub mod sitemap;
+mod store;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Mutex;
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 pub use self::settings::{Location, SourceSettings};
+pub use self::store::{StoreFile, StoreReader, StoreSource};
 use crate::document::Document;
 use crate::net::Net;
 use crate::util::isolate::Workers;
@@ -147,6 +149,7 @@ pub fn open(base_name: &str, settings: &SourceSettings, net: &Net, workers: &Wor
     match &settings.location {
         Location::Aem(root) => Box::new(aem::Aem { root: root.clone(), remote: remote(root, "token") }),
         Location::Site(url) => Box::new(site::Site::new(url.clone(), remote(url, "Bearer"))),
+        Location::Store(store) => Box::new(store.clone()),
         Location::Folder(root) => Box::new(folder::Folder::new(root.clone(), base_name, settings, workers.clone())),
     }
 }

@@ -16,11 +16,12 @@ pub struct SourceSettings {
     pub exclude: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub enum Location {
     Aem(Url),
     Site(Url),
     Folder(PathBuf),
+    Store(super::StoreSource),
 }
 
 impl SourceSettings {

@@ -92,12 +92,13 @@ impl ItemResolver<'_> {
         for part in parts {
             content.push(match part {
                 InputPart::Content(content) => content,
+                InputPart::Image(image) => Box::pin(self.attachments.image(self.caller, self.budget, image)).await?,
                 InputPart::File(file) if *files == MAX_FILES => {
                     return Err(Failure::invalid(file.param, format!("A request can have {MAX_FILES} files.")));
                 }
                 InputPart::File(file) => {
                     *files += 1;
-                    let text = Box::pin(self.attachments.read(self.caller, self.model_name, file)).await?;
+                    let text = Box::pin(self.attachments.read(self.caller, self.model_name, self.budget, file)).await?;
                     self.budget.charge(text.len()).await?;
                     Content::Text(text)
                 }

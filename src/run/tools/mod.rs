@@ -12,34 +12,63 @@ use crate::access::Caller;
 use crate::agent::Tool;
 use crate::knowledge::{Base, BaseChoice, Library};
 use crate::net::Net;
+use crate::store::uploads::number_in;
 use crate::tools::knowledge;
 use crate::tools::web::{self, Payer, Web};
+use crate::uploads::Uploads;
 use crate::util::failure::Failure;
 use crate::util::text;
-use crate::wire::{RunRequest, ToolChoice, ToolName};
+use crate::wire::{FileSearch, RunRequest, ToolChoice, ToolName};
 
 /// Every tool that the server has, and the operator's rules for them.
 pub struct ToolRegistry {
     pub web: Web,
-    pub library: Library,
+    pub library: Arc<Library>,
+    uploads: Arc<Uploads>,
     pub(super) mcp_servers: McpServers,
     hosted_tools: HostedTools,
     fetch_policy: FetchPolicy,
 }
 
 impl ToolRegistry {
-    pub fn new(web: Web, library: Library, net: Net, settings: &Settings) -> Self {
+    pub fn new(web: Web, library: Arc<Library>, uploads: Arc<Uploads>, net: Net, settings: &Settings) -> Self {
         Self {
             web,
             library,
+            uploads,
             mcp_servers: McpServers::new(net, &settings.mcp_servers),
             hosted_tools: settings.hosted_tools,
             fetch_policy: settings.fetch_policy,
         }
     }
 
-    /// The knowledge base that a caller asks for, if the caller may have it.
-    pub fn knowledge_base(&self, caller: &Caller, base_choice: &BaseChoice) -> Result<Option<Arc<Base>>, Failure> {
+    /// A base that the operator has named, or one of the caller's own stores.
+    pub async fn vector_store(&self, caller: &Caller, id: &str) -> Result<Arc<Base>, Failure> {
+        let (id, unknown) = (id.trim(), || Library::not_found(id));
+        if self.library.find_named(id).is_some() {
+            return self.crawled_base(caller, &BaseChoice::Named(id.to_owned()))?.ok_or_else(unknown);
+        }
+        let account = self.uploads.account(caller).ok().filter(|_| number_in(id).is_some()).ok_or_else(unknown)?;
+        account.use_store(id).await?;
+        self.library.store(id)
+    }
+
+    /// What a request searches, if the caller may have it.
+    async fn knowledge_base(&self, caller: &Caller, request: &RunRequest) -> Result<Option<Arc<Base>>, Failure> {
+        match (&request.file_search, &request.base) {
+            (Some(FileSearch { stores, options }), _) => {
+                let mut bases = Vec::new();
+                for id in stores {
+                    bases.push(self.vector_store(caller, id).await?);
+                }
+                Ok(Base::join(&bases).map(|base| base.with_options(options.clone()).into()))
+            }
+            (None, BaseChoice::Named(id)) => self.vector_store(caller, id).await.map(Some),
+            (None, other) => self.crawled_base(caller, other),
+        }
+    }
+
+    fn crawled_base(&self, caller: &Caller, base_choice: &BaseChoice) -> Result<Option<Arc<Base>>, Failure> {
         let Some(base) = self.library.base_for(base_choice)? else { return Ok(None) };
         let name = &base.name;
         if caller.public_limits().is_none() && caller.key_settings().is_some_and(|key| !key.allows_base(name)) {
@@ -55,12 +84,12 @@ impl ToolRegistry {
     /// The knowledge-base and web tools for a request. Those of MCP servers are added later, as that takes a connection.
     ///
     /// It also removes from the request the client tools that `only_tools` leaves out.
-    pub(super) fn select_tools(&self, caller: &Caller, request: &mut RunRequest) -> Result<Toolbox, Failure> {
+    pub(super) async fn select_tools(&self, caller: &Caller, request: &mut RunRequest) -> Result<Toolbox, Failure> {
         let only = request.only_tools.clone();
         let is_listed = |name: &ToolName| only.as_ref().is_none_or(|only| only.contains(name));
         request.client_tools.retain(|tool| is_listed(&ToolName::Client(tool.name.clone())));
 
-        let base = self.knowledge_base(caller, &request.base)?;
+        let base = Box::pin(self.knowledge_base(caller, request)).await?;
         let has_private_base = base.as_ref().is_some_and(|base| base.is_private());
         let mut tools = Vec::new();
         if let Some(base) = base.filter(|_| is_listed(&ToolName::Knowledge)) {
@@ -104,13 +133,14 @@ impl ToolRegistry {
     }
 
     /// Our tools for an MCP client, which calls them itself.
-    pub fn for_mcp_client(&self, caller: &Caller, base: BaseChoice) -> Result<Vec<Arc<dyn Tool>>, Failure> {
+    pub async fn for_mcp_client(&self, caller: &Caller, base: BaseChoice) -> Result<Vec<Arc<dyn Tool>>, Failure> {
         caller.require_trusted("Direct use of the tools")?;
         // We cannot know which URLs the client's model has seen.
         let web = web::Options { search_only: self.fetch_policy == FetchPolicy::Seen, ..Default::default() };
         let web = Some(web).filter(|_| caller.key_settings().is_none_or(|key| key.allows_tool(web::SEARCH_TOOL)));
         Ok(self
-            .select_tools(caller, &mut RunRequest { web, base, declares_tools: true, ..RunRequest::default() })?
+            .select_tools(caller, &mut RunRequest { web, base, declares_tools: true, ..RunRequest::default() })
+            .await?
             .tools)
     }
 }

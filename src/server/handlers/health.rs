@@ -20,6 +20,7 @@ const ENDPOINTS: &[&str] = &[
     "/v1/responses",
     "/v1/chat/completions",
     "/v1/conversations",
+    "/v1/files",
     "/v1/vector_stores",
     "/v1/models",
     "/mcp",

@@ -24,7 +24,7 @@ pub async fn serve(
     mut head: Parts,
     JsonBody(body, _budget): JsonBody,
 ) -> Result<Response, Failure> {
-    let tools = registry.for_mcp_client(&caller, base)?;
+    let tools = registry.for_mcp_client(&caller, base).await?;
     let _permit = capacity.acquire(&caller)?;
     // `PrivateCaller` has already dealt with foreign hosts and origins.
     let config = StreamableHttpServerConfig::default()

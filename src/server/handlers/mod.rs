@@ -2,6 +2,7 @@
 
 pub mod chat;
 pub mod conversations;
+pub mod files;
 pub mod health;
 pub mod mcp;
 pub mod models;

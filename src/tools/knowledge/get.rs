@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 use super::{SEARCH_TOOL, output};
 use crate::agent::{Activity, Output, Tool, ToolError, ToolSpec, parse_arguments};
 use crate::document::Window;
-use crate::knowledge::{Base, LivePage, path};
+use crate::knowledge::{Base, LivePage, Upload, path};
 use crate::tools::web::page_result;
 use crate::transcript::{Part, Source};
+use crate::util::text;
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
     let schema = Window::schema(
@@ -67,7 +68,29 @@ fn result(page: &LivePage, written: &str, asked: Window) -> Vec<Part> {
         ..Source::default()
     };
     let mut parts = page_result(source, &page.document, &window);
+    if let Some(upload) = &page.upload {
+        parts = parts.into_iter().flat_map(|part| by_pdf_page(part, page, upload)).collect();
+    }
     parts.extend(is_unknown.then(|| Part::Note("The page has no such anchor.".into())));
+    parts
+}
+
+/// A stretch of an uploaded PDF is a source for each page, so that a citation can name its page.
+fn by_pdf_page(part: Part, page: &LivePage, upload: &Upload) -> Vec<Part> {
+    let Part::Source(whole) = part else { return vec![part] };
+    let Some(mut offset) = whole.offset.filter(|_| !page.document.pages.is_empty() && !whole.text.is_empty()) else {
+        return vec![Part::Source(Source { file: Some(upload.at_page(None)), ..whole })];
+    };
+    let markdown = &page.document.markdown;
+    let (mut from, mut parts) = (text::byte_offset(markdown, offset), Vec::new());
+    let end = from + whole.text.len();
+    while from < end {
+        let (number, page_end) = page.document.page_at(from);
+        let piece = &markdown[from..page_end.min(end)];
+        let (url, file) = (path::with_pdf_page(page.url.clone(), number), Some(upload.at_page(number)));
+        parts.push(Part::Source(Source { url, file, text: piece.to_owned(), offset: Some(offset), ..whole.clone() }));
+        (from, offset) = (from + piece.len(), offset + piece.chars().count());
+    }
     parts
 }
 

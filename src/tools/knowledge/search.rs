@@ -66,8 +66,9 @@ impl Tool for SearchTool {
             true => Some("No passage matches. Try other words.".to_owned()),
             false => is_guess.then(|| "No page has that prefix, so all pages were searched.".to_owned()),
         };
-        let source = |Hit { path, title, url, headings, text, score, .. }| Source {
+        let source = |Hit { path, title, url, headings, text, score, file, .. }| Source {
             url,
+            file,
             title,
             headings,
             text,

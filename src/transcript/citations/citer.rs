@@ -74,12 +74,13 @@ impl<'a> Citer<'a> {
         let (message, written) = (self.rewriter.message(), self.rewriter.citations());
         let claims = (!written.is_empty()).then(|| Claims::new(message, written));
         let mut claims = claims.iter().flat_map(Claims::iter);
-        let check = |(Citation { url, span, bytes, number, origin, .. }, verdict): (Citation, Option<Verdict>)| {
-            let (claim, is_block) =
-                if verdict.is_some() { (&message[bytes], false) } else { claims.next().unwrap_or_default() };
-            let verdict = verdict.unwrap_or_else(|| self.checker.check(claim, is_block, number));
-            Evidence { url, span, origin, claim: claim.into(), verdict, number, is_block }
-        };
+        let check =
+            |(Citation { url, file, span, bytes, number, origin, .. }, verdict): (Citation, Option<Verdict>)| {
+                let (claim, is_block) =
+                    if verdict.is_some() { (&message[bytes], false) } else { claims.next().unwrap_or_default() };
+                let verdict = verdict.unwrap_or_else(|| self.checker.check(claim, is_block, number));
+                Evidence { url, file, span, origin, claim: claim.into(), verdict, number, is_block }
+            };
         self.sent.into_iter().map(check).collect()
     }
 
@@ -101,7 +102,7 @@ impl<'a> Citer<'a> {
 
     fn add_written(&mut self, until: usize) {
         for citation in
-            self.rewriter.citations()[self.written_sent..].iter().take_while(|next| next.bytes.start < until)
+            self.rewriter.citations()[self.written_sent..].iter().take_while(|next| next.bytes.start <= until)
         {
             self.sent.push((citation.clone(), None));
             self.written_sent += 1;
@@ -119,6 +120,7 @@ impl<'a> Citer<'a> {
             let citation = Citation {
                 url: source.url.clone(),
                 title: source.title.clone(),
+                file: source.file.clone(),
                 span: self.counted.1 - claim.chars().count()..self.counted.1,
                 bytes: end - claim.len()..end,
                 number: source.number,

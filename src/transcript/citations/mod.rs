@@ -14,6 +14,7 @@ mod seen;
 mod support;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 pub use citable::Citable;
 pub use citer::{Citer, Piece};
@@ -23,10 +24,13 @@ pub use removal::{defuse_headings, defuse_markers, strip_markers};
 pub use seen::SeenUrls;
 pub use support::{Finding, Verdict};
 
+use super::UploadedFile;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Citation {
     pub url: String,
     pub title: String,
+    pub file: Option<Arc<UploadedFile>>,
     /// In Unicode code points of the message, end exclusive.
     pub span: Range<usize>,
     /// The same place in bytes.
@@ -38,7 +42,7 @@ pub struct Citation {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Origin {
-    /// The model wrote a marker, and the span is the link that we put in its place.
+    /// The model wrote a marker, and the span is the link that we put in its place. An uploaded file gets no link.
     Marker,
     /// The model wrote this link, so its label is part of the sentence.
     Link,
@@ -50,6 +54,7 @@ pub enum Origin {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Evidence {
     pub url: String,
+    pub file: Option<Arc<UploadedFile>>,
     pub span: Range<usize>,
     pub origin: Origin,
     pub claim: String,

@@ -5,9 +5,10 @@ use serde_json::{Value, json};
 
 use super::request::{CUSTOM_ARGUMENT, ClientTool};
 use crate::agent::{Activity, Deferred, RemoteCall};
-use crate::transcript::ToolResult;
 use crate::transcript::citations::Citation;
+use crate::transcript::{Source, ToolResult};
 use crate::util::json;
+use crate::wire::stores;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -100,21 +101,17 @@ pub struct SummaryPart {
 }
 
 #[derive(Clone, Serialize)]
-#[serde(tag = "type", rename = "url_citation")]
-pub struct Annotation {
-    url: String,
-    title: String,
-    start_index: usize,
-    end_index: usize,
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Annotation {
+    UrlCitation { url: String, title: String, start_index: usize, end_index: usize },
+    FileCitation { file_id: String, filename: String, index: usize },
 }
 
 impl From<Citation> for Annotation {
-    fn from(citation: Citation) -> Self {
-        Self {
-            url: citation.url,
-            title: citation.title,
-            start_index: citation.span.start,
-            end_index: citation.span.end,
+    fn from(Citation { url, title, file, span, .. }: Citation) -> Self {
+        match file {
+            Some(file) => Self::FileCitation { file_id: file.id.clone(), filename: file.name.clone(), index: span.end },
+            None => Self::UrlCitation { url, title, start_index: span.start, end_index: span.end },
         }
     }
 }
@@ -207,18 +204,10 @@ pub fn source_urls(result: &ToolResult) -> Vec<Value> {
 }
 
 pub fn passages(result: &ToolResult) -> Vec<Value> {
-    let passage = |source: &crate::transcript::Source| {
-        let path = source.path.as_deref().unwrap_or_default();
-        json!({"file_id": file_id(path), "filename": path, "score": source.score.unwrap_or(0.0), "text": source.text, "attributes": attributes(&source.url, &source.title)})
+    let passage = |Source { url, title, text, path, score, file, .. }: &Source| {
+        let mut passage = stores::origin(file.as_deref(), path.as_deref().unwrap_or_default(), url, title);
+        (passage["score"], passage["text"]) = (score.unwrap_or(0.0).into(), text.as_str().into());
+        passage
     };
     result.sources().map(passage).collect()
-}
-
-pub fn file_id(path: &str) -> String {
-    format!("file-{}", &crate::util::ids::digest(path)[..24])
-}
-
-/// OpenAI allows an attribute 512 characters.
-pub fn attributes(url: &str, title: &str) -> Value {
-    json!({"url": crate::util::text::clip(url, 512), "title": title})
 }

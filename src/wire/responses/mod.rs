@@ -11,7 +11,7 @@ mod response;
 mod writer;
 
 pub use self::conversation::ConversationObject;
-pub use self::item::{attributes, file_id};
+
 pub use self::recovery::{end_abandoned_run, end_unreadable_stream, is_terminal_event};
 pub use self::request::{ResponseOptions, input_items, metadata, parse};
 pub use self::writer::ResponseWriter;

@@ -236,6 +236,10 @@ impl<'a> Rewriter<'a> {
             if self.has_just_cited(source.number) {
                 continue;
             }
+            if source.file.is_some() {
+                self.note(source, self.out.len(), Origin::Marker);
+                continue;
+            }
             // Right after an opening parenthesis or `**`, a space would look wrong or break the bold.
             if self.out.trim_end_matches(['*', '_', '(']).ends_with(|c: char| !c.is_whitespace()) {
                 self.write(" ");
@@ -249,7 +253,8 @@ impl<'a> Rewriter<'a> {
     fn has_just_cited(&self, number: u32) -> bool {
         let mut end = self.out.len();
         let touches = |citation: &&Citation| {
-            std::mem::replace(&mut end, citation.bytes.start.saturating_sub(1)) == citation.bytes.end
+            let space = usize::from(!citation.bytes.is_empty());
+            std::mem::replace(&mut end, citation.bytes.start.saturating_sub(space)) == citation.bytes.end
         };
         self.citations.iter().rev().take_while(touches).any(|citation| citation.number == number)
     }
@@ -258,6 +263,7 @@ impl<'a> Rewriter<'a> {
         self.citations.push(Citation {
             url: source.url.clone(),
             title: source.title.clone(),
+            file: source.file.clone(),
             span: self.out_chars - self.out[start..].chars().count()..self.out_chars,
             bytes: start..self.out.len(),
             number: source.number,

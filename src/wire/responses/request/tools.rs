@@ -10,10 +10,12 @@ use crate::util::failure::Failure;
 use crate::util::text;
 use crate::wire::field::Field;
 use crate::wire::options::{function_parameters, web_options};
-use crate::wire::request::{RunRequest, ToolChoice, ToolName};
+use crate::wire::request::{FileSearch, RunRequest, ToolChoice, ToolName};
+use crate::wire::stores;
 
 const MAX_TOOLS: usize = 2000;
 const MAX_MCP_SERVERS: usize = 16;
+const MAX_STORES: usize = 20;
 /// The one argument of the function that stands for a custom tool.
 pub const CUSTOM_ARGUMENT: &str = "input";
 
@@ -202,20 +204,25 @@ fn without_nulls(value: &Value) -> Value {
 }
 
 fn file_search(tool: &Field, run: &mut RunRequest) -> Result<(), Failure> {
-    let ids = tool.list("vector_store_ids", 1)?;
-    let id = ids.first().ok_or_else(|| tool.missing("vector_store_ids"))?;
-    let named = BaseChoice::Named(id.as_text()?.trim().to_owned());
-    if run.base != BaseChoice::Default && run.base != named {
-        return Err(id.refuse("names a second knowledge base, and a request can have one"));
+    let ids = tool.list("vector_store_ids", MAX_STORES)?;
+    let first = ids.first().ok_or_else(|| tool.missing("vector_store_ids"))?;
+    let options = stores::search_options(tool)?;
+    let search = run.file_search.get_or_insert_with(|| FileSearch { stores: Vec::new(), options: options.clone() });
+    for id in &ids {
+        search.stores.push(id.as_text()?.trim().to_owned());
     }
-    let threshold = tool
-        .get("ranking_options")
-        .and_then(|options| options.get("score_threshold"))
-        .filter(|threshold| threshold.value.as_f64() != Some(0.0));
-    if let Some(field) = tool.get("filters").or(threshold) {
-        return Err(field.unsupported("this field"));
+    if search.options != options || search.stores.len() > MAX_STORES {
+        let why = format_args!(
+            "must have the filters and ranking_options of the other file_search, and {MAX_STORES} stores between them"
+        );
+        return Err(tool.refuse(why));
     }
-    run.base = named;
+    let is_listed = |name: &String| search.stores.iter().any(|id| id.eq_ignore_ascii_case(name));
+    if run.base != BaseChoice::Default && !matches!(&run.base, BaseChoice::Named(name) if is_listed(name)) {
+        return Err(
+            first.refuse("names another knowledge base than the headers do. List all of them in vector_store_ids")
+        );
+    }
     run.max_passages = tool.count("max_num_results", 1..=50)?.map(|count| count as usize);
     Ok(())
 }

@@ -1,0 +1,165 @@
+//! Crawled pages in the database, so that one replica crawls a site and the others follow.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::follow;
+use super::index::{FORMAT, Index, IndexUpdater, Manifest};
+use super::indexed_source::IndexedSource;
+use crate::document::Document;
+use crate::util::breaker::Breaker;
+use crate::util::failure::Failure;
+use crate::util::ids::fingerprint;
+use crate::util::isolate::blocking;
+
+/// How long a search waits to learn whether another replica has crawled.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// A site is a manifest, and pages under keys that the manifest implies. Each error is a sentence for the operator.
+#[async_trait]
+pub trait Archive: Send + Sync {
+    /// The latest that was published.
+    async fn edition(&self, site: &str) -> Result<Option<Edition>, String>;
+
+    /// As JSON.
+    async fn manifest(&self, site: &str) -> Result<Option<Vec<u8>>, String>;
+
+    async fn page(&self, site: &str, key: u64) -> Result<Option<Document>, String>;
+
+    /// The right to crawl the site. `None`, after a moment, if another process has it and is alive.
+    async fn lease(&self, site: &str) -> Result<Option<Lease>, String>;
+
+    /// Starts a crawl, and gives the keys of the pages that are there. With `limits`, it is a caller's site, and
+    /// the least used of those give way.
+    async fn begin(&self, site: &str, limits: Option<SiteLimits>) -> Result<HashSet<u64>, String>;
+
+    /// `document` is JSON.
+    async fn save_page(&self, site: &str, key: u64, document: Vec<u8>) -> Result<(), String>;
+
+    /// With `kept`, every other page is erased.
+    async fn publish(
+        &self,
+        site: &str,
+        edition: Edition,
+        manifest: Vec<u8>,
+        kept: Option<HashSet<u64>>,
+    ) -> Result<(), String>;
+}
+
+/// It is given up when it is dropped.
+pub type Lease = Box<dyn Send + Sync>;
+
+#[derive(Clone, Copy)]
+pub struct Edition {
+    pub id: i64,
+    /// In Unix milliseconds. `None` while the first crawl is under way.
+    pub crawled_at: Option<i64>,
+}
+
+#[derive(Clone, Copy)]
+pub struct SiteLimits {
+    pub count: usize,
+    pub bytes: u64,
+}
+
+/// The archive as one group of sources uses it.
+pub struct Sharing {
+    archive: Arc<dyn Archive>,
+    limits: Option<SiteLimits>,
+    breaker: Breaker,
+}
+
+/// Replicas of two releases may index a page differently, so each keeps to its own.
+fn site_of(source: &IndexedSource) -> String {
+    format!("{FORMAT}-{}", source.id)
+}
+
+/// A changed page gets a new key, so a crawl that fails leaves the last edition whole.
+fn key_of(path: &str, digest: u64) -> u64 {
+    fingerprint(path) ^ digest
+}
+
+impl Sharing {
+    pub fn new(archive: Arc<dyn Archive>, limits: Option<SiteLimits>) -> Self {
+        Self { archive, limits, breaker: Breaker::new("The database of crawled pages") }
+    }
+
+    /// Whether another process has crawled since this index was last brought up to date.
+    pub async fn is_ahead_of(&self, source: &IndexedSource) -> bool {
+        let (archive, site) = (self.archive.clone(), site_of(source));
+        let asking = async move { archive.edition(&site).await.map_err(Failure::bad_gateway) };
+        let (published, own) = (self.breaker.call(PATIENCE, asking).await.flatten(), source.status().manifest);
+        published.is_some_and(|edition| Some(edition.id) != own.edition && edition.crawled_at >= own.crawled_at)
+    }
+
+    /// Brings the index to the latest edition. False if some of its pages were not there.
+    pub async fn follow(&self, source: &IndexedSource, index: Arc<Index>) -> Result<bool, String> {
+        let site = &site_of(source);
+        let Some(json) = self.archive.manifest(site).await? else { return Ok(false) };
+        let Ok(wanted) = blocking(move || serde_json::from_slice::<Manifest>(&json)).await else { return Ok(false) };
+        let load = |path: &str, digest| self.archive.page(site, key_of(path, digest));
+        follow::update(source, IndexUpdater::new(index), wanted, load).await
+    }
+
+    /// `None` if another process is crawling the site.
+    pub async fn try_publishing(&self, source: &IndexedSource) -> Result<Option<Publisher>, String> {
+        if let Some(fault) = self.breaker.fault() {
+            return Err(fault);
+        }
+        let site = site_of(source);
+        let Some(lease) = self.archive.lease(&site).await? else { return Ok(None) };
+        let (archive, has_failed) = (self.archive.clone(), AtomicBool::new(false));
+        Ok(Some(Publisher {
+            stored: archive.begin(&site, self.limits).await?,
+            archive,
+            site,
+            has_failed,
+            _lease: lease,
+        }))
+    }
+}
+
+/// Copies one crawl into the archive. If that fails, the crawl goes on for this replica alone.
+pub struct Publisher {
+    archive: Arc<dyn Archive>,
+    site: String,
+    stored: HashSet<u64>,
+    has_failed: AtomicBool,
+    _lease: Lease,
+}
+
+impl Publisher {
+    pub fn lacks(&self, path: &str, digest: u64) -> bool {
+        !self.stored.contains(&key_of(path, digest))
+    }
+
+    pub async fn save_page(&self, path: &str, digest: u64, document: Vec<u8>) {
+        self.attempt(self.archive.save_page(&self.site, key_of(path, digest), document)).await;
+    }
+
+    pub async fn publish(&self, manifest: Arc<Manifest>, is_last: bool) {
+        let edition = Edition { id: manifest.edition.unwrap_or_default(), crawled_at: manifest.crawled_at };
+        let prepare = move || {
+            let keys = || manifest.pages.iter().map(|(path, page)| key_of(path, page.digest)).collect();
+            serde_json::to_vec(&*manifest).map(|json| (json, is_last.then(keys)))
+        };
+        self.attempt(async {
+            let (json, kept) = blocking(prepare).await?;
+            self.archive.publish(&self.site, edition, json, kept).await
+        })
+        .await;
+    }
+
+    async fn attempt(&self, write: impl Future<Output = Result<(), String>>) {
+        if !self.has_failed.load(Ordering::Relaxed)
+            && let Err(fault) = write.await
+            && !self.has_failed.swap(true, Ordering::Relaxed)
+        {
+            tracing::warn!("{fault} This crawl is not shared with other replicas.");
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Takes a store's files from `queued` to `completed`. Each step is saved, so any replica can go on after a crash.
+
+use std::collections::HashMap;
+use std::sync::{Arc, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
+
+use super::Uploads;
+use crate::store::Store;
+use crate::store::uploads::Account;
+use crate::util::failure::Failure;
+
+pub const STORES_AT_ONCE: usize = 64;
+/// Each round ends with a commit of the index, which costs as much as many files do.
+const ROUND_FILES: i64 = 256;
+const FILES_AT_ONCE: usize = 8;
+/// How long it waits for vectors before it looks for new files again.
+const VECTOR_WAIT: Duration = Duration::from_secs(1);
+const RETRY_DELAY: Duration = Duration::from_secs(5);
+
+impl Uploads {
+    fn busy(&self) -> MutexGuard<'_, HashMap<String, bool>> {
+        self.busy.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Makes sure that somebody is at work on the store's unfinished files.
+    pub fn start_indexing(self: &Arc<Self>, id: &str) {
+        let Some(store) = self.store.clone() else { return };
+        if self.busy().insert(id.to_owned(), true).is_some() {
+            return;
+        }
+        let (this, id) = (self.clone(), id.to_owned());
+        tokio::spawn(async move {
+            while this.must_look(&id) {
+                let outcome = std::panic::AssertUnwindSafe(this.index(&store, &id)).catch_unwind().await;
+                if let Err(failure) = outcome.unwrap_or_else(|_| Err(Failure::internal("It crashed."))) {
+                    tracing::warn!(store = id, "indexing has stopped, and will be taken up again: {failure}");
+                    tokio::time::sleep(RETRY_DELAY).await;
+                }
+            }
+        });
+    }
+
+    fn must_look(&self, id: &str) -> bool {
+        let mut busy = self.busy();
+        let is_wanted = busy.insert(id.to_owned(), false) == Some(true);
+        if !is_wanted {
+            busy.remove(id);
+        }
+        is_wanted
+    }
+
+    /// It leaves the store to another replica that is at work on it, but stays until that is done.
+    async fn index(&self, store: &Store, id: &str) -> Result<(), Failure> {
+        let (_slot, mut lease) = (self.store_slots.acquire().await, None);
+        while let Some(account) = store.account_of(id).await? {
+            let queued = store.queued_files(id, ROUND_FILES).await?;
+            if queued.is_empty() && store.read_files(id).await?.is_empty() {
+                break;
+            }
+            if lease.is_none() {
+                lease = store.store_lease(id).await?;
+                continue;
+            }
+            let patience = if queued.is_empty() { VECTOR_WAIT } else { Duration::ZERO };
+            let readings = stream::iter(queued).map(|file| self.read(&account, id, file));
+            readings.buffer_unordered(FILES_AT_ONCE).try_collect::<()>().await?;
+            self.complete(&account, id, patience).await?;
+        }
+        Ok(())
+    }
+
+    /// Indexes the files that have been read, and completes them if their vectors come in time.
+    async fn complete(&self, account: &Account, id: &str, patience: Duration) -> Result<(), Failure> {
+        let (files, base) = (account.store.read_files(id).await?, self.library.store(id)?);
+        base.catch_up().await.map_err(Failure::internal)?;
+        // They are taken before the wait, in which a file may be deleted and leave its vectors behind.
+        let ids = files.iter().map(|pending| pending.file.clone()).collect();
+        let contents = base.contents_of(ids).await.map_err(Failure::internal)?;
+        if base.has_vectors_within(patience).await {
+            account.complete(id, files.into_iter().zip(contents).collect()).await?;
+        }
+        Ok(())
+    }
+}
