@@ -17,11 +17,11 @@ import psutil
 from aiohttp import ClientSession, web
 from aiohttp.typedefs import Handler
 from harness import STORE, Json, indexed, post, serve, server
+from made_up import random, words
 from numpy.typing import NDArray
 
 DIMENSIONS, CLUSTER_SIZE, PAGE_SIZE, QUERIES = 384, 200, 10, 200
 Vectors = NDArray[np.float32]
-random = np.random.default_rng(1)
 
 
 def around(centres: Vectors, count: int) -> Vectors:
@@ -30,12 +30,6 @@ def around(centres: Vectors, count: int) -> Vectors:
     vectors += random.standard_normal(vectors.shape, np.float32)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     return vectors
-
-
-def words(count: int) -> str:
-    """As in a language, a few are common and most are rare."""
-    letters = str.maketrans("0123456789", "bdfgklmnpt")
-    return " ".join("a".join(str(rank % 50_000)).translate(letters) + "o" for rank in random.zipf(1.2, count))
 
 
 def embedder(known: dict[str, Vectors]) -> Handler:

@@ -76,7 +76,8 @@ mod tests {
             let page = |(number, text)| format!("<!-- Page {number} -->\n\n{text}w{number}{text}\n\n");
             let found = pages(&(1..).zip(&texts).map(page).collect::<String>(), texts.len() as u32);
             for number in 1..=texts.len() as u32 {
-                prop_assert!(found.iter().any(|(text, page)| text.contains(&format!("w{number}")) && *page == Some(number)));
+                let word = format!("w{number}");
+                prop_assert!(found.iter().any(|(text, page)| text.contains(&word) && *page == Some(number)));
             }
         }
     }

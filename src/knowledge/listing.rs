@@ -8,7 +8,7 @@ use super::indexed_source::IndexedSource;
 use super::path;
 use super::search::Filter;
 use super::sources::Catalog;
-use super::status::SourceStatus;
+use super::status::{self, SourceStatus};
 
 pub struct PageList {
     pub(super) sources: Vec<SourcePages>,
@@ -43,6 +43,11 @@ impl SourcePages {
             false => status.shortfall(),
         };
         Ok(Self { catalog, manifest: status.manifest, is_catalog_whole, shortfall })
+    }
+
+    pub fn missing(fault: &str) -> Self {
+        let shortfall = Some(status::missing_source(fault));
+        Self { catalog: Arc::default(), manifest: Arc::default(), is_catalog_whole: false, shortfall }
     }
 
     fn titles(&self) -> BTreeMap<&str, &str> {

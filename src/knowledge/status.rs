@@ -91,7 +91,7 @@ impl SourceStatus {
     pub fn shortfall(&self) -> Option<String> {
         let (pages, failed) = (self.manifest.pages.len(), self.manifest.failures());
         if let Some(fault) = self.fault.as_ref().filter(|_| pages == 0 && !self.crawling) {
-            return Some(format!("One of the sources could not be read: {fault}."));
+            return Some(missing_source(fault));
         }
         let Some(age) = self.age() else {
             return Some(format!(
@@ -238,6 +238,10 @@ impl Status {
     pub fn shortfall(&self) -> Option<String> {
         self.sources.iter().filter_map(SourceStatus::shortfall).reduce(|notes, next| format!("{notes} {next}"))
     }
+}
+
+pub fn missing_source(fault: &str) -> String {
+    format!("One of the sources could not be read: {fault}.")
 }
 
 fn in_words(age: Duration) -> String {

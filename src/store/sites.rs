@@ -121,6 +121,9 @@ impl Store {
 
     pub(super) async fn forget_unused_sites(&self) -> Result<()> {
         let erase = sqlx::query("DELETE FROM fx_sites WHERE used_at < $1").bind(now() - KEPT_MILLISECONDS);
-        self.execute(erase).await.map(drop)
+        if self.execute(erase).await? > 0 {
+            self.truncate_wal().await;
+        }
+        Ok(())
     }
 }

@@ -119,7 +119,7 @@ async fn a_rule_that_matches_nothing_is_reported() {
 async fn an_index_that_nothing_names_is_removed_after_a_week() {
     let mock = MockServer::start().await;
     let site = fares(&mock, costing(10));
-    let mut proxy = Proxy::start(&mock, &[("FX_KB", &site)]).await;
+    let mut proxy = Proxy::start(&mock, &[("FX_KB", &site), ("FX_DATABASE_URL", "none")]).await;
     assert_has!(found(&proxy, "default", "fare").await, "10 euros");
     for (days, is_kept) in [(6, true), (8, false)] {
         for entry in walkdir::WalkDir::new(proxy.folder.path().join("data/knowledge")).into_iter().flatten() {

@@ -39,6 +39,7 @@ mod strategies;
 mod support;
 #[cfg(unix)]
 mod terminal;
+mod uploads;
 mod upstream;
 mod window;
 mod wire;

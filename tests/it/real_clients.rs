@@ -77,3 +77,15 @@ async fn the_playground_works_in_a_browser_and_keeps_hostile_text_as_text() {
     assert!(mock.model_requests()[3].to_string().contains("450 cars"), "a follow-up sees the first answer");
     eventually(async || mock.open_streams() == 0).await;
 }
+
+#[tokio::test]
+#[ignore = "needs OpenAI's SDKs: .ci/run installs them"]
+async fn an_app_for_openais_file_search_runs_on_either_sdk() {
+    let (_mock, proxy) = start([Step::Decide(|request| match request["messages"].to_string().contains("28 days") {
+        true => say("Every employee has 28 days [S1]."),
+        false => call("knowledgebase_search", json!({"query": "holiday"})),
+    })])
+    .await;
+    run("python3", "file_search.py", &proxy, &[]).await;
+    run("node", "file_search.js", &proxy, &[]).await;
+}

@@ -15,7 +15,7 @@ async fn every_refusal_names_its_field() {
         (json!({"input": [{"type": "function_call_output", "call_id": "lost", "output": ""}]}), "input"),
         (json!({"input": [{"type": "computer_call"}]}), "input[0]"),
         (user(json!({"type": "input_image", "image_url": "file:///etc/passwd"})), "input[0].content[0].image_url"),
-        (user(json!({"type": "input_file", "file_id": "file-1"})), "input[0].content[0].file_id"),
+        (user(json!({"type": "input_file", "file_id": 1})), "input[0].content[0].file_id"),
         (user(json!({"type": "input_file", "file_data": "AAAAAAAA"})), "input[0].content[0]"),
         (json!({"temperature": 3}), "temperature"),
         (json!({"reasoning": {"effort": "huge"}}), "reasoning.effort"),

@@ -100,6 +100,7 @@ mod tests {
     fn pages(texts: impl IntoIterator<Item = String>) -> Pages {
         let page = |text: String| Indexed {
             title: text.split(' ').next().unwrap().into(),
+            upload: None,
             url: String::new(),
             version: Version { tag: Some("1".into()), modified: None },
             digest: crate::util::ids::fingerprint(&text),

@@ -162,7 +162,8 @@ mod tests {
             let headings: String = (1..4).map(|level| format!("{} {}\n", "#".repeat(level), "中".repeat(200))).collect();
             let raw = Raw { bytes: format!("{headings}|h|\n|-|\n{}", unit.repeat(2000)).into(), ..Raw::default() };
             let (page, mut bytes) = (Document::from_text(&raw, &Format::Markdown).unwrap(), 0);
-            super::super::schema::schema().1.entries(&"/f".repeat(folders), "", &page, |entry| bytes += text_bytes(&entry));
+            let page = NewPage { path: &"/f".repeat(folders), title: "", document: &page, upload: None };
+            super::super::schema::schema().1.entries(page, |entry| bytes += text_bytes(&entry));
             // The last passage, its first row and the entry for the whole page can each have a megabyte of prefixes.
             prop_assert!(bytes < MAX_GROWTH * raw.bytes.len() + 4 * FREE_BYTES);
         }

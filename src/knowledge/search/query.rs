@@ -42,7 +42,7 @@ pub struct Question {
 pub struct Word {
     pub term: String,
     pub weight: f32,
-    /// It is a name such as `work_mem`, or a part of one.
+    /// It is a name such as `work_mem`, a part of one, or a code such as `40001`.
     pub is_of_name: bool,
 }
 
@@ -108,7 +108,7 @@ impl<'v> Vocabulary<'v> {
                 text::Term::Name(name) => names.push(name.to_owned()),
                 text::Term::Part(part) => words.push(word(part, PART_WEIGHT, true)),
                 text::Term::Word(whole) => {
-                    words.push(word(whole, if is_minor(whole) { MINOR_WEIGHT } else { 1.0 }, false))
+                    words.push(word(whole, if is_minor(whole) { MINOR_WEIGHT } else { 1.0 }, is_code(whole)))
                 }
             }
         });
@@ -170,6 +170,12 @@ impl<'v> Vocabulary<'v> {
         let counted = typos(word).into_iter().map(|word| (self.passages_with(&language.stem(&word)), word));
         counted.filter(|(count, word)| *count > 0 && !is_minor(word)).max().map(|(_, word)| language.stem(&word))
     }
+}
+
+/// A small number is mostly a quantity, and one with four digits a year.
+fn is_code(word: &str) -> bool {
+    let digits = word.bytes().filter(u8::is_ascii_digit).count();
+    digits > 4 || digits > 2 && digits < word.len()
 }
 
 fn is_minor(word: &str) -> bool {

@@ -68,6 +68,8 @@ mod conversations;
 mod formats;
 mod responses;
 mod retention;
+mod sites;
+mod stores;
 mod vectors;
 mod writes;
 

@@ -16,6 +16,7 @@ mod model;
 mod proxy;
 mod redact;
 mod stream;
+mod uploads;
 
 use std::panic::Location;
 use std::time::{Duration, Instant};
@@ -30,6 +31,7 @@ pub use proxy::Proxy;
 pub use redact::redact;
 pub use serde_json::{Value, json};
 pub use stream::{EventStream, check_stream};
+pub use uploads::{LEAVE, PAY, form};
 
 /// Starts a mock whose model follows `script`, and the real binary, set to use it for every service.
 pub async fn start(script: impl Into<Vec<Step>>) -> (MockServer, Proxy) {
@@ -81,21 +83,32 @@ pub fn article(title: &str, body: &str) -> String {
 
 /// A one-page PDF with enough text not to be taken for a scan.
 pub fn pdf(line: &str) -> Vec<u8> {
-    let lines: String = (0..9).map(|n| format!("({line}, says line {n} of this page.) Tj 0 -16 Td ")).collect();
-    let content = format!("BT /F1 12 Tf 72 700 Td {lines}ET");
-    let objects = [
+    pdf_with_pages(&[line])
+}
+
+/// The same with a page for each line.
+pub fn pdf_with_pages(lines: &[&str]) -> Vec<u8> {
+    let kids: String = (0..lines.len()).map(|page| format!("{} 0 R ", 4 + 2 * page)).collect();
+    let mut objects = vec![
         "<</Type/Catalog/Pages 2 0 R>>".to_owned(),
-        "<</Type/Pages/Kids[3 0 R]/Count 1>>".to_owned(),
-        "<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Contents 4 0 R/Resources<</Font<</F1 5 0 R>>>>>>".to_owned(),
-        format!("<</Length {}>>\nstream\n{content}\nendstream", content.len()),
+        format!("<</Type/Pages/Kids[{kids}]/Count {}>>", lines.len()),
         "<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding>>".to_owned(),
     ];
-    let (mut file, mut table) = ("%PDF-1.4\n".to_owned(), "xref\n0 6\n0000000000 65535 f \n".to_owned());
+    for line in lines {
+        let shown: String = (0..9).map(|n| format!("({line}, says line {n} of this page.) Tj 0 -16 Td ")).collect();
+        let (content, next) = (format!("BT /F1 12 Tf 72 700 Td {shown}ET"), objects.len() + 2);
+        objects.push(format!(
+            "<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Contents {next} 0 R/Resources<</Font<</F1 3 0 R>>>>>>"
+        ));
+        objects.push(format!("<</Length {}>>\nstream\n{content}\nendstream", content.len()));
+    }
+    let size = objects.len() + 1;
+    let (mut file, mut table) = ("%PDF-1.4\n".to_owned(), format!("xref\n0 {size}\n0000000000 65535 f \n"));
     for (at, object) in objects.iter().enumerate() {
         table += &format!("{:010} 00000 n \n", file.len());
         file += &format!("{} 0 obj\n{object}\nendobj\n", at + 1);
     }
-    format!("{file}{table}trailer\n<</Size 6/Root 1 0 R>>\nstartxref\n{}\n%%EOF\n", file.len()).into()
+    format!("{file}{table}trailer\n<</Size {size}/Root 1 0 R>>\nstartxref\n{}\n%%EOF\n", file.len()).into()
 }
 
 /// Asserts that the first argument, as text, contains each of the others.
