@@ -29,18 +29,27 @@ async def upload(http: ClientSession, content: bytes, slots: asyncio.Semaphore) 
         return str((await reply.json())["id"])
 
 
-async def add(http: ClientSession, store: str, contents: list[bytes], last_number: int) -> float:
-    """Does what the SDK's `upload_and_poll` does, and gives the seconds until a search has found the last file."""
-    began, slots = time.perf_counter(), asyncio.Semaphore(UPLOADS_AT_ONCE)
+async def add(http: ClientSession, store: str, contents: list[bytes]) -> str:
+    """Does what the SDK's `upload_and_poll` does, and gives the id of the last file."""
+    slots = asyncio.Semaphore(UPLOADS_AT_ONCE)
     ids = await asyncio.gather(*(upload(http, content, slots) for content in contents))
     for first in range(0, len(ids), BATCH_FILES):
         batch = await post(http, f"{store}/file_batches", {"file_ids": ids[first : first + BATCH_FILES]})
         while batch["file_counts"]["in_progress"]:
             await asyncio.sleep(0.1)
             batch = await (await http.get(f"{store}/file_batches/{batch['id']}")).json()
-    hits = (await post(http, f"{store}/search", {"query": f"file{last_number}x"}))["data"]
-    if not hits or hits[0]["file_id"] != ids[-1]:
-        raise SystemExit("The last file was not found.")
+    return ids[-1]
+
+
+async def find(http: ClientSession, store: str, number: int, file: str) -> None:
+    hits = (await post(http, f"{store}/search", {"query": f"file{number}x"}))["data"]
+    if not hits or hits[0]["file_id"] != file:
+        raise SystemExit("A file was not found.")
+
+
+async def time_until_found(http: ClientSession, store: str, contents: list[bytes], last_number: int) -> float:
+    began = time.perf_counter()
+    await find(http, store, last_number, await add(http, store, contents))
     return time.perf_counter() - began
 
 
@@ -53,9 +62,9 @@ async def large_store(count: int) -> float:
     with tempfile.TemporaryDirectory() as folder:
         async with server(FX_DATA_DIR=folder) as (process, http):
             store, usage, searches = await new_store(http), psutil.Process(process.pid), []
-            seconds = await add(http, store, contents[:count], count - 1)
+            seconds = await time_until_found(http, store, contents[:count], count - 1)
             cpu, memory = sum(usage.cpu_times()[:2]), usage.memory_info().rss / 1e6
-            one_more = [await add(http, store, [contents[number]], number) for number in range(count, count + 5)]
+            one_more = [await time_until_found(http, store, [contents[n]], n) for n in range(count, count + 5)]
             for _ in range(50):
                 began = time.perf_counter()
                 await post(http, f"{store}/search", {"query": words(8)})
@@ -70,9 +79,13 @@ async def small_stores() -> None:
         async with server(FX_DATA_DIR=folder) as (process, http):
             usage = psutil.Process(process.pid)
             before = usage.memory_info().rss
-            times = [await add(http, await new_store(http), [document(n, 2000)], n) for n in range(SMALL_STORES)]
-            added = (usage.memory_info().rss - before) / 1e6
-    print(f"{SMALL_STORES} stores of one small file, each searched once: {added:.0f} MB more, {median(times):.2f} s each")
+            stores = [await new_store(http) for _ in range(SMALL_STORES)]
+            files = [await add(http, store, [document(0, 2000)]) for store in stores]
+            unsearched = usage.memory_info().rss
+            for store, file in zip(stores, files, strict=True):
+                await find(http, store, 0, file)
+            added = [(after - before) // 1_000_000 for after in (unsearched, usage.memory_info().rss)]
+    print(f"{SMALL_STORES} stores of one small file add {added[0]} MB, and {added[1]} MB once each has been searched")
 
 
 async def main(count: int) -> None:

@@ -65,7 +65,9 @@ async def measure(label: str, settings: dict[str, str], questions: list[str], ne
         memory = psutil.Process(process.pid).memory_info().rss / 1e6
         # No passage has the words of these queries, so only their vectors count.
         found = [len(await search(http, f"query{number}") & ten) / 10 for number, ten in enumerate(nearest)]
-    figures = f"ready in {ready:.1f} s, {memory:.0f} MB, {median(times):.1f} ms, {quantiles(times, n=20)[-1]:.1f} ms at p95"
+    figures = (
+        f"ready in {ready:.1f} s, {memory:.0f} MB, {median(times):.1f} ms, {quantiles(times, n=20)[-1]:.1f} ms at p95"
+    )
     print(f"{label}: {figures}" + (f", {mean(found):.1%} of the exact top ten" if found else ""), flush=True)
 
 

@@ -28,7 +28,7 @@ pub use html::parse_refresh;
 pub use links::{visible_text, without_links};
 pub use office::{CSV_JOB, OFFICE_JOB, read_csv_job, read_office_job};
 pub use pages::PageStart;
-pub use passages::{Chunking, list_entries};
+pub use passages::{Chunking, Passage, list_entries};
 pub use pdf::{PDF_JOB, read_pdf_job};
 pub use ranking::scores;
 use serde::{Deserialize, Serialize};

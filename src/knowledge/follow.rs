@@ -10,16 +10,17 @@ use crate::document::Document;
 use crate::util::isolate::blocking;
 
 const PAGES_AT_ONCE: usize = 4;
+const BULK_BYTES: u64 = 2 << 20;
 
 /// `load` is given a page's path and digest. A page that it does not find is left out, and the result is then false.
 pub async fn update<F: Future<Output = Result<Option<Document>, String>>>(
     source: &IndexedSource,
-    updater: IndexUpdater,
+    mut updater: IndexUpdater,
     mut wanted: Manifest,
     load: impl Fn(&str, u64) -> F,
 ) -> Result<bool, String> {
     let _permit = source.group.crawl_slots.acquire().await;
-    let (known, updater, mut changed) = (source.status().manifest, Arc::new(updater), Vec::new());
+    let (known, mut changed) = (source.status().manifest, Vec::new());
     wanted.pages.retain(|path, page| match known.pages.get(path).filter(|old| old.digest == page.digest) {
         Some(old) => {
             (page.passages, page.language, page.is_cut) = (old.passages, old.language.clone(), old.is_cut);
@@ -30,7 +31,8 @@ pub async fn update<F: Future<Output = Result<Option<Document>, String>>>(
             false
         }
     });
-    let expected = wanted.pages.len() + changed.len();
+    updater.is_bulk = changed.iter().map(|(_, page)| page.bytes).sum::<u64>() > BULK_BYTES;
+    let (updater, expected) = (Arc::new(updater), wanted.pages.len() + changed.len());
     let add = |(path, page): (String, Indexed)| {
         let (loading, updater) = (load(&path, page.digest), updater.clone());
         async move {

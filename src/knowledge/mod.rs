@@ -30,7 +30,7 @@ mod template;
 
 pub use self::archive::{Archive, Edition, Lease, SiteLimits};
 pub use self::base::Base;
-pub use self::index::Upload;
+pub use self::index::{Upload, contents_of_upload};
 pub use self::indexed_source::LivePage;
 pub use self::library::{BaseChoice, Databases, Library};
 pub use self::listing::{PageList, PagesUnder};

@@ -7,11 +7,10 @@ use std::time::{Duration, UNIX_EPOCH};
 use tokio::time::{Instant, timeout};
 
 use super::follow;
-use super::index::{FORMAT, IndexUpdater, Indexed, Manifest, storage};
+use super::index::{FORMAT, IndexUpdater, Indexed, Manifest, Upload, storage};
 use super::indexed_source::{IndexedSource, SourceGroup};
 use super::sources::{Catalog, Location, Source, SourceSettings, StoreFile, StoreReader, StoreSource};
 use crate::util::isolate::blocking;
-use crate::util::text;
 
 /// These two bound the memory of stores that nobody is searching.
 const MAX_IDLE: usize = 32;
@@ -131,7 +130,7 @@ async fn missing_edition(source: &Arc<IndexedSource>, store: &StoreSource) -> Re
 
 async fn update(source: &Arc<IndexedSource>, store: &StoreSource, edition: i64) -> Result<(), String> {
     let page = |StoreFile { upload, version, bytes }| {
-        let (path, title) = (format!("/{}", upload.id), text::one_line(&upload.name, 200));
+        let (path, title) = (format!("/{}", upload.id), Upload::title_for(&upload.name));
         let (url, upload) = (store.public_url(&path, &Catalog::default()), Some(Arc::new(upload)));
         (path, Indexed { title, url, digest: version, bytes, upload, ..Indexed::default() })
     };

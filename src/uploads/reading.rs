@@ -1,8 +1,9 @@
 //! One file of a store, from its bytes to its text.
 
 use super::Uploads;
-use crate::document::{Document, Format, Raw};
-use crate::store::uploads::{Account, Pending, Remark};
+use crate::document::{Chunking, Document, Format, Raw};
+use crate::knowledge::contents_of_upload;
+use crate::store::uploads::{Account, Pending, Reading, Remark};
 use crate::store::{Error, Result};
 use crate::util::json;
 
@@ -22,22 +23,24 @@ impl Uploads {
             Err(Error::Refused(_)) => Vec::new(),
             bytes => bytes?,
         };
-        match self.parse(Raw { bytes, name: file.name.clone(), ..Raw::default() }).await {
-            Ok((json, remark)) => account.save_reading(store, &file, Some(json), &remark).await,
+        match self.parse(Raw { bytes, name: file.name.clone(), ..Raw::default() }, file.chunking).await {
+            Ok((reading, remark)) => account.save_reading(store, &file, Some(reading), &remark).await,
             Err(remark) => account.save_reading(store, &file, None, &remark).await,
         }
     }
 
-    /// Gives the document as JSON.
-    async fn parse(&self, raw: Raw) -> std::result::Result<(Vec<u8>, Remark), Remark> {
-        let format = Format::of(&raw);
+    async fn parse(&self, raw: Raw, chunking: Option<Chunking>) -> std::result::Result<(Reading, Remark), Remark> {
+        let (format, name) = (Format::of(&raw), raw.name.clone());
         let failure = if matches!(format, Format::Binary(_)) { Remark::Unsupported } else { Remark::Invalid };
         let document = Document::read_as(format, raw, &self.workers).await.map_err(|cause| failure(cause.0))?;
         if document.markdown.trim().is_empty() {
             return Err(failure(document.obstacle.map_or("it has no text".into(), |obstacle| obstacle.to_string())));
         }
         let remark = document.notice.clone().map_or(Remark::None, Remark::Notice);
-        let json = self.workers.in_thread(move || json::to_vec(&document)).await;
-        Ok((json.map_err(|error| failure(error.to_string()))?, remark))
+        let read = move || Reading {
+            document: json::to_vec(&document),
+            contents: contents_of_upload(&name, &document, chunking),
+        };
+        Ok((self.workers.in_thread(read).await.map_err(|error| failure(error.to_string()))?, remark))
     }
 }

@@ -14,6 +14,8 @@ use crate::util::failure::Failure;
 pub const STORES_AT_ONCE: usize = 64;
 /// Each round ends with a commit of the index, which costs as much as many files do.
 const ROUND_FILES: i64 = 256;
+/// A search indexes this much in a moment, so a store that nobody searches needs no index.
+const SMALL_STORE_BYTES: u64 = 256 << 10;
 const FILES_AT_ONCE: usize = 8;
 /// How long it waits for vectors before it looks for new files again.
 const VECTOR_WAIT: Duration = Duration::from_secs(1);
@@ -71,16 +73,18 @@ impl Uploads {
         Ok(())
     }
 
-    /// Indexes the files that have been read, and completes them if their vectors come in time.
+    /// Completes the files that have been read, once a search would find them without delay.
     async fn complete(&self, account: &Account, id: &str, patience: Duration) -> Result<(), Failure> {
-        let (files, base) = (account.store.read_files(id).await?, self.library.store(id)?);
-        base.catch_up().await.map_err(Failure::internal)?;
-        // They are taken before the wait, in which a file may be deleted and leave its vectors behind.
-        let ids = files.iter().map(|pending| pending.file.clone()).collect();
-        let contents = base.contents_of(ids).await.map_err(Failure::internal)?;
-        if base.has_vectors_within(patience).await {
-            account.complete(id, files.into_iter().zip(contents).collect()).await?;
+        let files = account.store.read_files(id).await?;
+        let earlier_bytes = account.counts_of(&account.vector_store(id).await?).await?.bytes;
+        let is_small = earlier_bytes + files.iter().map(|file| file.bytes).sum::<u64>() <= SMALL_STORE_BYTES;
+        if !is_small || self.library.models.embeddings.is_some() {
+            let base = self.library.store(id)?;
+            base.catch_up().await.map_err(Failure::internal)?;
+            if !base.has_vectors_within(patience).await {
+                return Ok(());
+            }
         }
-        Ok(())
+        Ok(account.complete(id, files).await?)
     }
 }

@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use super::Base;
-use crate::knowledge::index::Contents;
+
 use crate::knowledge::stores;
-use crate::util::isolate::blocking;
 
 impl Base {
     /// Brings a store's index up to date, however long that takes, and starts to embed what is new.
@@ -24,11 +23,5 @@ impl Base {
             let _ = tokio::time::timeout(patience, watched.wait_for(|status| !status.awaits_vectors())).await;
         }
         self.status().vectors().is_none_or(|vectors| !vectors.is_pending)
-    }
-
-    /// For each of a store's files, the contents that its passages' vectors are kept under.
-    pub async fn contents_of(&self, files: Vec<String>) -> Result<Vec<Vec<u64>>, String> {
-        let index = self.sources.first().ok_or("it has no source")?.index().await?;
-        blocking(move || files.iter().map(|id| Contents::of_page(&index, &format!("/{id}"))).collect()).await
     }
 }

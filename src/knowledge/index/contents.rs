@@ -2,10 +2,7 @@
 
 use std::collections::HashMap;
 
-use tantivy::collector::DocSetCollector;
-use tantivy::query::TermQuery;
-use tantivy::schema::IndexRecordOption;
-use tantivy::{DocAddress, Searcher, Term};
+use tantivy::{DocAddress, Searcher};
 
 use super::open::Index;
 use super::schema::Fields;
@@ -44,19 +41,6 @@ impl Contents {
             entries.extend(segment.doc_ids_alive().filter_map(entry));
         }
         Ok(Self { searcher, fields: index.fields, entries })
-    }
-
-    /// Those of one page. It blocks.
-    pub fn of_page(index: &Index, path: &str) -> tantivy::Result<Vec<u64>> {
-        let (searcher, mut ids) = (index.reader.searcher(), Vec::new());
-        let page = TermQuery::new(Term::from_field_text(index.fields.path, path), IndexRecordOption::Basic);
-        let mut entries = Vec::from_iter(searcher.search(&page, &DocSetCollector)?);
-        entries.sort();
-        for of_segment in entries.chunk_by(|a, b| a.segment_ord == b.segment_ord) {
-            let column = searcher.segment_reader(of_segment[0].segment_ord).fast_fields().u64("content_id")?;
-            ids.extend(of_segment.iter().filter_map(|entry| column.first(entry.doc_id)));
-        }
-        Ok(ids)
     }
 
     pub fn len(&self) -> usize {

@@ -7,7 +7,7 @@ use super::analysis::{Analysis, analyse};
 use super::contents::text_for_models;
 use super::manifest::Upload;
 use super::schema::Fields;
-use crate::document::{Document, list_entries, table_rows, visible_text};
+use crate::document::{Chunking, Document, Passage, list_entries, table_rows, visible_text};
 use crate::knowledge::path;
 use crate::util::ids::fingerprint;
 use crate::util::text::{self, Language};
@@ -100,9 +100,8 @@ impl Fields {
             let mut spent = add(&passage.above, &text, passage.lead, &found);
             // A row or an item is often the whole answer, and is lost among the others. It has its passage's id, so only the
             // better of the two is a hit.
-            let mut above_rows = passage.above.clone();
-            above_rows.extend(Some(passage.heading).filter(|own| !own.is_empty() && passage.above.last() != Some(own)));
-            for row in table_rows(&text).into_iter().chain(list_entries(&text)) {
+            let above_rows = above_rows(&passage);
+            for row in rows(&text) {
                 // Their passage has their words too, so they are the first to be left out.
                 if spent > max_bytes / 2 {
                     break;
@@ -117,6 +116,33 @@ impl Fields {
         emit(whole);
         facts
     }
+}
+
+fn rows(passage: &str) -> impl Iterator<Item = String> {
+    table_rows(passage).into_iter().chain(list_entries(passage))
+}
+
+fn above_rows<'d>(passage: &Passage<'d>) -> Vec<&'d str> {
+    let own = Some(passage.heading).filter(|own| !own.is_empty() && passage.above.last() != Some(own));
+    passage.above.iter().copied().chain(own).collect()
+}
+
+/// The contents that an upload's entries will have, under which its vectors are kept. It blocks.
+pub fn contents_of_upload(name: &str, page: &Document, chunking: Option<Chunking>) -> Vec<u64> {
+    let (title, mut contents, mut bytes) = (Upload::title_for(name), Vec::new(), 0);
+    for passage in page.passages_by(chunking) {
+        let text = passage.whole(page);
+        let of_rows = rows(&text).map(|row| (above_rows(&passage), row));
+        for (above, text) in [(passage.above.clone(), text.clone())].into_iter().chain(of_rows) {
+            let content = text_for_models(&title, &Vec::from_iter(above.into_iter().map(plain_heading)), &text);
+            contents.push(fingerprint(&content));
+            bytes += content.len();
+        }
+        if bytes > FREE_BYTES + MAX_GROWTH * page.markdown.len() {
+            break;
+        }
+    }
+    contents
 }
 
 fn text_bytes(entry: &TantivyDocument) -> usize {
@@ -154,6 +180,18 @@ mod tests {
 
     use super::*;
     use crate::document::{Format, Raw};
+
+    #[test]
+    fn an_uploads_contents_are_known_before_it_is_indexed() {
+        let markdown =
+            "# Fares\n\nSee [the list](a).\n\n## Cars\n\n|Port|Fare|\n|-|-|\n|Oban|10|\n|Mull|20|\n|Iona|30|\n";
+        let document =
+            Document::from_text(&Raw { bytes: markdown.into(), ..Raw::default() }, &Format::Markdown).unwrap();
+        let (fields, mut indexed) = (super::super::schema::schema().1, Vec::new());
+        let page = NewPage { path: "/a", title: "a.md", document: &document, upload: None };
+        fields.entries(page, |entry| indexed.extend(entry.get_first(fields.content_id).and_then(|id| id.as_u64())));
+        assert!(indexed.len() == 5 && indexed == contents_of_upload("a.md", &document, None), "{indexed:?}");
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig { cases: 12, ..crate::util::testing::seeded() })]

@@ -12,6 +12,7 @@ use crate::knowledge::sources::Version;
 use crate::knowledge::template::Template;
 use crate::transcript::UploadedFile;
 use crate::util::ids::fingerprint;
+use crate::util::text;
 
 /// Raised when the same page would be indexed differently. An index of another format is rebuilt.
 pub const FORMAT: u32 = 4;
@@ -75,6 +76,10 @@ pub struct Upload {
 }
 
 impl Upload {
+    pub fn title_for(name: &str) -> String {
+        text::one_line(name, 200)
+    }
+
     pub fn at_page(&self, page: Option<u32>) -> Arc<UploadedFile> {
         let Self { id, name, attributes, .. } = self.clone();
         Arc::new(UploadedFile { id, name, attributes, page })

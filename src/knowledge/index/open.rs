@@ -3,13 +3,16 @@
 use std::path::Path;
 
 use tantivy::directory::error::{LockError, OpenDirectoryError, OpenReadError};
+use tantivy::indexer::IndexWriterOptions;
 use tantivy::{IndexReader, IndexWriter, ReloadPolicy, TantivyError};
 
 use super::manifest::{FORMAT, Manifest};
 use super::schema::{Fields, schema};
 use super::storage::IndexFolder;
 
+/// For each of a writer's threads.
 const WRITER_BYTES: usize = 32 << 20;
+const BULK_WRITER_BYTES: usize = 64 << 20;
 
 pub struct Index {
     index: tantivy::Index,
@@ -62,7 +65,8 @@ impl Index {
         }
     }
 
-    fn new(index: tantivy::Index) -> tantivy::Result<Self> {
+    fn new(mut index: tantivy::Index) -> tantivy::Result<Self> {
+        index.settings_mut().docstore_compress_dedicated_thread = false;
         let reader =
             index.reader_builder().reload_policy(ReloadPolicy::Manual).doc_store_cache_num_blocks(16).try_into()?;
         Ok(Self { index, reader, fields: schema().1, folder: None })
@@ -73,8 +77,11 @@ impl Index {
         Ok(segments.iter().filter(|segment| segment.has_deletes()).map(|segment| segment.id()).collect())
     }
 
-    pub(super) fn writer(&self) -> tantivy::Result<IndexWriter> {
-        self.index.writer_with_num_threads(1, WRITER_BYTES)
+    /// It starts as few threads as it can, since the allocator keeps memory for each that has ever run.
+    pub(super) fn writer(&self, is_bulk: bool) -> tantivy::Result<IndexWriter> {
+        let (threads, bytes) = if is_bulk { (2, BULK_WRITER_BYTES) } else { (1, WRITER_BYTES) };
+        let options = IndexWriterOptions::builder().num_worker_threads(threads).memory_budget_per_thread(bytes);
+        self.index.writer_with_options(options.num_merge_threads(1).build())
     }
 }
 

@@ -15,6 +15,8 @@ pub struct IndexUpdater {
     state: Mutex<State>,
     /// What is removed must leave the disk too, and not only the results.
     erases: bool,
+    /// So much text is waiting that more threads and memory pay.
+    pub is_bulk: bool,
 }
 
 #[derive(Default)]
@@ -27,11 +29,11 @@ struct State {
 }
 
 /// Larger segments of an erasing index are not merged, so that erasing one page rewrites little.
-const MAX_MERGED_ENTRIES: usize = 5000;
+const MAX_MERGED_ENTRIES: usize = 2000;
 
 impl IndexUpdater {
     pub fn new(index: Arc<Index>) -> Self {
-        Self { index, state: Mutex::default(), erases: false }
+        Self { index, state: Mutex::default(), erases: false, is_bulk: false }
     }
 
     pub fn erasing(index: Arc<Index>) -> Self {
@@ -39,7 +41,7 @@ impl IndexUpdater {
     }
 
     fn new_writer(&self) -> tantivy::Result<IndexWriter> {
-        let writer = self.index.writer()?;
+        let writer = self.index.writer(self.is_bulk)?;
         if self.erases {
             let mut policy = LogMergePolicy::default();
             policy.set_max_docs_before_merge(MAX_MERGED_ENTRIES);
@@ -52,7 +54,7 @@ impl IndexUpdater {
     /// A removed entry is only marked as such, until its segment is written anew.
     fn erase_removed(&self) -> tantivy::Result<()> {
         for segment in self.index.segments_with_removals()? {
-            let mut writer = self.index.writer()?;
+            let mut writer = self.index.writer(false)?;
             writer.set_merge_policy(Box::new(NoMergePolicy));
             writer.merge(&[segment]).wait()?;
             self.index.reader.reload()?;
@@ -119,7 +121,7 @@ impl IndexUpdater {
         let mut state = self.state();
         (state.writer, state.is_discarded) = (None, true);
         if state.has_written {
-            let _ = self.index.writer().and_then(|writer| writer.garbage_collect_files().wait());
+            let _ = self.index.writer(false).and_then(|writer| writer.garbage_collect_files().wait());
         }
     }
 }

@@ -70,6 +70,7 @@ impl Account {
         connection: &mut AnyConnection,
         leaving: Leaving<'_>,
     ) -> Result<BTreeSet<String>> {
+        type Row = (String, i64, Vec<u8>, Option<Vec<u8>>);
         let (these, store, file) = match leaving {
             Leaving::Member { store, file } => ("store = $1 AND file = $2", store, file),
             Leaving::AllOfStore(store) => ("store = $1 AND $2 = ''", store, ""),
@@ -77,8 +78,7 @@ impl Account {
         };
         let delete =
             AssertSqlSafe(format!("DELETE FROM fx_store_files WHERE {these} RETURNING store, bytes, name, contents"));
-        let rows: Vec<(String, i64, Vec<u8>, Option<Vec<u8>>)> =
-            sqlx::query_as(delete).bind(store).bind(file).fetch_all(&mut *connection).await?;
+        let rows: Vec<Row> = sqlx::query_as(delete).bind(store).bind(file).fetch_all(&mut *connection).await?;
         let stores = BTreeSet::from_iter(rows.iter().map(|(store, ..)| store.clone()));
         if stores.is_empty() {
             return Ok(stores);

@@ -6,7 +6,7 @@ use sqlx::AssertSqlSafe;
 use super::erasure::{erase_vectors, pack};
 use super::members::raise_edition;
 use super::{Account, Remark};
-use crate::document::Document;
+use crate::document::{Chunking, Document};
 use crate::knowledge::{Lease, StoreFile, StoreReader, Upload};
 use crate::store::{Error, Result, Store, now};
 use crate::util::{json, text};
@@ -20,7 +20,18 @@ pub struct Pending {
     pub file: String,
     pub name: String,
     pub bytes: u64,
+    pub chunking: Option<Chunking>,
     version: i64,
+    /// Packed. It has none until it is read.
+    contents: Option<Vec<u8>>,
+}
+
+/// What was read of a file.
+pub struct Reading {
+    /// As JSON.
+    pub document: Vec<u8>,
+    /// What its vectors will be kept under, so that they can be erased with it.
+    pub contents: Vec<u64>,
 }
 
 impl Store {
@@ -45,16 +56,21 @@ impl Store {
     }
 
     async fn pending(&self, store: &str, state: &str, limit: i64) -> Result<Vec<Pending>> {
-        let sql = "SELECT file, name, bytes, version FROM fx_store_files WHERE store = $1 AND state = $2 LIMIT $3";
-        let rows: Vec<(String, Vec<u8>, i64, i64)> =
-            sqlx::query_as(sql).bind(store).bind(state).bind(limit).fetch_all(&self.readers).await?;
-        let pending = |(file, name, bytes, version): (_, Vec<u8>, i64, _)| Pending {
-            file,
-            name: String::from_utf8_lossy(&name).into(),
-            bytes: bytes.unsigned_abs(),
-            version,
+        type Row = (String, Vec<u8>, i64, Vec<u8>, i64, Option<Vec<u8>>);
+        let sql = "SELECT file, name, bytes, chunking, version, contents FROM fx_store_files WHERE store = $1 AND state = $2 LIMIT $3";
+        let pending = |(file, name, bytes, chunking, version, contents): Row| {
+            let (name, chunking) = (String::from_utf8_lossy(&name).into(), serde_json::from_slice(&chunking)?);
+            Ok(Pending { file, name, bytes: bytes.unsigned_abs(), chunking, version, contents })
         };
-        Ok(rows.into_iter().map(pending).collect())
+        sqlx::query_as(sql)
+            .bind(store)
+            .bind(state)
+            .bind(limit)
+            .fetch_all(&self.readers)
+            .await?
+            .into_iter()
+            .map(pending)
+            .collect()
     }
 
     /// The store's owner, whose row every change must lock first. `None` if the store is gone.
@@ -87,19 +103,22 @@ impl Store {
 }
 
 impl Account {
-    /// With no `document`, which is JSON, the file has failed. Nothing is saved if it has left the store meanwhile.
+    /// With no `reading`, the file has failed. Nothing is saved if it has left the store meanwhile.
     pub async fn save_reading(
         &self,
         store: &str,
         file: &Pending,
-        document: Option<Vec<u8>>,
+        reading: Option<Reading>,
         remark: &Remark,
     ) -> Result<()> {
-        let update = "UPDATE fx_store_files SET state = $4, remark = $5 WHERE store = $1 AND file = $2 AND version = $3 AND state = 'queued'";
+        let update = "UPDATE fx_store_files SET state = $4, remark = $5, contents = $6
+                      WHERE store = $1 AND file = $2 AND version = $3 AND state = 'queued'";
         let update = sqlx::query(update).bind(store).bind(&file.file).bind(file.version);
-        let update = update.bind(if document.is_some() { "read" } else { "failed" }).bind(json::to_vec(remark));
+        let update = update.bind(if reading.is_some() { "read" } else { "failed" }).bind(json::to_vec(remark));
+        let update = update.bind(reading.as_ref().map(|reading| pack(&reading.contents)));
         let insert = "INSERT INTO fx_file_texts (file, document) VALUES ($1, $2) ON CONFLICT DO NOTHING";
-        let (insert, store) = (document.map(|json| sqlx::query(insert).bind(&file.file).bind(json)), store.to_owned());
+        let (insert, store) =
+            (reading.map(|reading| sqlx::query(insert).bind(&file.file).bind(reading.document)), store.to_owned());
         self.change(move |connection, _| {
             Box::pin(async move {
                 if update.execute(&mut *connection).await?.rows_affected() > 0
@@ -114,19 +133,18 @@ impl Account {
         .await
     }
 
-    /// Each file comes with the keys of its vectors. Those of a file that has left the store meanwhile are erased.
-    pub async fn complete(&self, store: &str, files: Vec<(Pending, Vec<u64>)>) -> Result<()> {
-        let update =
-            "UPDATE fx_store_files SET state = CASE state WHEN 'read' THEN 'completed' ELSE state END, contents = $4
+    /// A file that has left the store meanwhile may have got vectors since, and those are erased.
+    pub async fn complete(&self, store: &str, files: Vec<Pending>) -> Result<()> {
+        let update = "UPDATE fx_store_files SET state = CASE state WHEN 'read' THEN 'completed' ELSE state END
                       WHERE store = $1 AND file = $2 AND version = $3";
         let store = store.to_owned();
         self.change(move |connection, _| {
             Box::pin(async move {
                 let mut gone = Vec::new();
-                for (Pending { file, name, version, .. }, contents) in files {
-                    let update = sqlx::query(update).bind(&store).bind(file).bind(version).bind(pack(&contents));
+                for Pending { file, name, version, contents, .. } in files {
+                    let update = sqlx::query(update).bind(&store).bind(file).bind(version);
                     if update.execute(&mut *connection).await?.rows_affected() == 0 {
-                        gone.push((name.into_bytes(), pack(&contents)));
+                        gone.push((name.into_bytes(), contents.unwrap_or_default()));
                     }
                 }
                 erase_vectors(connection, gone).await

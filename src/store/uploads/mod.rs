@@ -18,7 +18,7 @@ use sqlx::AnyConnection;
 
 pub use self::batches::Batch;
 pub use self::files::{File, NewFile};
-pub use self::indexing::Pending;
+pub use self::indexing::{Pending, Reading};
 pub use self::members::{Counts, Member, NewMember, Remark, State};
 pub use self::paging::{Cursor, Page};
 pub use self::stores::{Details, VectorStore};

@@ -7,6 +7,8 @@ use crate::assert_has;
 
 /// The responses of `format-3.json`, and the vectors of `HANDBOOK`, whose last use is dated far ahead so that they never expire.
 const FORMAT_4: &[u8] = include_bytes!("../../fixtures/format-4.sqlite");
+/// The same, and the files and the store of `format-5.json`.
+const FORMAT_5: &[u8] = include_bytes!("../../fixtures/format-5.sqlite");
 
 on_each_database!(a_newer_database_is_refused);
 
@@ -26,6 +28,20 @@ async fn a_database_of_each_format_still_opens_whole() {
     opens_whole(include_bytes!("../../fixtures/format-2.sqlite"), include_str!("../../fixtures/format-2.json")).await;
     opens_whole(include_bytes!("../../fixtures/format-3.sqlite"), include_str!("../../fixtures/format-3.json")).await;
     opens_whole(FORMAT_4, include_str!("../../fixtures/format-3.json")).await;
+    opens_whole(FORMAT_5, include_str!("../../fixtures/format-3.json")).await;
+}
+
+#[tokio::test]
+async fn the_files_and_stores_of_format_5_are_all_there() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("fx.sqlite"), FORMAT_5).unwrap();
+    let (_mock, proxy) = start_with([], &Database::sqlite(&folder).settings()).await;
+    let sent: Value = serde_json::from_str(include_str!("../../fixtures/format-5.json")).unwrap();
+    for (path, reply) in sent.as_object().unwrap() {
+        assert_eq!(proxy.get(path).await.ok(), *reply, "{path}");
+    }
+    let store = sent["/v1/vector_stores"]["first_id"].as_str().unwrap();
+    assert_eq!(proxy.found_in(store, "holiday").await, ["congé.md"]);
 }
 
 #[tokio::test]

@@ -131,6 +131,7 @@ async fn a_deleted_file_leaves_no_text_and_no_vector(database: Database) {
     let store = proxy.new_store(json!({"file_ids": [old, proxy.upload(LEAVE).await]})).await;
     let rows = async |table| database.execute(&format!("SELECT 1 FROM {table}")).await;
     assert_eq!([rows("fx_vectors").await, rows("fx_file_texts").await, rows("fx_file_parts").await], [2; 3]);
+    assert_eq!(proxy.found_in(&store, "zebra").await, [LEAVE.0]);
     assert_has!(proxy.data_folder_text(), "zebra");
     proxy.delete(&format!("/v1/files/{old}")).await.ok();
     assert!(proxy.found_in(&store, "zebra").await.is_empty());
