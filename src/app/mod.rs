@@ -9,7 +9,7 @@ use std::sync::Arc;
 use secrecy::ExposeSecret;
 
 use crate::config::{Config, ConfigError};
-use crate::knowledge::{Archive, Databases, Library};
+use crate::knowledge::{Database, Library};
 use crate::net::{self, Net};
 use crate::run::{Attachments, Capacity, JudgeChoice, MemoryPool, Models, Services, Storage, ToolRegistry};
 use crate::store::{self, LazyStore, Location, Store};
@@ -54,9 +54,9 @@ async fn build(config: &Config, store: Option<Store>, secret: Option<String>) ->
 
     let web = Web::new(config.search.clone(), &net, workers.clone(), metrics.clone());
     let search_models = meaning::search_models(&config.meaning, store.clone(), &net);
-    let databases = knowledge_databases(config, store.as_ref());
+    let database = knowledge_database(config, store.as_ref());
     let library =
-        Arc::new(Library::new(config.knowledge.clone(), search_models, databases, net.clone(), workers.clone()).await);
+        Arc::new(Library::new(config.knowledge.clone(), search_models, database, net.clone(), workers.clone()).await);
     let uploads = Arc::new(Uploads::new(config.uploads, store.clone(), library.clone(), workers.clone()));
     let secret = secret.unwrap_or_else(|| ids::random(&ids::random("state")));
     Services {
@@ -79,13 +79,11 @@ async fn build(config: &Config, store: Option<Store>, secret: Option<String>) ->
     }
 }
 
-fn knowledge_databases(config: &Config, store: Option<&Store>) -> Databases {
-    let Some(location) = &config.store.location else { return Databases::default() };
-    let archive: Arc<dyn Archive> = Arc::new(LazyStore::new(location.clone(), store.cloned()));
-    Databases {
-        // SQLite has no replicas to gain from them, and its file would not shrink when they give way.
-        callers_sites: matches!(location, Location::Postgres(_)).then(|| archive.clone()),
-        named_sites: Some(archive),
+fn knowledge_database(config: &Config, store: Option<&Store>) -> Database {
+    let Some(location) = &config.store.location else { return Database::default() };
+    Database {
+        sites: Some(Arc::new(LazyStore::new(location.clone(), store.cloned()))),
+        has_replicas: matches!(location, Location::Postgres(_)),
         stores: store.map(|store| Arc::new(store.clone()) as _),
     }
 }

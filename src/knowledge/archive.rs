@@ -6,15 +6,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use serde::de::DeserializeOwned;
 
-use super::follow;
-use super::index::{FORMAT, Index, IndexUpdater, Manifest};
-use super::indexed_source::IndexedSource;
+use super::index::{FORMAT, Manifest};
+use super::status::RefreshRequest;
 use crate::document::Document;
 use crate::util::breaker::Breaker;
 use crate::util::failure::Failure;
 use crate::util::ids::fingerprint;
 use crate::util::isolate::blocking;
+use crate::util::json;
 
 /// How long a search waits to learn whether another replica has crawled.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -66,7 +67,7 @@ pub struct SiteLimits {
     pub bytes: u64,
 }
 
-/// The archive as one group of sources uses it.
+/// The archive as one group of sources uses it. Each `source` is an id.
 pub struct Sharing {
     archive: Arc<dyn Archive>,
     limits: Option<SiteLimits>,
@@ -74,8 +75,8 @@ pub struct Sharing {
 }
 
 /// Replicas of two releases may index a page differently, so each keeps to its own.
-fn site_of(source: &IndexedSource) -> String {
-    format!("{FORMAT}-{}", source.id)
+fn site_of(source: &str) -> String {
+    format!("{FORMAT}-{source}")
 }
 
 /// A changed page gets a new key, so a crawl that fails leaves the last edition whole.
@@ -88,25 +89,37 @@ impl Sharing {
         Self { archive, limits, breaker: Breaker::new("The database of crawled pages") }
     }
 
-    /// Whether another process has crawled since this index was last brought up to date.
-    pub async fn is_ahead_of(&self, source: &IndexedSource) -> bool {
+    /// What was last published, if that is anything. The outer `None` is a database that does not answer.
+    pub async fn edition(&self, source: &str) -> Option<Option<Edition>> {
         let (archive, site) = (self.archive.clone(), site_of(source));
-        let asking = async move { archive.edition(&site).await.map_err(Failure::bad_gateway) };
-        let (published, own) = (self.breaker.call(PATIENCE, asking).await.flatten(), source.status().manifest);
+        self.breaker.call(PATIENCE, async move { archive.edition(&site).await.map_err(Failure::bad_gateway) }).await
+    }
+
+    /// Whether another process has crawled since the index with this manifest was brought up to date.
+    pub async fn is_ahead_of(&self, source: &str, own: &Manifest) -> bool {
+        let published = self.edition(source).await.flatten();
         published.is_some_and(|edition| Some(edition.id) != own.edition && edition.crawled_at >= own.crawled_at)
     }
 
-    /// Brings the index to the latest edition. False if some of its pages were not there.
-    pub async fn follow(&self, source: &IndexedSource, index: Arc<Index>) -> Result<bool, String> {
-        let site = &site_of(source);
-        let Some(json) = self.archive.manifest(site).await? else { return Ok(false) };
-        let Ok(wanted) = blocking(move || serde_json::from_slice::<Manifest>(&json)).await else { return Ok(false) };
-        let load = |path: &str, digest| self.archive.page(site, key_of(path, digest));
-        follow::update(source, IndexUpdater::new(index), wanted, load).await
+    /// A site's manifest, or a folder's request. `None` if there is none that can be read.
+    pub async fn published<T: DeserializeOwned + Send + 'static>(&self, source: &str) -> Result<Option<T>, String> {
+        let Some(json) = self.archive.manifest(&site_of(source)).await? else { return Ok(None) };
+        Ok(blocking(move || serde_json::from_slice(&json)).await.ok())
+    }
+
+    pub async fn page(&self, source: &str, path: String, digest: u64) -> Result<Option<Document>, String> {
+        self.archive.page(&site_of(source), key_of(&path, digest)).await
+    }
+
+    /// Each replica reads a folder for itself, so all that a folder publishes is a request to do that. Gives its id.
+    pub async fn relay(&self, source: &str, request: RefreshRequest) -> Result<i64, String> {
+        let (site, edition) = (site_of(source), Edition { id: rand::random(), crawled_at: None });
+        self.archive.begin(&site, None).await?;
+        self.archive.publish(&site, edition, json::to_vec(&request), None).await.map(|()| edition.id)
     }
 
     /// `None` if another process is crawling the site.
-    pub async fn try_publishing(&self, source: &IndexedSource) -> Result<Option<Publisher>, String> {
+    pub async fn try_publishing(&self, source: &str) -> Result<Option<Publisher>, String> {
         if let Some(fault) = self.breaker.fault() {
             return Err(fault);
         }

@@ -39,6 +39,8 @@ pub struct SourceGroup {
     pub allowance: Option<Allowance>,
     /// Set if its sites are kept in the database.
     pub sharing: Option<Sharing>,
+    /// Servers on other machines may use that database too.
+    pub has_replicas: bool,
     /// The pages that `knowledgebase_get` has read, by source id, revision and path. Crawls do not use it.
     pub page_cache: Cache<(String, u64, String), Option<Arc<LivePage>>>,
 }
@@ -101,6 +103,12 @@ impl IndexedSource {
     /// A folder is each replica's own.
     pub fn sharing(&self) -> Option<&Sharing> {
         self.group.sharing.as_ref().filter(|_| matches!(self.settings.location, Location::Aem(_) | Location::Site(_)))
+    }
+
+    /// For a folder, the way to ask other replicas to read theirs.
+    pub fn relay(&self) -> Option<&Sharing> {
+        let is_folder = matches!(self.settings.location, Location::Folder(_));
+        self.group.sharing.as_ref().filter(|_| is_folder && self.group.has_replicas)
     }
 
     pub fn status(&self) -> SourceStatus {

@@ -37,11 +37,11 @@ pub enum BaseChoice {
     Aem(AemSite),
 }
 
-/// What the database keeps for the library. Without one, all are `None`.
+/// What the database keeps for the library.
 #[derive(Default)]
-pub struct Databases {
-    pub named_sites: Option<Arc<dyn Archive>>,
-    pub callers_sites: Option<Arc<dyn Archive>>,
+pub struct Database {
+    pub sites: Option<Arc<dyn Archive>>,
+    pub has_replicas: bool,
     pub stores: Option<Arc<dyn StoreReader>>,
 }
 
@@ -58,25 +58,21 @@ pub struct Library {
 }
 
 impl Library {
-    pub async fn new(
-        settings: Settings,
-        models: SearchModels,
-        databases: Databases,
-        net: Net,
-        workers: Workers,
-    ) -> Self {
+    pub async fn new(settings: Settings, models: SearchModels, database: Database, net: Net, workers: Workers) -> Self {
         let weigh = |(.., path): &(String, u64, String), page: &Option<Arc<LivePage>>| {
             u32::try_from(200 + path.len() + page.as_ref().map_or(0, |page| page.document.weight())).unwrap_or(u32::MAX)
         };
         let page_time = settings.refresh.min(MAX_PAGE_CACHE_TIME);
         let page_cache = Cache::builder().max_capacity(PAGE_CACHE_BYTES).weigher(weigh).time_to_live(page_time).build();
         let limits = SiteLimits { count: settings.max_sites, bytes: settings.max_disk_bytes };
+        // Only replicas gain from having callers' sites there, and SQLite's file would not shrink when they give way.
+        let callers_sites = database.sites.clone().filter(|_| database.has_replicas);
         let groups = [
-            ("named", None, databases.named_sites.map(|archive| Sharing::new(archive, None))),
+            ("named", None, database.sites.clone().map(|archive| Sharing::new(archive, None))),
             (
                 "sites",
                 Some(Allowance::new(settings.site_passages_per_day)),
-                databases.callers_sites.map(|archive| Sharing::new(archive, Some(limits))),
+                callers_sites.map(|archive| Sharing::new(archive, Some(limits))),
             ),
             ("stores", None, None),
         ];
@@ -90,6 +86,7 @@ impl Library {
                 crawl_slots: Semaphore::new(CRAWLS_AT_ONCE),
                 allowance,
                 sharing,
+                has_replicas: database.has_replicas,
                 page_cache: page_cache.clone(),
             })
         });
@@ -102,7 +99,7 @@ impl Library {
             named_group,
             sites: Arc::new(SiteCache::new(site_group.folder.clone(), settings.max_sites, settings.max_disk_bytes)),
             site_group,
-            stores: databases.stores.map(|reader| Stores::new(reader, store_group.clone())),
+            stores: database.stores.map(|reader| Stores::new(reader, store_group.clone())),
             store_group,
             aem_origin: settings.aem_origin,
             aem_is_private,
@@ -261,7 +258,7 @@ mod tests {
         let library = Library::new(
             settings,
             SearchModels::default(),
-            Databases::default(),
+            Database::default(),
             Net::new(Default::default()),
             Workers::new("unused".into()),
         )

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::index::{Indexed, Manifest};
+use super::index::{Manifest, name_of};
 use super::indexed_source::IndexedSource;
 use super::path;
 use super::search::Filter;
@@ -13,12 +13,6 @@ use super::status::{self, SourceStatus};
 pub struct PageList {
     pub(super) sources: Vec<SourcePages>,
     pub(super) filter: Option<Arc<Filter>>,
-}
-
-/// What a page is known by in its base: its path, or its URL if one of the sources before its own has that path too.
-pub fn name_of<'p>(mut earlier: impl Iterator<Item = &'p Manifest>, path: &'p str, page: &'p Indexed) -> &'p str {
-    let is_taken = |other: &Manifest| other.pages.contains_key(path) || other.unread.contains_key(path);
-    if page.upload.is_none() && earlier.any(is_taken) { &page.url } else { path }
 }
 
 pub struct SourcePages {

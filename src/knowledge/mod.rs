@@ -30,17 +30,17 @@ mod template;
 
 pub use self::archive::{Archive, Edition, Lease, SiteLimits};
 pub use self::base::Base;
-pub use self::index::{Upload, contents_of_upload};
+pub use self::index::{Attributes, Upload, contents_of_upload};
 pub use self::indexed_source::LivePage;
-pub use self::library::{BaseChoice, Databases, Library};
+pub use self::library::{BaseChoice, Database, Library};
 pub use self::listing::{PageList, PagesUnder};
 pub use self::meaning::{
     Embedder, EmbeddingSettings, Embeddings, Reranker, Reranking, SearchModels, Vector, VectorStore,
 };
-pub use self::refresh::RefreshRequest;
-pub use self::search::{Attributes, Comparison, Filter, Hit, SearchOptions};
+
+pub use self::search::{Comparison, Filter, Hit, SearchOptions};
 pub use self::settings::{BaseSettings, DEFAULT_NAME, Settings};
 #[cfg(any(test, feature = "probes"))]
 pub use self::sources::sitemap::parse as parse_sitemap;
 pub use self::sources::{AemSite, AemTemplate, Location, SourceSettings, StoreFile, StoreReader};
-pub use self::status::{File, Status, VectorProgress};
+pub use self::status::{File, RefreshRequest, Status, VectorProgress};

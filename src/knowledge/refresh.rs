@@ -4,25 +4,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use serde::{Deserialize, Serialize};
+
 use tokio::time::Instant;
 
 use super::archive::{Publisher, Sharing};
-use super::crawl;
-use super::index::Index;
+use super::index::{Index, IndexUpdater};
 use super::indexed_source::{IndexedSource, RETRY_INTERVAL};
 use super::site_cache::SiteCache;
-use super::status::SourceStatus;
+use super::status::{RefreshRequest, SourceStatus};
+use super::{crawl, follow};
 
 /// How long a search waits for a crawl.
 const CRAWL_WAIT: Duration = Duration::from_secs(5);
-
-/// The operator wants a crawl now, however young the index is.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct RefreshRequest {
-    /// What it finds is believed, even if it looks like an outage.
-    pub accepts_loss: bool,
-}
 
 /// Why an update was started.
 #[derive(Clone, Copy)]
@@ -42,8 +35,9 @@ pub async fn start_if_due(
     let index = source.index().await?;
     index.folder.iter().for_each(|folder| folder.mark_used());
     let left_for_us = index.folder.as_ref().and_then(|folder| folder.take_request());
+    let left_for_us = relayed_request(source).await.or(left_for_us);
     let is_behind = match source.sharing().filter(|_| !source.status().crawling) {
-        Some(sharing) => sharing.is_ahead_of(source).await,
+        Some(sharing) => sharing.is_ahead_of(&source.id, &source.status().manifest).await,
         None => false,
     };
     let mut need = None;
@@ -52,7 +46,8 @@ pub async fn start_if_due(
         let just_failed =
             status.fault.is_some() && status.ended_at.is_some_and(|at| at.elapsed() < max_age.min(RETRY_INTERVAL));
         let is_stale = status.needs_check || status.fault.is_some() || status.age().is_none_or(|age| age >= max_age);
-        if !status.crawling && (status.request.is_some() || !just_failed && (is_stale || is_behind)) {
+        let is_stale = is_stale && !just_failed;
+        if !status.crawling && (status.request.is_some() || is_stale || is_behind) {
             need = Some(Need { request: status.begin_crawl(), is_stale, max_age });
         }
         need.is_some()
@@ -67,6 +62,29 @@ pub async fn start_if_due(
         });
     }
     Ok(())
+}
+
+/// The request for a folder that another process has left in the database since we last looked.
+async fn relayed_request(source: &IndexedSource) -> Option<RefreshRequest> {
+    let relay = source.relay()?;
+    let (latest, mut is_new) = (relay.edition(&source.id).await?.map(|edition| edition.id), false);
+    source
+        .status
+        .send_modify(|status| is_new = status.relayed_request.replace(latest).is_some_and(|seen| seen != latest));
+    if is_new { relay.published(&source.id).await.ok()? } else { None }
+}
+
+/// Asks for a crawl by this process, and for a folder by every other replica too.
+pub async fn request(source: &IndexedSource, request: RefreshRequest) {
+    if let Some(relay) = source.relay() {
+        match relay.relay(&source.id, request).await {
+            Ok(id) => source.status.send_modify(|status| status.relayed_request = Some(Some(id))),
+            Err(fault) => {
+                tracing::warn!(base = source.base_name, "{fault} Other replicas have not heard of the refresh.")
+            }
+        }
+    }
+    source.status.send_modify(|status| status.request = Some(request));
 }
 
 /// A request that arrives meanwhile gets a crawl of its own, as this one may have passed the pages that changed.
@@ -94,7 +112,12 @@ async fn update(source: &IndexedSource, index: Arc<Index>, need: Need) -> Result
         match follow_or_lead(source, sharing, &index, need).await {
             Ok(None) => return Ok(()),
             Ok(leading) => publisher = leading,
-            Err(fault) => tracing::warn!(base = source.base_name, "{fault} This replica crawls for itself."),
+            Err(fault) => {
+                tracing::warn!(base = source.base_name, "the crawls of other replicas cannot be followed: {fault}");
+                if !need.is_stale && need.request.is_none() {
+                    return Err("its newest pages could not be taken from the database".into());
+                }
+            }
         }
     }
     crawl::run(source, index, publisher.as_ref(), need.request.unwrap_or_default()).await
@@ -109,8 +132,12 @@ async fn follow_or_lead(
 ) -> Result<Option<Publisher>, String> {
     let mut publisher = None;
     loop {
-        if sharing.is_ahead_of(source).await {
-            let is_whole = sharing.follow(source, index.clone()).await?;
+        if sharing.is_ahead_of(&source.id, &source.status().manifest).await {
+            let load = |path: &str, digest| sharing.page(&source.id, path.to_owned(), digest);
+            let is_whole = match sharing.published(&source.id).await? {
+                Some(wanted) => follow::update(source, IndexUpdater::new(index.clone()), wanted, load).await?,
+                None => false,
+            };
             is_stale = !is_whole || source.status().age().is_none_or(|age| age >= max_age);
         }
         if !is_stale && request.is_none() {
@@ -119,7 +146,7 @@ async fn follow_or_lead(
         if publisher.is_some() {
             return Ok(publisher);
         }
-        publisher = sharing.try_publishing(source).await?;
+        publisher = sharing.try_publishing(&source.id).await?;
     }
 }
 

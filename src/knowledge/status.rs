@@ -3,13 +3,20 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use super::index::{Indexed, Manifest, Unread};
-use super::listing::name_of;
+use super::index::{Indexed, Manifest, Unread, name_of};
+
 use super::meaning::SearchModels;
 use super::path;
-use super::refresh::RefreshRequest;
+
+/// The operator wants a crawl now, however young the index is.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct RefreshRequest {
+    /// What it finds is believed, even if it looks like an outage.
+    pub accepts_loss: bool,
+}
 
 #[derive(Clone, Default)]
 pub struct SourceStatus {
@@ -27,6 +34,8 @@ pub struct SourceStatus {
     pub needs_check: bool,
     /// A refresh that was asked for, and has not started.
     pub request: Option<RefreshRequest>,
+    /// For a folder, the last request that the database was seen to have, once it has been asked.
+    pub relayed_request: Option<Option<i64>>,
     /// The crawl under way was asked for.
     pub is_requested: bool,
     /// It goes up whenever the index's passages change.

@@ -24,7 +24,9 @@ const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
 /// With `FULL`, a commit outlives a power cut. On macOS, that takes `fullfsync` too.
 const SQLITE_SETUP: &str =
     "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16777216";
-const POSTGRES_SETUP: &str = "SET statement_timeout = '30s'; SET client_min_messages = warning";
+/// A replica that is frozen or cut off amid a transaction would otherwise hold its locks for hours.
+const POSTGRES_SETUP: &str =
+    "SET statement_timeout = '30s'; SET idle_in_transaction_session_timeout = '10s'; SET client_min_messages = warning";
 
 #[derive(Clone, Debug)]
 pub enum Location {
@@ -49,8 +51,15 @@ impl Store {
             }
         };
         let queue = file.clone().map(|file| commit::start(writer.clone(), file));
-        let store =
-            Self { writer, readers, queue, file, has_failed_to_write: Arc::default(), unsaved_tokens: Arc::default() };
+        let store = Self {
+            writer,
+            readers,
+            queue,
+            file,
+            has_failed_to_write: Arc::default(),
+            unsaved_tokens: Arc::default(),
+            owner_queues: Arc::default(),
+        };
         store.migrate().await?;
         Ok(store)
     }

@@ -64,7 +64,7 @@ CREATE TABLE fx_stores (
     details BYTEA NOT NULL,
     active_at BIGINT NOT NULL,
     expires_at BIGINT NOT NULL,
-    -- It goes up with each change that a search can see.
+    -- It is drawn anew with each change that a search can see.
     edition BIGINT NOT NULL DEFAULT 0,
     -- When a file last left it.
     removed_at BIGINT NOT NULL DEFAULT 0

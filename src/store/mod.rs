@@ -62,6 +62,7 @@ pub struct Store {
     /// Only `check_ready` clears it, since a write that changes nothing succeeds on a full disk too.
     has_failed_to_write: Arc<AtomicBool>,
     unsaved_tokens: Arc<quota::UnsavedTokens>,
+    owner_queues: Arc<uploads::OwnerQueues>,
 }
 
 #[derive(Debug, thiserror::Error)]

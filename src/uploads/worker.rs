@@ -8,7 +8,7 @@ use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 
 use super::Uploads;
 use crate::store::Store;
-use crate::store::uploads::Account;
+use crate::store::uploads::{Account, Pending};
 use crate::util::failure::Failure;
 
 pub const STORES_AT_ONCE: usize = 64;
@@ -20,6 +20,9 @@ const FILES_AT_ONCE: usize = 8;
 /// How long it waits for vectors before it looks for new files again.
 const VECTOR_WAIT: Duration = Duration::from_secs(1);
 const RETRY_DELAY: Duration = Duration::from_secs(5);
+
+/// The files that have been read and are not completed, by version.
+type Waiting = HashMap<i64, Pending>;
 
 impl Uploads {
     fn busy(&self) -> MutexGuard<'_, HashMap<String, bool>> {
@@ -53,38 +56,61 @@ impl Uploads {
         is_wanted
     }
 
-    /// It leaves the store to another replica that is at work on it, but stays until that is done.
     async fn index(&self, store: &Store, id: &str) -> Result<(), Failure> {
-        let (_slot, mut lease) = (self.store_slots.acquire().await, None);
-        while let Some(account) = store.account_of(id).await? {
+        let _slot = self.store_slots.acquire().await;
+        let Some(account) = store.account_of(id).await? else { return Ok(()) };
+        let mut waiting = Waiting::new();
+        let outcome = self.index_all(&account, id, &mut waiting).await;
+        if outcome.is_err() && store.account_of(id).await?.is_some() {
+            return outcome;
+        }
+        if waiting.is_empty() {
+            return Ok(());
+        }
+        // These files have left while they were being embedded, and may have got vectors since.
+        let base = self.library.store(id)?;
+        self.library.erase_removed(id).await;
+        base.indexing_ended().await;
+        Ok(account.complete(id, waiting.into_values().collect()).await?)
+    }
+
+    /// It leaves the store to another replica that is at work on it, but stays until that is done.
+    async fn index_all(&self, account: &Account, id: &str, waiting: &mut Waiting) -> Result<(), Failure> {
+        let (store, mut lease) = (&account.store, None);
+        loop {
             let queued = store.queued_files(id, ROUND_FILES).await?;
             if queued.is_empty() && store.read_files(id).await?.is_empty() {
-                break;
+                return Ok(());
             }
             if lease.is_none() {
                 lease = store.store_lease(id).await?;
                 continue;
             }
             let patience = if queued.is_empty() { VECTOR_WAIT } else { Duration::ZERO };
-            let readings = stream::iter(queued).map(|file| self.read(&account, id, file));
+            let readings = stream::iter(queued).map(|file| self.read(account, id, file));
             readings.buffer_unordered(FILES_AT_ONCE).try_collect::<()>().await?;
-            self.complete(&account, id, patience).await?;
-        }
-        Ok(())
-    }
-
-    /// Completes the files that have been read, once a search would find them without delay.
-    async fn complete(&self, account: &Account, id: &str, patience: Duration) -> Result<(), Failure> {
-        let files = account.store.read_files(id).await?;
-        let earlier_bytes = account.counts_of(&account.vector_store(id).await?).await?.bytes;
-        let is_small = earlier_bytes + files.iter().map(|file| file.bytes).sum::<u64>() <= SMALL_STORE_BYTES;
-        if !is_small || self.library.models.embeddings.is_some() {
-            let base = self.library.store(id)?;
-            base.catch_up().await.map_err(Failure::internal)?;
-            if !base.has_vectors_within(patience).await {
-                return Ok(());
+            waiting.extend(store.read_files(id).await?.into_iter().map(|file| (file.version, file)));
+            if self.is_ready(account, id, waiting, patience).await? {
+                account.complete(id, std::mem::take(waiting).into_values().collect()).await?;
             }
         }
-        Ok(account.complete(id, files).await?)
+    }
+
+    /// Indexes the files that have been read, and says whether a search would now find them without delay.
+    async fn is_ready(
+        &self,
+        account: &Account,
+        id: &str,
+        files: &Waiting,
+        patience: Duration,
+    ) -> Result<bool, Failure> {
+        let earlier_bytes = account.counts_of(&account.vector_store(id).await?).await?.bytes;
+        let is_small = earlier_bytes + files.values().map(|file| file.bytes).sum::<u64>() <= SMALL_STORE_BYTES;
+        if is_small && self.library.models.embeddings.is_none() {
+            return Ok(true);
+        }
+        let base = self.library.store(id)?;
+        base.catch_up().await.map_err(Failure::internal)?;
+        Ok(base.has_vectors_within(patience).await)
     }
 }

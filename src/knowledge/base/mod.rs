@@ -12,11 +12,11 @@ use futures_util::future::join_all;
 use super::index::storage;
 use super::indexed_source::{IndexedSource, SourceGroup};
 use super::meaning::{SearchModels, fill};
-use super::refresh::RefreshRequest;
+
 use super::search::SearchOptions;
 use super::site_cache::SiteCache;
 use super::sources::Location;
-use super::status::{SourceStatus, Status};
+use super::status::{RefreshRequest, SourceStatus, Status};
 use super::{refresh, stores};
 use crate::util::isolate::Workers;
 
@@ -80,6 +80,10 @@ impl Base {
         self.sources.iter().any(|source| source.is_private)
     }
 
+    pub fn has_uploads(&self) -> bool {
+        self.sources.iter().any(|source| source.is_store())
+    }
+
     pub fn has_only_folders(&self) -> bool {
         self.sources.iter().all(|source| matches!(source.settings.location, Location::Folder(_)))
     }
@@ -101,9 +105,9 @@ impl Base {
 
     /// Starts a crawl of each source now, or after the one that is under way.
     pub async fn request_refresh(&self, request: RefreshRequest) {
-        self.live_sources()
-            .iter()
-            .for_each(|source| source.status.send_modify(|status| status.request = Some(request)));
+        for source in self.live_sources() {
+            refresh::request(&source, request).await;
+        }
         self.keep_fresh().await;
     }
 
@@ -112,7 +116,7 @@ impl Base {
     pub fn pass_on_refresh(&self, request: RefreshRequest) -> std::io::Result<Option<Self>> {
         let mut ours = Vec::new();
         for source in &self.sources {
-            let folder = source.folder().filter(|_| source.sharing().is_none());
+            let folder = source.folder().filter(|_| source.sharing().or(source.relay()).is_none());
             if !folder.map_or(Ok(false), |folder| storage::leave_request(&folder, &request))? {
                 ours.push(source.clone());
             }

@@ -71,7 +71,7 @@ impl Base {
         let hybrid = |vector| Method::Hybrid { vector, meaning_share: self.options.meaning_share };
         let Some(embeddings) = &self.models.embeddings else {
             // Plain BM25 gives every hit in a few files a score near 0, and apps made for OpenAI's stores have thresholds.
-            return if sources.iter().any(|source| source.is_store()) { hybrid(None) } else { Method::Words };
+            return if self.has_uploads() { hybrid(None) } else { Method::Words };
         };
         join_all(sources.iter().map(|source| fill::wait_briefly(source))).await;
         let has_vectors = sources.iter().any(|source| source.status.borrow().vectors.stored > 0);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::document::Chunking;
 use crate::knowledge::path;
-use crate::knowledge::search::Attributes;
+
 use crate::knowledge::sources::Version;
 use crate::knowledge::template::Template;
 use crate::transcript::UploadedFile;
@@ -65,6 +65,9 @@ pub struct Indexed {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub upload: Option<Arc<Upload>>,
 }
+
+/// Each value is a string, a number or a boolean.
+pub type Attributes = serde_json::Map<String, serde_json::Value>;
 
 /// A file as its owner has put it into a store.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -142,4 +145,10 @@ impl Indexed {
         let is_version = main.title == self.title || main_name.rsplit('/').next() == name.rsplit('/').next();
         Some(*main_name != name && is_version)
     }
+}
+
+/// What a page is known by in its base: its path, or its URL if one of the sources before its own has that path too.
+pub fn name_of<'p>(mut earlier: impl Iterator<Item = &'p Manifest>, path: &'p str, page: &'p Indexed) -> &'p str {
+    let is_taken = |other: &Manifest| other.pages.contains_key(path) || other.unread.contains_key(path);
+    if page.upload.is_none() && earlier.any(is_taken) { &page.url } else { path }
 }

@@ -12,7 +12,7 @@ mod updater;
 pub use self::analysis::analyse;
 pub use self::contents::{Contents, text_for_models};
 pub use self::entries::{NewPage, contents_of_upload};
-pub use self::manifest::{FORMAT, Indexed, Manifest, Unread, Upload};
+pub use self::manifest::{Attributes, FORMAT, Indexed, Manifest, Unread, Upload, name_of};
 pub use self::open::Index;
 pub use self::schema::Fields;
 pub use self::updater::IndexUpdater;

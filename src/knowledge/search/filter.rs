@@ -6,9 +6,6 @@ use serde_json::Value;
 
 use crate::knowledge::index::Indexed;
 
-/// Each value is a string, a number or a boolean.
-pub type Attributes = serde_json::Map<String, Value>;
-
 #[derive(Clone, Debug, PartialEq)]
 pub enum Filter {
     All(Vec<Filter>),

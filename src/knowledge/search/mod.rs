@@ -11,12 +11,12 @@ mod snapshot;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-pub use self::filter::{Attributes, Comparison, Filter};
+pub use self::filter::{Comparison, Filter};
 use self::hybrid::Hybrid;
 use self::query::Vocabulary;
 use self::ranking::{Candidate, Ranking};
 pub use self::snapshot::Snapshot;
-use super::listing::name_of;
+use super::index::name_of;
 use super::meaning::QueryVector;
 use super::path::{with_anchor, with_pdf_page};
 use crate::transcript::UploadedFile;

@@ -1,6 +1,6 @@
 //! Files that were put into a store together.
 
-use super::members::{self, raise_edition};
+use super::members::{self, renew_edition};
 use super::{Account, Counts, NewMember, created_at, id_with, next_number, no_such, number_in};
 use crate::store::Result;
 
@@ -48,7 +48,7 @@ impl Account {
         let (store_id, [cancel, mark]) = (store.to_owned(), [cancel, mark].map(|sql| sqlx::query(sql).bind(id)));
         self.change(move |connection, _| {
             Box::pin(async move {
-                raise_edition(connection, &store_id, true).await?;
+                renew_edition(connection, &store_id, true).await?;
                 if cancel.execute(&mut *connection).await?.rows_affected() > 0 {
                     mark.execute(connection).await?;
                 }

@@ -4,19 +4,11 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use sqlx::{AnyConnection, AssertSqlSafe};
 
-use super::Account;
-use super::members::{self, raise_edition};
+use super::members::{self, renew_edition};
+use super::{Account, Leaving};
 use crate::store::{Result, Store, now, number_list};
 
 const VECTORS_AT_ONCE: usize = 1000;
-
-/// Which files leave which stores.
-#[derive(Clone, Copy)]
-pub(super) enum Leaving<'a> {
-    Member { store: &'a str, file: &'a str },
-    AllOfStore(&'a str),
-    FileFromAll(&'a str),
-}
 
 impl Account {
     /// Gives the stores that had it.
@@ -84,7 +76,7 @@ impl Account {
             return Ok(stores);
         }
         for store in &stores {
-            raise_edition(connection, store, true).await?;
+            renew_edition(connection, store, true).await?;
         }
         self.charge(connection, -rows.iter().map(|(_, bytes, ..)| bytes).sum::<i64>()).await?;
         erase_vectors(

@@ -49,11 +49,7 @@ pub struct NewFile {
 impl Account {
     /// `least_bytes` is what the upload is known to have, so that one that cannot fit is refused before it is sent.
     pub async fn new_file(&self, least_bytes: u64) -> Result<NewFile> {
-        let select = sqlx::query_scalar("SELECT stored_bytes FROM fx_owners WHERE owner = $1").bind(&self.owner);
-        let stored: Option<i64> = select.fetch_optional(&self.store.readers).await?;
-        if stored.unwrap_or(0).unsigned_abs().saturating_add(least_bytes) > self.max_bytes {
-            return Err(self.full().into());
-        }
+        self.check_room(&mut *self.store.readers.acquire().await?, least_bytes).await?;
         let (account, number) = (self.clone(), next_number());
         let (id, name, waiting) = (id_with("file-", number), String::new(), Vec::new());
         Ok(NewFile { account, id, number, name, bytes: 0, waiting, parts: 0, is_finished: false })

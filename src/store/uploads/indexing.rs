@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use sqlx::AssertSqlSafe;
 
 use super::erasure::{erase_vectors, pack};
-use super::members::raise_edition;
+use super::members::renew_edition;
 use super::{Account, Remark};
 use crate::document::{Chunking, Document};
 use crate::knowledge::{Lease, StoreFile, StoreReader, Upload};
@@ -21,7 +21,7 @@ pub struct Pending {
     pub name: String,
     pub bytes: u64,
     pub chunking: Option<Chunking>,
-    version: i64,
+    pub version: i64,
     /// Packed. It has none until it is read.
     contents: Option<Vec<u8>>,
 }
@@ -125,7 +125,7 @@ impl Account {
                     && let Some(insert) = insert
                 {
                     insert.execute(&mut *connection).await?;
-                    raise_edition(connection, &store, false).await?;
+                    renew_edition(connection, &store, false).await?;
                 }
                 Ok(())
             })
@@ -166,9 +166,11 @@ fn unreadable(error: impl Into<Error>) -> String {
 impl StoreReader for Store {
     async fn edition(&self, store: &str) -> Outcome<Option<i64>> {
         // A file expires with no write, so those that wait for the sweep count too.
-        let sql = "SELECT edition * 16777216 + (SELECT COUNT(*) FROM fx_store_files WHERE store = $1
+        let sql = "SELECT edition, (SELECT COUNT(*) FROM fx_store_files WHERE store = $1
                    AND state IN ('read', 'completed') AND expires_at <= $2) FROM fx_stores WHERE id = $1";
-        sqlx::query_scalar(sql).bind(store).bind(now()).fetch_optional(&self.readers).await.map_err(unreadable)
+        let row =
+            sqlx::query_as(sql).bind(store).bind(now()).fetch_optional(&self.readers).await.map_err(unreadable)?;
+        Ok(row.map(|(edition, expired): (i64, i64)| edition.wrapping_add(expired)))
     }
 
     async fn files(&self, store: &str) -> Outcome<Vec<StoreFile>> {

@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 use sqlx::{AnyConnection, AssertSqlSafe};
 
-use super::erasure::Leaving;
-use super::{Account, Cursor, Page, created_at, next_number, no_such};
+use super::{Account, Cursor, Leaving, Page, created_at, next_number, no_such};
 use crate::document::{Chunking, Document};
 use crate::knowledge::Attributes;
 use crate::store::{Result, Store, now};
@@ -62,7 +61,8 @@ pub enum Remark {
 
 pub struct NewMember {
     pub file: String,
-    pub attributes: Attributes,
+    /// With `None`, a file that the store already has keeps its own.
+    pub attributes: Option<Attributes>,
     pub chunking: Option<Chunking>,
     /// Its path in the request, for error messages.
     pub param: String,
@@ -124,10 +124,16 @@ pub(super) async fn count(store: &Store, column: &'static str, id: &str) -> Resu
     Ok(counts)
 }
 
-/// Tells every replica that its index of the store is out of date.
-pub(super) async fn raise_edition(connection: &mut AnyConnection, store: &str, has_lost_file: bool) -> Result<()> {
-    let raise = "UPDATE fx_stores SET edition = edition + 1, removed_at = COALESCE($2, removed_at) WHERE id = $1";
-    Ok(sqlx::query(raise).bind(store).bind(has_lost_file.then(now)).execute(connection).await.map(drop)?)
+/// Tells every replica that its index of the store is out of date. A counter would repeat itself after a restore from a backup.
+pub(super) async fn renew_edition(connection: &mut AnyConnection, store: &str, has_lost_file: bool) -> Result<()> {
+    let renew = "UPDATE fx_stores SET edition = $3, removed_at = COALESCE($2, removed_at) WHERE id = $1";
+    Ok(sqlx::query(renew)
+        .bind(store)
+        .bind(has_lost_file.then(now))
+        .bind(rand::random::<i64>())
+        .execute(connection)
+        .await
+        .map(drop)?)
 }
 
 impl Account {
@@ -144,7 +150,7 @@ impl Account {
         .await
     }
 
-    /// A file that the store already has gets the new attributes, and is read again only if that could change anything.
+    /// A file that the store already has is read again only if that could change anything.
     pub(super) async fn attach_all(
         &self,
         connection: &mut AnyConnection,
@@ -159,12 +165,15 @@ impl Account {
                       WHERE id = $2 AND expires_at > $6 AND owner = $9 AND purpose IS NOT NULL RETURNING bytes";
         let mut added_bytes = 0;
         for NewMember { file, attributes, chunking, param } in files {
-            let (attributes, chunking) = (json::to_vec(&attributes), json::to_vec(&chunking));
+            let known = sqlx::query_scalar("SELECT attributes FROM fx_store_files WHERE store = $1 AND file = $2");
+            let known: Option<Vec<u8>> = known.bind(store).bind(&file).fetch_optional(&mut *connection).await?;
+            let attributes = attributes.as_ref().map(json::to_vec).or(known).unwrap_or_else(|| b"{}".into());
+            let chunking = json::to_vec(&chunking);
             let with = |sql| {
                 sqlx::query(sql).bind(store).bind(&file).bind(&attributes).bind(&chunking).bind(batch).bind(now())
             };
             if with(keep).execute(&mut *connection).await?.rows_affected() > 0 {
-                raise_edition(connection, store, false).await?;
+                renew_edition(connection, store, false).await?;
                 continue;
             }
             self.detach_all(connection, Leaving::Member { store, file: &file }).await?;
@@ -212,7 +221,7 @@ impl Account {
         self.change(move |connection, account| {
             Box::pin(async move {
                 account.find_live_store(connection, &store).await?;
-                raise_edition(connection, &store, false).await?;
+                renew_edition(connection, &store, false).await?;
                 update.execute(&mut *connection).await?;
                 find(connection, &store, &file).await
             })

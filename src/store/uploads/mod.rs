@@ -11,10 +11,13 @@ mod members;
 mod paging;
 mod stores;
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use futures_util::future::BoxFuture;
 use sqlx::AnyConnection;
+use tokio::sync::Semaphore;
 
 pub use self::batches::Batch;
 pub use self::files::{File, NewFile};
@@ -36,6 +39,30 @@ pub struct Account {
     pub max_bytes: u64,
 }
 
+/// Which files leave which stores.
+#[derive(Clone, Copy)]
+enum Leaving<'a> {
+    Member { store: &'a str, file: &'a str },
+    AllOfStore(&'a str),
+    FileFromAll(&'a str),
+}
+
+/// On PostgreSQL, a change that waits for its owner's row holds a connection. So most of an owner's wait here.
+#[derive(Default)]
+pub(super) struct OwnerQueues(Mutex<HashMap<String, Weak<Semaphore>>>);
+
+impl OwnerQueues {
+    fn of(&self, owner: &str) -> Arc<Semaphore> {
+        let mut queues = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        queues.get(owner).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let queue = Arc::new(Semaphore::new(2));
+            queues.retain(|_, other| other.strong_count() > 0);
+            queues.insert(owner.to_owned(), Arc::downgrade(&queue));
+            queue
+        })
+    }
+}
+
 impl Account {
     /// Changes something of the owner's, all or nothing.
     async fn change<T: Send + 'static>(
@@ -44,7 +71,8 @@ impl Account {
     ) -> Result<T> {
         let lock = "INSERT INTO fx_owners (owner, stored_bytes) VALUES ($1, 0)
                     ON CONFLICT (owner) DO UPDATE SET stored_bytes = fx_owners.stored_bytes";
-        let account = self.clone();
+        let (account, queue) = (self.clone(), self.store.owner_queues.of(&self.owner));
+        let _turn = if self.store.is_sqlite() { None } else { queue.acquire().await.ok() };
         self.store
             .transact(move |connection| {
                 Box::pin(async move {
@@ -57,19 +85,32 @@ impl Account {
 
     /// With a negative number, it gives bytes back.
     async fn charge(&self, connection: &mut AnyConnection, bytes: i64) -> Result<()> {
-        let add = "UPDATE fx_owners SET stored_bytes = stored_bytes + $2 WHERE owner = $1 RETURNING stored_bytes";
-        let total: Vec<i64> = sqlx::query_scalar(add).bind(&self.owner).bind(bytes).fetch_all(connection).await?;
-        let is_over = bytes > 0 && total.iter().any(|total| total.unsigned_abs() > self.max_bytes);
-        if is_over { Err(self.full().into()) } else { Ok(()) }
+        let add = sqlx::query("UPDATE fx_owners SET stored_bytes = stored_bytes + $2 WHERE owner = $1");
+        add.bind(&self.owner).bind(bytes).execute(&mut *connection).await?;
+        if bytes > 0 { self.check_room(connection, 0).await } else { Ok(()) }
     }
 
-    fn full(&self) -> Failure {
+    async fn check_room(&self, connection: &mut AnyConnection, more_bytes: u64) -> Result<()> {
+        let mut bytes = async |sql| -> Result<u64> {
+            let select = sqlx::query_scalar(sql).bind(&self.owner).bind(now());
+            Ok(select.fetch_optional(&mut *connection).await?.map_or(0, i64::unsigned_abs))
+        };
+        let total =
+            bytes("SELECT stored_bytes FROM fx_owners WHERE owner = $1 AND $2 > 0").await?.saturating_add(more_bytes);
+        // Its owner can no longer see these, though they are charged until the sweep.
+        let expired = "SELECT CAST(COALESCE(SUM(bytes), 0) AS BIGINT) FROM (
+                           SELECT bytes FROM fx_files WHERE owner = $1 AND expires_at <= $2 UNION ALL
+                           SELECT bytes FROM fx_store_files member JOIN fx_stores store ON store.id = member.store
+                           WHERE owner = $1 AND (member.expires_at <= $2 OR store.expires_at <= $2)) AS expired";
+        if total <= self.max_bytes || total.saturating_sub(bytes(expired).await?) <= self.max_bytes {
+            return Ok(());
+        }
         let message = format!(
             "This key may store {} bytes, and this would pass that. Delete files or stores, or have the operator raise \
              the key's stored_bytes or FX_MAX_STORED_BYTES.",
             self.max_bytes
         );
-        Failure::too_large(message).code("storage_limit_exceeded")
+        Err(Failure::too_large(message).code("storage_limit_exceeded").into())
     }
 }
 

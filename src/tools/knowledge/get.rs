@@ -40,6 +40,10 @@ impl Tool for GetTool {
 
     fn activity(&self, arguments: &Value) -> Activity {
         let path = arguments["path"].as_str().and_then(path::of_link).unwrap_or_else(|| "/".into());
+        // An app for OpenAI's file search expects no other kind of item.
+        if self.base.has_uploads() {
+            return Activity::PassageSearch { query: path };
+        }
         Activity::reading(self.base.likely_url(&path), arguments)
     }
 

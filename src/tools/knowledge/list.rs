@@ -47,7 +47,8 @@ impl Tool for ListTool {
 
     fn activity(&self, arguments: &Value) -> Activity {
         let asked: Vec<_> = ["query", "prefix"].iter().filter_map(|name| arguments[name].as_str()).collect();
-        Activity::Search { query: if asked.is_empty() { "/".into() } else { asked.join(" ") } }
+        let query = if asked.is_empty() { "/".into() } else { asked.join(" ") };
+        if self.base.has_uploads() { Activity::PassageSearch { query } } else { Activity::Search { query } }
     }
 
     async fn call(&self, arguments: Value) -> Result<Output, ToolError> {

@@ -102,8 +102,8 @@ pub fn new_member(body: &Field) -> Result<NewMember, Failure> {
     Ok(NewMember { file: file.to_owned(), attributes: attributes(body)?, chunking: chunking(body)?, param: field.path })
 }
 
-pub fn attributes(body: &Field) -> Result<Attributes, Failure> {
-    let Some(field) = body.object("attributes")? else { return Ok(Attributes::new()) };
+pub fn attributes(body: &Field) -> Result<Option<Attributes>, Failure> {
+    let Some(field) = body.object("attributes")? else { return Ok(None) };
     let pairs = || field.value.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
     let fits = |(key, value): (&String, &Value)| {
         let is_short_text = value.as_str().is_some_and(|text| text.chars().count() <= MAX_TEXT_CHARS);
@@ -114,7 +114,7 @@ pub fn attributes(body: &Field) -> Result<Attributes, Failure> {
             "takes at most 16 keys of up to 64 characters, each with a number, a boolean or a string of up to 512",
         ));
     }
-    Ok(pairs().map(|(key, value)| (key.clone(), value.clone())).collect())
+    Ok(Some(pairs().map(|(key, value)| (key.clone(), value.clone())).collect()))
 }
 
 fn chunking(body: &Field) -> Result<Option<Chunking>, Failure> {

@@ -56,3 +56,16 @@ async fn a_site_that_nothing_names_is_erased_after_a_week(database: Database) {
     let _sweeper = Proxy::start(&mock, &[database.settings()[0], ("FX_RETENTION_SECONDS", "1")]).await;
     eventually(async || database.execute("SELECT site FROM fx_site_pages").await == 1).await;
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: .ci/run starts one and sets FX_TEST_POSTGRES"]
+async fn a_refresh_reaches_the_folder_of_every_replica() {
+    let (mock, database, shared) = (MockServer::start().await, Database::postgres().await, folder_with(&[LEAVE]));
+    let docs = shared.path().join("docs");
+    let settings = [database.settings()[0], ("FX_KB", docs.to_str().unwrap())];
+    let (one, other) = (Proxy::start(&mock, &settings).await, Proxy::start(&mock, &settings).await);
+    assert!(other.search_paths("salaries").await.is_empty());
+    std::fs::write(docs.join(PAY.0), PAY.1).unwrap();
+    one.post("/v1/vector_stores/default/refresh", json!({})).await.ok();
+    assert_eq!(other.search_paths("salaries").await, ["/pay.md"]);
+}

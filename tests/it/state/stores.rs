@@ -13,7 +13,8 @@ on_each_database!(
     indexing_goes_on_by_itself_after_a_kill,
     a_batch_can_be_cancelled,
     what_has_expired_is_hidden_and_then_erased,
-    a_key_stores_no_more_than_its_limit
+    a_key_stores_no_more_than_its_limit,
+    a_store_that_is_deleted_while_it_is_embedded_leaves_no_vector
 );
 
 fn at(store: &str, rest: &str) -> String {
@@ -52,6 +53,7 @@ async fn a_store_and_its_files_can_be_changed(database: Database) {
         );
         assert_eq!(pluck(&proxy.hits_in(&store, json!({"query": "holiday"})).await, "/attributes/year"), [year]);
     }
+    assert_eq!(proxy.post(&at(&store, "/files"), json!({"file_id": file})).await.ok()["attributes"]["year"], 2026);
     assert_eq!(proxy.get(&format!("{member}/content")).await.ok()["data"][0]["text"], LEAVE.1);
     let half_known = json!({"file_ids": [proxy.upload(PAY).await, "file-nonesuch"]});
     assert_eq!(proxy.post(&at(&store, "/file_batches"), half_known).await.error(404)["param"], "file_ids[1]");
@@ -203,4 +205,40 @@ async fn a_key_stores_no_more_than_its_limit(database: Database) {
     another().await.ok();
     proxy.delete(&format!("/v1/files/{file}")).await.ok();
     another().await.ok();
+    database.execute("UPDATE fx_files SET expires_at = 1").await;
+    another().await.ok();
+}
+
+async fn a_store_that_is_deleted_while_it_is_embedded_leaves_no_vector(database: Database) {
+    // The one passage is refused once, so that its vector comes after the deletion.
+    let (mock, other) = start_with([], &database.settings()).await;
+    mock.serve_with(EMBEDDINGS, |request| match request.to_string().contains("28 days") {
+        true => Page::json(json!({})).status(429).header("retry-after", "1"),
+        false => embed(request),
+    });
+    let proxy = Proxy::start(&mock, &[database.settings()[0], WITH_EMBEDDER[1]]).await;
+    let store = proxy.post("/v1/vector_stores", json!({"file_ids": [proxy.upload(LEAVE).await]})).await.ok();
+    eventually(async || mock.times_embedded("28 days") > 0).await;
+    other.delete(&at(store["id"].as_str().unwrap(), "")).await.ok();
+    mock.serve_with(EMBEDDINGS, embed);
+    let index = proxy.folder.path().join("data/knowledge/stores").join(store["id"].as_str().unwrap());
+    eventually(async || !index.exists() && database.execute("SELECT 1 FROM fx_vectors").await == 0).await;
+    assert_lacks!(proxy.log(), "indexing has stopped");
+}
+
+#[tokio::test]
+async fn an_index_follows_a_database_that_was_restored_from_a_backup() {
+    let (mock, folder, backup) =
+        (MockServer::start().await, tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let database = Database::sqlite(&folder);
+    let proxy = Proxy::start(&mock, &database.settings()).await;
+    let store = proxy.new_store(json!({})).await;
+    database.execute(&format!("VACUUM INTO '{}/fx.sqlite'", backup.path().display())).await;
+    let add = async |proxy: &Proxy, name| {
+        proxy.post(&at(&store, "/files"), json!({"file_id": proxy.upload((name, LEAVE.1)).await})).await.ok();
+        proxy.settled(&store).await;
+        assert_eq!(proxy.found_in(&store, "holiday").await, [name]);
+    };
+    add(&proxy, "lost.md").await;
+    add(&proxy.restart(&mock, &Database::sqlite(&backup).settings()).await, "new.md").await;
 }

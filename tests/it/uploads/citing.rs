@@ -41,6 +41,7 @@ async fn a_pdf_is_cited_with_its_page_however_the_model_came_to_it() {
         let response = proxy.ask(file_search(&[&store])).await;
         assert_eq!(pluck(as_list(&response["fx"]["citations"]), "/page"), [2], "{answer}");
         assert_eq!(response["fx"]["citations"][0]["support"], "supported");
+        assert_eq!(pluck(as_list(&response["output"]), "/type"), ["file_search_call", "message"]);
     }
 }
 

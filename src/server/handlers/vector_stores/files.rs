@@ -71,7 +71,7 @@ pub async fn update(store: OwnStore, PathIds([_, id]): PathIds<2>, JsonBody(body
     let body = Field::root(&body);
     // Here `null` clears the attributes, so only a missing field is refused.
     body.value.get("attributes").ok_or_else(|| body.missing("attributes"))?;
-    let attributes = stores::attributes(&body)?;
+    let attributes = stores::attributes(&body)?.unwrap_or_default();
     reply(store.describe(&store.account.set_attributes(&store.id, &id, &attributes).await?))
 }
 
