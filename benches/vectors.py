@@ -21,6 +21,7 @@ from made_up import random, words
 from numpy.typing import NDArray
 
 DIMENSIONS, CLUSTER_SIZE, PAGE_SIZE, QUERIES = 384, 200, 10, 200
+LETTERS, DIGITS = str.maketrans("0123456789", "abcdefghij"), str.maketrans("abcdefghij", "0123456789")
 Vectors = NDArray[np.float32]
 
 
@@ -32,12 +33,17 @@ def around(centres: Vectors, count: int) -> Vectors:
     return vectors
 
 
+def query_word(number: int) -> str:
+    """It has no digits, with which it would be searched as a code and not by its meaning."""
+    return "query" + str(number).translate(LETTERS)
+
+
 def embedder(known: dict[str, Vectors]) -> Handler:
-    """A text that has `passage 7` or `query 7` gets that vector, and any other text one of its own."""
+    """A text that has `passage 7` or the word of query 7 gets that vector, and any other text one of its own."""
 
     def row(text: str) -> Json:
-        if named := re.search(r"(passage|query) ?(\d+)", text):
-            vector = known[named[1]][int(named[2])]
+        if named := re.search(r"(passage |query)(\w+)", text):
+            vector = known[named[1].strip()][int(named[2].translate(DIGITS))]
         else:
             vector = np.random.default_rng(zlib.crc32(text.encode())).standard_normal(DIMENSIONS)
         return {"embedding": vector.astype(float).round(6).tolist()}
@@ -64,7 +70,7 @@ async def measure(label: str, settings: dict[str, str], questions: list[str], ne
             times.append((time.perf_counter() - began) * 1000)
         memory = psutil.Process(process.pid).memory_info().rss / 1e6
         # No passage has the words of these queries, so only their vectors count.
-        found = [len(await search(http, f"query{number}") & ten) / 10 for number, ten in enumerate(nearest)]
+        found = [len(await search(http, query_word(number)) & ten) / 10 for number, ten in enumerate(nearest)]
     figures = (
         f"ready in {ready:.1f} s, {memory:.0f} MB, {median(times):.1f} ms, {quantiles(times, n=20)[-1]:.1f} ms at p95"
     )
@@ -75,7 +81,7 @@ async def main(count: int, scratch: Path) -> None:
     centres = random.standard_normal((count // CLUSTER_SIZE + 1, DIMENSIONS), np.float32)
     known = {"passage": around(centres, count), "query": around(centres, QUERIES)}
     nearest = [set(np.argsort(known["passage"] @ query)[-10:].tolist()) for query in known["query"]]
-    questions = [f"query{number} {words(8)}" for number in range(QUERIES)]
+    questions = [f"{query_word(number)} {words(8)}" for number in range(QUERIES)]
     (scratch / "pages").mkdir()
     for first in range(0, count, PAGE_SIZE):
         numbers = range(first, min(first + PAGE_SIZE, count))
@@ -87,8 +93,13 @@ async def main(count: int, scratch: Path) -> None:
             settings = {"FX_KB": f"{scratch}/pages", "FX_DATA_DIR": f"{scratch}/{name}"} | own
             for start in ("first start", "restart"):
                 await measure(f"{name}, {start}", settings, questions, exact)
+        async with ClientSession(url) as http:
+            began = time.perf_counter()
+            for question in questions:
+                await post(http, "/v1/embeddings", {"input": [question, "Each request has a second text."]})
+            embedding = (time.perf_counter() - began) * 1000 / QUERIES
     stored = sum(file.stat().st_size for file in (scratch / "hybrid").glob("*.sqlite*"))
-    print(f"The database has {stored / 1e6:.0f} MB. Times include the request to the embedder.")
+    print(f"The database has {stored / 1e6:.0f} MB. Of a hybrid search, the embedder takes {embedding:.1f} ms.")
 
 
 with tempfile.TemporaryDirectory() as temporary:

@@ -1,15 +1,15 @@
 //! BM25 over several indexes, as if they were one.
 
-use tantivy::Term;
 use tantivy::collector::TopDocs;
 use tantivy::query::{
-    Bm25StatisticsProvider, BooleanQuery, BoostQuery, ConstScoreQuery, Occur, Query, TermQuery, TermSetQuery,
+    Bm25StatisticsProvider, BooleanQuery, BoostQuery, ConstScoreQuery, EnableScoring, Query, TermQuery,
 };
 use tantivy::schema::{Field, IndexRecordOption};
+use tantivy::{DocAddress, Term};
 
 use super::columns::Address;
 use super::query::Terms;
-use super::snapshot::Snapshot;
+use super::snapshot::{Snapshot, advance_to};
 
 /// A search among the entries of one kind. Passages and pages share an index, but each is weighed against its own.
 pub struct Bm25<'s> {
@@ -23,15 +23,44 @@ pub struct Bm25<'s> {
 impl Bm25<'_> {
     /// The `count` best entries that have any of the terms.
     pub fn top(&self, count: usize) -> tantivy::Result<Vec<(f32, Address)>> {
-        self.collect(count, |_| vec![(Occur::Must, self.query())])
+        let (best, mut found) = (TopDocs::with_limit(count).order_by_score(), Vec::new());
+        for (number, snapshot) in self.snapshots.iter().enumerate() {
+            // A union that stands alone can skip the entries that cannot be among the best.
+            let mut query: Box<dyn Query> = Box::new(BooleanQuery::union(self.term_queries().collect()));
+            if let Some(scope) = snapshot.scope() {
+                query = Box::new(BooleanQuery::intersection(vec![
+                    query,
+                    Box::new(ConstScoreQuery::new(Box::new(scope), 0.0)),
+                ]));
+            }
+            let scored = snapshot.searcher.search_with_statistics_provider(&*query, &best, self)?;
+            found.extend(scored.into_iter().map(|(score, document)| (score, Address { snapshot: number, document })));
+        }
+        Ok(keep_best(found, count))
     }
 
     /// The `count` best entries that have one of these contents, whether or not they have a term.
+    ///
+    /// Each term is sought in those few entries. A union would score thousands of others on its way to each.
     pub fn top_among(&self, contents: &[u64], count: usize) -> tantivy::Result<Vec<(f32, Address)>> {
-        self.collect(count, |snapshot| {
-            let ids = contents.iter().map(|content| Term::from_field_u64(snapshot.fields.content_id, *content));
-            vec![filter(Box::new(TermSetQuery::new(ids))), (Occur::Should, self.query())]
-        })
+        let mut found = Vec::new();
+        for (number, snapshot) in self.snapshots.iter().enumerate() {
+            let scoring = EnableScoring::enabled_from_statistics_provider(self, &snapshot.searcher);
+            let terms = self.term_queries().map(|query| query.weight(scoring)).collect::<Result<Vec<_>, _>>()?;
+            for (segment_number, entries) in (0..).zip(snapshot.entries_with(contents)?) {
+                let (segment, mut scores) =
+                    (snapshot.searcher.segment_reader(segment_number), vec![0.0; entries.len()]);
+                for term in terms.iter().filter(|_| !entries.is_empty()) {
+                    let mut holders = term.scorer(segment, 1.0)?;
+                    for (entry, score) in entries.iter().zip(&mut scores) {
+                        *score += if advance_to(&mut holders, *entry) { holders.score() } else { 0.0 };
+                    }
+                }
+                let address = |entry| Address { snapshot: number, document: DocAddress::new(segment_number, entry) };
+                found.extend(scores.into_iter().zip(entries.into_iter().map(address)));
+            }
+        }
+        Ok(keep_best(found, count))
     }
 
     /// What a term scores in an entry of average length that has it once. One that no entry has scores the most.
@@ -41,40 +70,20 @@ impl Bm25<'_> {
         Ok(((all - holders + 0.5) / (holders + 0.5)).ln_1p())
     }
 
-    fn collect(
-        &self,
-        count: usize,
-        clauses: impl Fn(&Snapshot) -> Vec<Clause>,
-    ) -> tantivy::Result<Vec<(f32, Address)>> {
-        let (best, mut found) = (TopDocs::with_limit(count).order_by_score(), Vec::new());
-        for (number, snapshot) in self.snapshots.iter().enumerate() {
-            let mut clauses = clauses(snapshot);
-            clauses.extend(snapshot.scope().map(|scope| filter(Box::new(scope))));
-            // A union that stands alone can skip the entries that cannot be among the best.
-            let query = if clauses.len() == 1 { clauses.remove(0).1 } else { Box::new(BooleanQuery::new(clauses)) };
-            let scored = snapshot.searcher.search_with_statistics_provider(&*query, &best, self)?;
-            found.extend(scored.into_iter().map(|(score, document)| (score, Address { snapshot: number, document })));
-        }
-        found.sort_by(|a, b| b.0.total_cmp(&a.0));
-        found.truncate(count);
-        Ok(found)
-    }
-
-    fn query(&self) -> Box<dyn Query> {
-        let clauses = self.fields.iter().flat_map(|(field, terms, boost)| {
+    fn term_queries(&self) -> impl Iterator<Item = Box<dyn Query>> {
+        self.fields.iter().flat_map(|(field, terms, boost)| {
             terms.iter().map(move |(text, weight)| {
                 let term = TermQuery::new(Term::from_field_text(*field, text), IndexRecordOption::WithFreqs);
                 Box::new(BoostQuery::new(Box::new(term), weight * boost)) as Box<dyn Query>
             })
-        });
-        Box::new(BooleanQuery::union(clauses.collect()))
+        })
     }
 }
 
-type Clause = (Occur, Box<dyn Query>);
-
-fn filter(query: Box<dyn Query>) -> Clause {
-    (Occur::Must, Box::new(ConstScoreQuery::new(query, 0.0)))
+fn keep_best(mut found: Vec<(f32, Address)>, count: usize) -> Vec<(f32, Address)> {
+    found.sort_by(|a, b| b.0.total_cmp(&a.0));
+    found.truncate(count);
+    found
 }
 
 /// They are summed over all indexes, so that their scores can be compared.

@@ -65,6 +65,10 @@ impl<'s> Hybrid<'s> {
         })
     }
 
+    pub fn has_vector(&self) -> bool {
+        self.vector.is_some()
+    }
+
     /// The contents of the `count` passages that are closest to the query, in each index.
     pub fn nearest(&self, count: usize) -> tantivy::Result<Vec<u64>> {
         let (Some(vector), mut contents) = (self.vector, Vec::new()) else { return Ok(Vec::new()) };

@@ -119,8 +119,14 @@ impl<'s> Ranking<'s> {
 
     /// The `count` best by words and as many by meaning, and whether there are no others.
     fn candidates(&self, count: usize) -> tantivy::Result<(Vec<Candidate>, bool)> {
-        let nearest = self.hybrid.as_ref().map(|hybrid| hybrid.nearest(count)).transpose()?.unwrap_or_default();
-        let mut found = if self.question.is_answerable { self.passages.top(count)? } else { Vec::new() };
+        let (nearest, found) = std::thread::scope(|threads| {
+            // In a large base, each of the two takes about as long as the other.
+            let hybrid = self.hybrid.as_ref().filter(|hybrid| hybrid.has_vector());
+            let by_meaning = hybrid.map(|hybrid| threads.spawn(move || hybrid.nearest(count)));
+            let by_words = if self.question.is_answerable { self.passages.top(count) } else { Ok(Vec::new()) };
+            (by_meaning.map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))), by_words)
+        });
+        let (nearest, mut found) = (nearest.transpose()?.unwrap_or_default(), found?);
         let is_full = [found.len(), nearest.len()].map(|length| length >= count);
         if !nearest.is_empty() {
             found.extend(self.passages.top_among(&nearest, MAX_CANDIDATES)?);
