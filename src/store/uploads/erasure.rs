@@ -8,6 +8,7 @@ use super::members::{self, renew_edition};
 use super::{Account, Leaving};
 use crate::store::{Result, Store, now, number_list};
 
+const PARTS_AT_ONCE: i64 = 4;
 const VECTORS_AT_ONCE: usize = 1000;
 
 impl Account {
@@ -16,16 +17,29 @@ impl Account {
         self.erase_file(self.file(id).await?.id).await
     }
 
+    /// The file expires first. Its parts then go a few at a time, so that other writes get their turn, and a sweep
+    /// finishes the work if this is cut off.
     pub(super) async fn erase_file(&self, id: String) -> Result<BTreeSet<String>> {
-        let delete = sqlx::query_scalar("DELETE FROM fx_files WHERE id = $1 RETURNING bytes").bind(id.clone());
-        let erasing = self.change(move |connection, account| {
+        let (expire, file) = (sqlx::query("UPDATE fx_files SET expires_at = 0 WHERE id = $1").bind(&id), id.clone());
+        let hiding = self.change(move |connection, account| {
             Box::pin(async move {
-                let stores = account.detach_all(connection, Leaving::FileFromAll(&id)).await?;
-                let bytes: Vec<i64> = delete.fetch_all(&mut *connection).await?;
-                account.charge(connection, -bytes.iter().sum::<i64>()).await.map(|()| stores)
+                expire.execute(&mut *connection).await?;
+                account.detach_all(connection, Leaving::FileFromAll(&file)).await
             })
         });
-        let stores = erasing.await?;
+        let stores = hiding.await?;
+        let parts = "DELETE FROM fx_file_parts WHERE file = $1 AND part IN (SELECT part FROM fx_file_parts WHERE file = $1 LIMIT $2)";
+        while self.store.execute(sqlx::query(parts).bind(&id).bind(PARTS_AT_ONCE)).await?
+            == PARTS_AT_ONCE.unsigned_abs()
+        {}
+        let delete = sqlx::query_scalar("DELETE FROM fx_files WHERE id = $1 RETURNING bytes").bind(id);
+        self.change(move |connection, account| {
+            Box::pin(async move {
+                let bytes: Vec<i64> = delete.fetch_all(&mut *connection).await?;
+                account.charge(connection, -bytes.iter().sum::<i64>()).await
+            })
+        })
+        .await?;
         self.store.truncate_wal().await;
         Ok(stores)
     }

@@ -23,11 +23,13 @@ fn at(store: &str, rest: &str) -> String {
 
 async fn a_large_file_comes_back_as_it_was_sent(database: Database) {
     let (_mock, proxy) = start_with([], &database.settings()).await;
-    for size in [1 << 20, (5 << 19) + 1] {
+    for size in [1 << 20, (9 << 19) + 1] {
         let content: Vec<_> = (0..size).map(|at| (at % 251) as u8).collect();
         let id = proxy.upload(("a.bin", &content)).await;
         let download = proxy.request(http::Method::GET, &format!("/v1/files/{id}/content")).send().await.unwrap();
         assert!(download.bytes().await.unwrap() == content);
+        proxy.delete(&format!("/v1/files/{id}")).await.ok();
+        assert_eq!(database.execute("SELECT part FROM fx_file_parts").await, 0);
     }
 }
 
