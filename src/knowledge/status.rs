@@ -228,9 +228,7 @@ impl Status {
                 let name = match indexed {
                     Some(page) => name_of(earlier, path, page),
                     // It has no URL to be told apart by.
-                    None if earlier.any(|other| other.pages.contains_key(path) || other.unread.contains_key(path)) => {
-                        return None;
-                    }
+                    None if earlier.any(|other| other.has_path(path)) => return None,
                     None => path,
                 };
                 Some(File { path: name, indexed, unread: unread.get(path) })

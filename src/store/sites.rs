@@ -37,7 +37,7 @@ impl Archive for LazyStore {
     }
 
     async fn lease(&self, site: &str) -> Outcome<Option<Lease>> {
-        Ok(self.with(|store| store.work_lease(site)).await?.map(|lease| Box::new(lease) as Lease))
+        self.with(|store| store.work_lease(site)).await
     }
 
     async fn begin(&self, site: &str, limits: Option<SiteLimits>) -> Outcome<HashSet<u64>> {

@@ -8,10 +8,11 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::lease::{RENEWAL_INTERVAL, WATCH_INTERVAL, WATCH_TIME};
 use super::{Result, Store};
+use crate::knowledge::Lease;
 use crate::util::ids;
 
 /// It is given up when it is dropped.
-pub struct WorkLease {
+struct WorkLease {
     store: Store,
     name: String,
     holder: String,
@@ -19,8 +20,8 @@ pub struct WorkLease {
 }
 
 impl Store {
-    /// `None`, after a moment, if a live process has it.
-    pub(super) async fn work_lease(&self, name: &str) -> Result<Option<WorkLease>> {
+    /// `name` is a site's key or a store's id. `None`, after a moment, if a live process has it.
+    pub async fn work_lease(&self, name: &str) -> Result<Option<Lease>> {
         let read = || sqlx::query_as("SELECT holder, beat FROM fx_leases WHERE name = $1").bind(name);
         let (first, began): (Option<(String, i64)>, _) = (read().fetch_optional(&self.readers).await?, Instant::now());
         let mut seen = first.clone();
@@ -35,7 +36,7 @@ impl Store {
                     DO UPDATE SET holder = excluded.holder, beat = 0 WHERE fx_leases.holder = $3 AND fx_leases.beat = $4";
         let (holder, (dead, beat)) = (ids::random("holder"), seen.unwrap_or_default());
         let taken = self.execute(sqlx::query(take).bind(name).bind(&holder).bind(dead).bind(beat)).await?;
-        Ok((taken > 0).then(|| WorkLease::new(self.clone(), name.to_owned(), holder)))
+        Ok((taken > 0).then(|| Box::new(WorkLease::new(self.clone(), name.to_owned(), holder)) as Lease))
     }
 }
 

@@ -83,7 +83,7 @@ impl Uploads {
                 return Ok(());
             }
             if lease.is_none() {
-                lease = store.store_lease(id).await?;
+                lease = store.work_lease(id).await?;
                 continue;
             }
             let patience = if queued.is_empty() { VECTOR_WAIT } else { Duration::ZERO };

@@ -98,6 +98,11 @@ pub struct Unread {
 }
 
 impl Manifest {
+    /// Whether the source has a file at this path, read or not.
+    pub fn has_path(&self, path: &str) -> bool {
+        self.pages.contains_key(path) || self.unread.contains_key(path)
+    }
+
     /// A path prefix as a model wrote it, which may start with the site's own path, as a prefix of the pages' paths.
     pub fn resolve_prefix(&self, written: &str) -> Result<String, String> {
         let prefix = path::of_link(written).ok_or("the prefix leads out of the knowledge base")?;
@@ -149,6 +154,5 @@ impl Indexed {
 
 /// What a page is known by in its base: its path, or its URL if one of the sources before its own has that path too.
 pub fn name_of<'p>(mut earlier: impl Iterator<Item = &'p Manifest>, path: &'p str, page: &'p Indexed) -> &'p str {
-    let is_taken = |other: &Manifest| other.pages.contains_key(path) || other.unread.contains_key(path);
-    if page.upload.is_none() && earlier.any(is_taken) { &page.url } else { path }
+    if page.upload.is_none() && earlier.any(|other| other.has_path(path)) { &page.url } else { path }
 }

@@ -7,7 +7,7 @@ use super::erasure::{erase_vectors, pack};
 use super::members::renew_edition;
 use super::{Account, Remark};
 use crate::document::{Chunking, Document};
-use crate::knowledge::{Lease, StoreFile, StoreReader, Upload};
+use crate::knowledge::{StoreFile, StoreReader, Upload};
 use crate::store::{Error, Result, Store, now};
 use crate::util::{json, text};
 
@@ -38,11 +38,6 @@ impl Store {
     pub async fn unfinished_stores(&self) -> Result<Vec<String>> {
         let select = sqlx::query_scalar("SELECT DISTINCT store FROM fx_store_files WHERE state IN ('queued', 'read')");
         Ok(select.fetch_all(&self.readers).await?)
-    }
-
-    /// The right to read a store's files. `None`, after a moment, if a live process has it.
-    pub async fn store_lease(&self, store: &str) -> Result<Option<Lease>> {
-        Ok(self.work_lease(store).await?.map(|lease| Box::new(lease) as Lease))
     }
 
     /// Those whose text has yet to be read.

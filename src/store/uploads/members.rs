@@ -167,16 +167,19 @@ impl Account {
         for NewMember { file, attributes, chunking, param } in files {
             let known = sqlx::query_scalar("SELECT attributes FROM fx_store_files WHERE store = $1 AND file = $2");
             let known: Option<Vec<u8>> = known.bind(store).bind(&file).fetch_optional(&mut *connection).await?;
+            let is_member = known.is_some();
             let attributes = attributes.as_ref().map(json::to_vec).or(known).unwrap_or_else(|| b"{}".into());
             let chunking = json::to_vec(&chunking);
             let with = |sql| {
                 sqlx::query(sql).bind(store).bind(&file).bind(&attributes).bind(&chunking).bind(batch).bind(now())
             };
-            if with(keep).execute(&mut *connection).await?.rows_affected() > 0 {
-                renew_edition(connection, store, false).await?;
-                continue;
+            if is_member {
+                if with(keep).execute(&mut *connection).await?.rows_affected() > 0 {
+                    renew_edition(connection, store, false).await?;
+                    continue;
+                }
+                self.detach_all(connection, Leaving::Member { store, file: &file }).await?;
             }
-            self.detach_all(connection, Leaving::Member { store, file: &file }).await?;
             let insert = with(insert).bind(next_number()).bind(json::to_vec(&Remark::None)).bind(&self.owner);
             let row =
                 insert.fetch_all(&mut *connection).await?.pop().ok_or_else(|| no_such("file", &file).param(param))?;

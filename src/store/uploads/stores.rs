@@ -51,8 +51,8 @@ impl VectorStore {
     }
 
     fn unless_expired(self) -> Result<Self> {
-        let message = format!("The vector store '{}' has expired, and its files have left it.", self.id);
         if self.has_expired() {
+            let message = format!("The vector store '{}' has expired, and its files have left it.", self.id);
             Err(Failure::invalid("vector_store_id", message).code("expired").into())
         } else {
             Ok(self)

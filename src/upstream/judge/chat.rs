@@ -1,4 +1,4 @@
-//! A chat model as the judge. It gets one claim at a time and answers in one word, which small models can do too.
+//! A chat model as the judge. It gets one claim at a time and answers in one word.
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
