@@ -47,7 +47,7 @@ class Soak:
         if sum(kind in TERMINAL for kind in kinds) != 1 or kinds[-1] not in TERMINAL:
             self.broken.append(f"a stream ended with {kinds[-3:]}")
             return "no single end"
-        response = json.loads(stream.rsplit(b"\ndata: ", 1)[1])["response"]
+        response = json.loads(stream.removesuffix(b"data: [DONE]\n\n").rsplit(b"\ndata: ", 1)[1])["response"]
         if response["status"] == "completed":
             self.acknowledged.append(response["id"])
         return "not stored" if "database" in str(response["error"]) else str(response["status"])

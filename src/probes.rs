@@ -9,7 +9,7 @@ use crate::document::{self, Document, Format, Raw};
 use crate::knowledge::BaseChoice;
 use crate::transcript::Source;
 use crate::transcript::citations::{Citable, Citer, Piece};
-use crate::upstream::{ChatCompletions, Delta, Protocol, ToolDeclaration};
+use crate::upstream::{Decoder, Delta, GENERIC, ProtocolName, ToolDeclaration};
 use crate::wire::responses::{self, ResponseWriter};
 use crate::wire::{self, ResponseHead, WireWriter, chat, sse};
 
@@ -22,6 +22,10 @@ pub struct Decoded {
 }
 
 pub fn decode<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> Decoded {
+    decode_by(ProtocolName::Chat, pieces)
+}
+
+fn decode_by<'a>(protocol: ProtocolName, pieces: impl IntoIterator<Item = &'a [u8]>) -> Decoded {
     let parameters = json!({"properties": {"q": {"type": "string"}, "n": {"type": "integer"}}});
     let tool = ToolDeclaration { name: "f".into(), description: String::new(), parameters };
     let (tools, mut decoded) = ([&tool], Decoded::default());
@@ -30,7 +34,7 @@ pub fn decode<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> Decoded {
         Delta::Reasoning(text) => decoded.reasoning.push_str(text),
         _ => {}
     };
-    let mut decoder = ChatCompletions.decoder(&tools);
+    let mut decoder = Decoder::new(protocol.protocol().assembler(&GENERIC), &tools);
     let reading = pieces.into_iter().try_for_each(|piece| decoder.push(piece, &mut sink).map(drop));
     let reply = decoder.finish(reading, &mut sink).ok();
     let calls = reply.map(|reply| reply.calls.into_iter().map(|call| (call.name, call.arguments)).collect());
@@ -91,7 +95,9 @@ pub fn check_request(body: &[u8]) {
 }
 
 pub fn check_upstream_stream(bytes: &[u8]) {
-    assert_eq!(decode(bytes.chunks(1 + bytes.len() % 7)), decode([bytes]));
+    for (_, protocol) in ProtocolName::CHOICES {
+        assert_eq!(decode_by(protocol, bytes.chunks(1 + bytes.len() % 7)), decode_by(protocol, [bytes]));
+    }
 }
 
 pub fn check_citations(text: &str) {
@@ -146,8 +152,33 @@ mod tests {
         assert_eq!(decode([&b" \n"[..], document]).text, "Six");
     }
 
+    /// Events of the Responses and Anthropic protocols. Each protocol passes over the other's.
+    const EVENTS: &[&str] = &[
+        r#"{"type":"response.output_text.delta","delta":"é"}"#,
+        r#"{"type":"response.reasoning_summary_text.delta","delta":"hm"}"#,
+        r#"{"type":"response.output_item.done","item":{"type":"message","content":[{"text":"whole"}]}}"#,
+        r#"{"type":"response.output_item.done","item":{"type":"function_call","name":"f","arguments":"{}"}}"#,
+        r#"{"type":"response.output_item.done","item":7}"#,
+        r#"{"type":"response.completed","response":{"usage":7}}"#,
+        r#"{"type":"content_block_start","index":0,"content_block":{"type":"thinking","signature":7}}"#,
+        r#"{"type":"content_block_start","index":1,"content_block":{"type":"tool_use","name":"f"}}"#,
+        r#"{"type":"content_block_start","index":2,"content_block":7}"#,
+        r#"{"type":"content_block_delta","index":0,"delta":{"thinking":"hm","signature":"s","text":"é"}}"#,
+        r#"{"type":"content_block_delta","index":1,"delta":{"partial_json":"{"}}"#,
+        r#"{"type":"message_delta","delta":{"stop_reason":"end_turn"},"usage":{"output_tokens_details":7}}"#,
+    ];
+
     proptest! {
         #![proptest_config(crate::util::testing::seeded())]
+        #[test]
+        fn events_in_any_order_and_split_give_one_reply_and_only_with_an_end(events in prop::collection::vec(prop::sample::select(EVENTS), 0..10)) {
+            let stream: String = events.iter().map(|event| format!("data: {event}\n\n")).collect();
+            check_upstream_stream(stream.as_bytes());
+            for (protocol, end) in [(ProtocolName::Responses, "response.completed"), (ProtocolName::Anthropic, "end_turn")] {
+                prop_assert!(decode_by(protocol, [stream.as_bytes()]).calls.is_none() || stream.contains(end));
+            }
+        }
+
         #[test]
         fn any_split_of_the_upstreams_bytes_gives_the_same_reply(
             pieces in prop::collection::vec(r#"(<think>|</think>|<tool_call>|\{"name":"f"\}|</tool_call>|😀|\n|"|a){0,3}"#, 0..8),

@@ -42,6 +42,8 @@ pub struct Caller {
     pub is_external: bool,
     /// It may use what the operator provides: private bases and upstreams, paid search and MCP servers.
     is_trusted: bool,
+    /// It holds a proxy key, or is the operator. Otherwise `upstream_key` is its own token.
+    pub spends_operators_keys: bool,
     address: Option<IpAddr>,
 }
 
@@ -90,6 +92,7 @@ impl Access {
                 key: Some(key.clone()),
                 is_external: false,
                 is_trusted: true,
+                spends_operators_keys: true,
                 address,
             });
         }
@@ -106,6 +109,7 @@ impl Access {
             key: None,
             is_external: !is_local,
             is_trusted,
+            spends_operators_keys: false,
             address,
         })
     }
@@ -199,6 +203,7 @@ impl Caller {
             key: None,
             is_external: false,
             is_trusted: true,
+            spends_operators_keys: true,
             address: None,
         }
     }

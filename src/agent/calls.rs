@@ -188,7 +188,7 @@ impl AgentLoop {
 
     /// Leaves out what a model would pay for and not need. Quotes stay as they were found.
     fn condense(&self, parts: &mut Vec<Part>) {
-        if self.plan.model.is_some() {
+        if self.plan.model().is_some() {
             condense::drop_inner_links(parts);
             if self.is_direct() {
                 condense::keep_best(parts);

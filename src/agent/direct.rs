@@ -42,7 +42,7 @@ impl AgentLoop {
         self.emit_reply_ended(&searching, Phase::Commentary, Vec::new());
         self.calls.forget_results();
         self.run_calls(vec![call]).await;
-        if self.plan.model.is_none() {
+        if self.plan.model().is_none() {
             return;
         }
         // If it cannot be made to fit, the step that follows says so.
@@ -58,7 +58,7 @@ impl AgentLoop {
         let plan = &self.plan;
         let may_call = plan.tool_choice != ToolChoice::None
             && plan.limits.tool_calls.is_none_or(|max| self.progress.tool_calls < max);
-        let must_call = plan.tool_choice != ToolChoice::Auto || plan.model.is_none();
+        let must_call = plan.tool_choice != ToolChoice::Auto || plan.model().is_none();
         let has_question = matches!(plan.transcript.last(), Some(Entry::User(_))) && !self.query.is_empty();
         let searches = may_call && has_question && (must_call || !query::is_greeting(&self.query));
         Some(ToolCall {

@@ -16,6 +16,8 @@ pub enum Event {
     Listed(Box<Listing>),
     /// The upstream took the first request.
     Accepted,
+    /// Another model is asked from now on.
+    FellBack(Box<Fallback>),
     Reasoning(String),
     Text(String),
     Citation(Box<Citation>),
@@ -34,6 +36,33 @@ pub struct Listing {
     pub server: String,
     pub tools: Vec<serde_json::Value>,
     pub error: Option<String>,
+}
+
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct Fallback {
+    pub from: String,
+    pub to: String,
+    pub reason: FallbackReason,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+#[serde(into = "&str")]
+pub enum FallbackReason {
+    Down,
+    OverLimit,
+    ContextWindow,
+    KeepsFailing,
+}
+
+impl From<FallbackReason> for &'static str {
+    fn from(reason: FallbackReason) -> Self {
+        match reason {
+            FallbackReason::Down => "down",
+            FallbackReason::OverLimit => "over_limit",
+            FallbackReason::ContextWindow => "context_window",
+            FallbackReason::KeepsFailing => "keeps_failing",
+        }
+    }
 }
 
 /// A call that the client is to run, or to approve.

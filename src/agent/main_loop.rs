@@ -30,6 +30,7 @@ impl AgentLoop {
         std::mem::take(&mut self.plan.listings)
             .into_iter()
             .for_each(|listing| self.emitter.emit(Event::Listed(Box::new(listing))));
+        self.pass_over_failing_models();
         if let Err(failure) = Box::pin(self.run_approved()).await {
             return Outcome::Failed(failure);
         }

@@ -6,6 +6,7 @@ mod calls;
 mod condense;
 mod direct;
 mod event;
+mod fallback;
 mod fit;
 mod forced_call;
 mod judging;
@@ -26,7 +27,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use calls::call_alone;
-pub use event::{Deferred, Event, Listing, Outcome, Phase, ReplyEnded, StopReason, Summary, ToolReport, Truncation};
+pub use event::{
+    Deferred, Event, Fallback, FallbackReason, Listing, Outcome, Phase, ReplyEnded, StopReason, Summary, ToolReport,
+    Truncation,
+};
+pub use fallback::Candidate;
 pub use fit::{estimate_tokens, tokens};
 pub use recorder::Recorder;
 pub use stream::{Events, run};
@@ -42,8 +47,8 @@ use crate::util::strategy::Strategy;
 
 /// All that one run needs.
 pub struct Plan {
-    /// With no model, the answer only quotes what the search found.
-    pub model: Option<Arc<dyn Model>>,
+    /// The model to ask, and then its fallbacks. With none, the answer only quotes what the search found.
+    pub models: Vec<Candidate>,
     pub strategy: Strategy,
     /// The name of the tool that the `direct` strategy calls on the model's behalf.
     pub search_tool: Option<&'static str>,
@@ -81,10 +86,15 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// The model that is asked now.
+    fn model(&self) -> Option<&dyn Model> {
+        self.models.first().map(|candidate| &*candidate.model)
+    }
+
     /// For a user who can stop the run, so that only its steps are limited. 0 steps are no limit.
     pub fn open_ended(model: Arc<dyn Model>, transcript: Vec<Entry>, steps: u32) -> Self {
         Self {
-            model: Some(model),
+            models: vec![Candidate { name: String::new(), model }],
             strategy: Strategy::Agent,
             search_tool: None,
             transcript,

@@ -82,6 +82,7 @@ impl AgentLoop {
 pub(super) struct Outbox {
     pub events: VecDeque<Event>,
     pub usage: Usage,
+    pub has_sent_text: bool,
     pub is_direct: bool,
     pub model_requests: u32,
     pub tool_calls: u64,
@@ -97,7 +98,8 @@ impl Emitter {
     }
 
     pub fn emit(&self, event: Event) {
-        let events = &mut self.outbox().events;
+        let Outbox { events, has_sent_text, .. } = &mut *self.outbox();
+        *has_sent_text |= matches!(event, Event::Text(_));
         let is_flooded = events.len() > MAX_WAITING_DELTAS;
         match (events.back_mut().filter(|_| is_flooded), event) {
             (Some(Event::Text(text)), Event::Text(more)) | (Some(Event::Reasoning(text)), Event::Reasoning(more)) => {

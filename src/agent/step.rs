@@ -33,19 +33,25 @@ pub(super) struct StepResult {
 }
 
 impl AgentLoop {
-    /// Asks for a reply, making room and asking again if the context is full.
+    /// Asks for a reply. If that fails, it turns to another model or makes room in the context, and asks again.
     pub(super) async fn step(&mut self, offer: Offer) -> StepResult {
-        if let Err(failure) = self.fit_to_window().await {
-            return StepResult { text: String::new(), evidence: Vec::new(), reply: Err(failure) };
-        }
-        self.emitter.outbox().model_requests += u32::from(self.plan.model.is_some());
         let mut refits = 0;
         loop {
-            let result = self.ask(offer).await;
-            let is_full =
-                result.text.is_empty() && result.reply.as_ref().is_err_and(|failure| failure.has_code(CONTEXT_FULL));
+            let fitted = if refits == 0 { self.fit_to_window().await } else { Ok(()) };
+            let was_asked = fitted.is_ok();
+            self.emitter.outbox().model_requests += u32::from(was_asked && refits == 0 && self.plan.model().is_some());
+            let result = match fitted {
+                Ok(()) => self.ask(offer).await,
+                Err(failure) => StepResult { text: String::new(), evidence: Vec::new(), reply: Err(failure) },
+            };
+            let Some(failure) = result.reply.as_ref().err().filter(|_| result.text.is_empty()) else { return result };
+            if Box::pin(self.fall_back(failure)).await {
+                refits = 0;
+                continue;
+            }
             refits += 1;
-            if !is_full || refits > MAX_REFITS || !self.make_room(fit::tokens(&self.plan.transcript) * 2 / 5) {
+            let may_refit = was_asked && failure.has_code(CONTEXT_FULL) && refits <= MAX_REFITS;
+            if !may_refit || !self.make_room(fit::tokens(&self.plan.transcript) * 2 / 5) {
                 return result;
             }
         }
@@ -65,6 +71,7 @@ impl AgentLoop {
             format: plan.format.as_ref().map(|format| &format.wanted),
             max_tokens: plan.limits.output_tokens.map(|limit| limit.saturating_sub(spent).max(1)),
             options: &plan.options,
+            has_fallback: self.has_fallback(),
         };
         if plan.debug {
             let tools: Vec<_> =
@@ -123,7 +130,7 @@ impl AgentLoop {
             Failure::bad_gateway(format!("The model's reply is longer than {} MiB.", MAX_REPLY_BYTES >> 20))
                 .do_not_retry()
         };
-        let reply = match &plan.model {
+        let reply = match plan.model() {
             None => quotes::reply(&self.query, &plan.transcript, &mut sink),
             Some(model) => tokio::select! {
                 biased;

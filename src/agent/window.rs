@@ -11,15 +11,20 @@ impl AgentLoop {
     /// Some servers cut a prompt that is too long without a word, so one that clearly is does not go to them.
     pub(super) async fn fit_to_window(&mut self) -> Result<(), Failure> {
         let used = fit::tokens(&self.plan.transcript) + self.fixed_tokens;
-        let window = match &self.plan.model {
-            Some(model) if used >= ALWAYS_FITS_TOKENS || self.progress.steps > 0 => model.context_window().await,
-            _ => None,
+        let (window, room) = loop {
+            let window = match self.plan.model() {
+                Some(model) if used >= ALWAYS_FITS_TOKENS || self.progress.steps > 0 => model.context_window().await,
+                _ => None,
+            };
+            let Some(window) = window.and_then(|window| usize::try_from(window).ok()) else { return Ok(()) };
+            let room = window - (window / 5).min(8192);
+            if used <= room {
+                return Ok(());
+            }
+            if !Box::pin(self.turn_to_larger_window(false)).await {
+                break (window, room);
+            }
         };
-        let Some(window) = window.and_then(|window| usize::try_from(window).ok()) else { return Ok(()) };
-        let room = window - (window / 5).min(8192);
-        if used <= room {
-            return Ok(());
-        }
         self.make_room(used - room);
         match fit::min_tokens(&self.system, &self.plan.transcript) {
             least if least > window => {

@@ -8,7 +8,9 @@ use crate::app::command::CommandResult;
 use crate::net::{self, Net};
 use crate::tools::web::{self, Payer, Query, Search};
 use crate::transcript::Entry;
-use crate::upstream::{Model, ModelInput, SMALL_WINDOW, Sampling, ToolDeclaration, UpstreamModel};
+use crate::upstream::{
+    Model, ModelInput, ProtocolName, SMALL_WINDOW, Sampling, Settings, ToolDeclaration, Upstream, UpstreamModel,
+};
 use crate::util::console::say;
 use crate::util::failure::Failure;
 
@@ -23,6 +25,11 @@ impl Checks {
     pub fn report(&mut self, part: &str, finding: CheckResult) -> std::io::Result<()> {
         self.faults += usize::from(finding.is_err());
         say(&finding.map_or_else(|fault| format!("FAIL  {part}: {fault}\n"), |fact| format!("ok    {part}: {fact}\n")))
+    }
+
+    /// Advice that is no fault.
+    pub fn note(&self, part: &str, advice: Option<String>) -> std::io::Result<()> {
+        advice.map_or(Ok(()), |advice| say(&format!("note  {part}: {advice}\n")))
     }
 
     /// Each provider alone, so that a failover hides nothing.
@@ -63,13 +70,38 @@ pub async fn model(model: &UpstreamModel) -> Result<String, Failure> {
         Some(tokens) => format!("a window of {tokens} tokens"),
         None => "no known window (FX_CONTEXT_TOKENS sets one)".into(),
     };
-    Ok(format!("{} answers at {}, with {window}", model.name, net::without_secrets(model.upstream.base_url())))
+    Ok(format!(
+        "{} answers at {}, with {window}",
+        model.name,
+        net::without_secrets(&model.upstream.settings().base_url)
+    ))
 }
 
-pub fn remedy(failure: Failure, key_setting: &str, model_setting: &str) -> String {
+/// Says so if the upstream's host can do more by another protocol. It needs no request.
+pub fn better_protocol(upstream: &Upstream) -> Option<String> {
+    let (settings, dialect) = (upstream.settings(), upstream.dialect());
+    let gain = match dialect.best_protocol {
+        _ if dialect.best_protocol == settings.protocol => return None,
+        ProtocolName::Responses => "its newest models take tools only that way, and keep their reasoning between calls",
+        ProtocolName::Anthropic => "only that has prompt caching and thinking",
+        ProtocolName::Chat => return None,
+    };
+    let (best, setting) = (dialect.best_protocol.name(), settings.setting("FX_UPSTREAM_PROTOCOL", "protocol"));
+    Some(format!(
+        "{best} suits {} better than {}: {gain}. Set {setting} to {best}",
+        dialect.name,
+        settings.protocol.name()
+    ))
+}
+
+pub fn remedy(failure: Failure, upstream: &Settings, key_setting: &str, model_setting: &str) -> String {
     match failure.status.as_u16() {
-        401 | 403 => format!("{failure} Check {key_setting}."),
-        400 | 404 => format!("{failure} Check {model_setting} and FX_GATEWAY_BASE_URL."),
+        401 | 403 => format!("{failure} Check {}.", upstream.setting(key_setting, "key")),
+        400 | 404 => {
+            let (model, protocol) =
+                (upstream.setting(model_setting, "models"), upstream.setting("FX_UPSTREAM_PROTOCOL", "protocol"));
+            format!("{failure} Check {model}, {} and {protocol}.", upstream.url_setting())
+        }
         _ => failure.message,
     }
 }

@@ -15,7 +15,7 @@ use crate::run::{Attachments, Capacity, JudgeChoice, MemoryPool, Models, Service
 use crate::store::{self, LazyStore, Location, Store};
 use crate::tools::web::Web;
 use crate::uploads::Uploads;
-use crate::upstream::Upstream;
+use crate::upstream::Router;
 use crate::util::isolate::Workers;
 use crate::util::metrics::Metrics;
 use crate::util::{ids, text};
@@ -47,10 +47,10 @@ async fn build(config: &Config, store: Option<Store>, secret: Option<String>) ->
     let (net, workers) = (Net::new(config.net.clone()), Workers::new(config.helper.clone()));
     let metrics = Arc::new(Metrics::default());
 
-    let upstream = Upstream::new(config.upstream.clone(), &net);
-    let is_private = !upstream.needs_key() && net::is_private(upstream.base_url()).await;
+    let (router, url) = (Router::new(config.upstream.clone(), config.routing.clone(), &net), &config.upstream.base_url);
+    let is_private = net::has_credentials(url) || !router.default.needs_key() && net::is_private(url).await;
     let judge = meaning::judge(&config.meaning, &net);
-    let models = Arc::new(Models::new(upstream, is_private, settings.default_model.clone(), judge, store.clone()));
+    let models = Arc::new(Models::new(router, is_private, settings.default_model.clone(), judge, store.clone()));
 
     let web = Web::new(config.search.clone(), &net, workers.clone(), metrics.clone());
     let search_models = meaning::search_models(&config.meaning, store.clone(), &net);
@@ -93,6 +93,7 @@ fn knowledge_database(config: &Config, store: Option<&Store>) -> Database {
 pub fn check_exposure(config: &Config, services: &Services) -> Result<(), ConfigError> {
     let operators = [
         ("a private upstream", services.models.is_private),
+        ("a named upstream", !config.routing.upstreams.is_empty()),
         ("a paid search key", services.tools.web.search.has_paid_keys()),
         ("an MCP server", !config.runs.mcp_servers.is_empty()),
         ("a private knowledge base", services.tools.library.has_private_bases()),
@@ -121,6 +122,9 @@ fn store_error(location: &Location, error: &store::Error) -> ConfigError {
             "FX_DATABASE_URL: {} cannot be used: {cause}. Set FX_DATA_DIR to another folder, or FX_DATABASE_URL=none",
             path.display()
         ),
+        _ if matches!(error, store::Error::PoolerRefusesParameter) => {
+            format!("FX_DATABASE_URL: PostgreSQL cannot be used: {cause}")
+        }
         Location::Postgres(_) => format!(
             "FX_DATABASE_URL: PostgreSQL cannot be used: {cause}. Check that it is running, and the URL's host, user and database"
         ),

@@ -1,5 +1,7 @@
 //! `fx-proxy doctor`: tries each part as a request would use it.
 
+use std::sync::Arc;
+
 use super::Overrides;
 use crate::access::Caller;
 use crate::app::checks::{self, CheckResult, Checks};
@@ -9,8 +11,8 @@ use crate::knowledge::{BaseChoice, SearchModels};
 use crate::net::Net;
 use crate::run::{self, Models, ToolRegistry};
 use crate::transcript::citations;
-use crate::upstream::UpstreamModel;
-use crate::util::failure::NO_TOOLS;
+use crate::upstream::{self, Router, Upstream, UpstreamModel};
+use crate::util::failure::{Failure, NO_TOOLS};
 use crate::util::strategy::Strategy;
 use crate::{agent, app};
 
@@ -27,12 +29,27 @@ pub async fn run(overrides: &Overrides) -> CommandResult {
     let exposure = app::check_exposure(&config, &services).map_err(|error| error.to_string());
     let listening = format!("listening on {}, with {} proxy keys", config.listen, config.access.keys.len());
     checks.report("settings", exposure.map(|()| listening))?;
-    match upstream(&services.models, &caller).await {
+    match default_model(&services.models, &caller).await {
         Ok((model, fact)) => {
             checks.report("upstream", Ok(fact))?;
-            checks.report("strategy", strategy(config.runs.strategy, &services.tools, &caller, &model).await)?;
+            let own = services
+                .models
+                .configured_default
+                .as_ref()
+                .and_then(|name| services.models.router.settings_of(name)?.strategy);
+            checks.report(
+                "strategy",
+                strategy(own.unwrap_or(config.runs.strategy), &services.tools, &caller, &model).await,
+            )?;
         }
         Err(fault) => checks.report("upstream", Err(fault))?,
+    }
+    routes(&mut checks, &services.models, &caller).await?;
+    if config.access.keys.is_empty() && config.routing.upstreams.iter().any(upstream::Settings::has_key) {
+        checks.note(
+            "upstreams",
+            Some("the server spends their keys only for callers with a proxy key. Set PROXY_API_KEY".into()),
+        )?;
     }
     checks.search(&config.search, &Net::new(config.net.clone()), &run::payer(&caller)).await?;
     checks.report("store", store(&config).await)?;
@@ -58,13 +75,61 @@ fn advise(fault: &str, prefix: &str) -> String {
     format!("{fault} Check the settings that begin with {prefix}_.")
 }
 
-async fn upstream(models: &Models, caller: &Caller) -> Result<(UpstreamModel, String), String> {
-    let remedy = |failure| checks::remedy(failure, "AI_GATEWAY_API_KEY", "DEFAULT_MODEL");
-    models.check_access(caller).map_err(|failure| failure.message)?;
-    let name = models.default_name(caller).await.map_err(remedy)?;
-    let model = UpstreamModel { upstream: models.upstream.clone(), name, key: caller.upstream_key.clone() };
-    let fact = checks::model(&model).await.map_err(remedy)?;
-    Ok((model, fact))
+/// Of a list of models, the first that answers.
+async fn default_model(models: &Models, caller: &Caller) -> Result<(UpstreamModel, String), String> {
+    let name = models.choose(caller, None).await.map_err(|failure| remedy(failure, &models.router.default))?;
+    let mut fault = String::new();
+    for model in models.usable_models(caller, &name).map_err(|failure| failure.message)? {
+        match try_model(&model).await {
+            Ok(fact) => return Ok((model, fact)),
+            Err(cause) => fault = cause,
+        }
+    }
+    Err(fault)
+}
+
+/// Tries every model that a `try` lists, and one model of each named upstream that has none of those.
+async fn routes(checks: &mut Checks, models: &Models, caller: &Caller) -> std::io::Result<()> {
+    let router = &models.router;
+    let mut untried: Vec<_> = router.named.iter().collect();
+    for configured in &router.configured {
+        for model in router.models(&configured.name, caller.upstream_key.as_ref()) {
+            untried.retain(|upstream| !Arc::ptr_eq(upstream, &model.upstream));
+            let finding = match models.check_access(caller, &model.upstream) {
+                Ok(()) => try_model(&model).await,
+                Err(failure) => Err(failure.message),
+            };
+            let upstream = model.upstream.settings().name.as_deref().unwrap_or("default");
+            checks.report(&format!("model {} ({} at upstream {upstream})", configured.name, model.name), finding)?;
+        }
+    }
+    for upstream in untried {
+        let part = format!("upstream {}", upstream.settings().name.as_deref().unwrap_or_default());
+        checks.report(&part, try_upstream(router, upstream).await)?;
+    }
+    router.upstreams().try_for_each(|upstream| checks.note("protocol", checks::better_protocol(upstream)))
+}
+
+async fn try_upstream(router: &Router, upstream: &Arc<Upstream>) -> CheckResult {
+    if let Some(name) = upstream.settings().named_models().next() {
+        return try_model(&upstream.model(name, None)).await;
+    }
+    let listed = upstream.catalog.models(upstream.key(None)).await.map_err(|failure| remedy(failure, upstream))?;
+    match listed.iter().find(|model| Arc::ptr_eq(router.upstream_of(&model.id), upstream)) {
+        Some(model) => try_model(&upstream.model(&model.id, None)).await,
+        None => Err(format!(
+            "it lists no model that matches {}. Name one there in full",
+            upstream.settings().setting("", "models")
+        )),
+    }
+}
+
+async fn try_model(model: &UpstreamModel) -> CheckResult {
+    checks::model(model).await.map_err(|failure| remedy(failure, &model.upstream))
+}
+
+fn remedy(failure: Failure, upstream: &Upstream) -> String {
+    checks::remedy(failure, upstream.settings(), "AI_GATEWAY_API_KEY", "DEFAULT_MODEL")
 }
 
 /// It is a fault only if the strategy that is set cannot work at all.

@@ -7,7 +7,7 @@ use crate::app::command::CommandResult;
 use crate::config::Config;
 use crate::net;
 use crate::server::Server;
-use crate::upstream::Dialect;
+use crate::upstream::{self, Dialect};
 use crate::util::console::note;
 
 pub async fn run(config: Config) -> CommandResult {
@@ -63,7 +63,12 @@ fn greeting(config: &Config, address: SocketAddr) -> String {
 
     let mut text = format!("fx-proxy {} is listening on http://{address}\n", env!("CARGO_PKG_VERSION"));
     let _ = writeln!(text, "Try it at http://{reachable}/playground");
-    let _ = writeln!(text, "Models come from {}\n", net::without_secrets(&config.upstream.base_url));
+    let _ = writeln!(text, "Models come from {}", net::without_secrets(&config.upstream.base_url));
+    for upstream in &config.routing.upstreams {
+        let _ =
+            writeln!(text, "  and {} from {}", upstream.models.join(", "), net::without_secrets(&upstream.base_url));
+    }
+    text += "\n";
     let _ = writeln!(
         text,
         "  curl http://{reachable}/v1/responses{authorization} -d '{{\"input\": \"What is new in Rust?\"}}'\n"
@@ -76,6 +81,9 @@ fn greeting(config: &Config, address: SocketAddr) -> String {
         text += "There is no PROXY_API_KEY, so each caller's own token goes to the upstream.\n";
         if access.upstream_key.is_some() {
             text += "The server does not spend AI_GATEWAY_API_KEY without one.\n";
+        }
+        if config.routing.upstreams.iter().any(upstream::Settings::has_key) {
+            text += "The server does not spend the keys of its [upstreams] without one.\n";
         }
         text += match (access.allow_open, is_loopback) {
             (true, _) => "FX_ALLOW_OPEN is set: anyone who can reach this address can use all of it.\n",

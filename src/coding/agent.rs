@@ -29,7 +29,7 @@ pub struct CodingAgent {
     pub settings: Settings,
     pub session: Session,
     pub(super) context: Arc<Context>,
-    upstream: Arc<Upstream>,
+    pub upstream: Arc<Upstream>,
     web: Web,
     tools: Vec<Arc<dyn Tool>>,
     questions: mpsc::Receiver<Question>,
@@ -93,7 +93,7 @@ impl CodingAgent {
             }
         };
         self.settings.model = Some(name.clone());
-        Ok(UpstreamModel { upstream: self.upstream.clone(), name, key: self.payer().upstream_key })
+        Ok(self.upstream.model(&name, self.payer().upstream_key.as_ref()))
     }
 
     pub async fn turn(&mut self, prompt: &str, screen: &mut Screen) -> Turn {

@@ -31,12 +31,10 @@ pub fn read(top: &Section, data_folder: Option<&Path>) -> Result<Settings, Confi
             _ => folder(top, "FX_KB")?,
         };
         named.retain(|base| !base.name.eq_ignore_ascii_case(DEFAULT_NAME));
-        named.extend(
-            location.map(|location| BaseSettings {
-                name: DEFAULT_NAME.into(),
-                sources: vec![SourceSettings::new(location)],
-            }),
-        );
+        named.extend(location.map(|location| BaseSettings {
+            name: DEFAULT_NAME.into(),
+            sources: vec![signed_in(SourceSettings::new(location))],
+        }));
     }
     Ok(Settings {
         named,
@@ -84,7 +82,15 @@ fn source(table: &Section, template: &AemTemplate) -> Result<SourceSettings, Con
         }
         _ => return Err(table.error("url", "set exactly one of url, path, or org and repo")),
     };
-    Ok(SourceSettings { location, token, public_url, include, exclude })
+    Ok(signed_in(SourceSettings { location, token, public_url, include, exclude }))
+}
+
+/// A `user:password@` becomes the source's token, so that it is in no page's URL and the base counts as private.
+fn signed_in(mut source: SourceSettings) -> SourceSettings {
+    if let Location::Site(url) | Location::Aem(url) = &mut source.location {
+        source.token = crate::net::take_credentials(url).map(Into::into).or(source.token);
+    }
+    source
 }
 
 /// An `aem.live` URL binds as AEM, at the origin that the template gives. A preview stays as it is.
@@ -95,9 +101,6 @@ fn site(
     template: &AemTemplate,
 ) -> Result<Option<Location>, ConfigError> {
     let Some(url) = url else { return Ok(None) };
-    if !url.username().is_empty() {
-        return Err(section.error(name, "a URL cannot hold a user name. A named base takes a token"));
-    }
     let root = match AemSite::of_url(&url) {
         None => return Ok(Some(Location::Site(url))),
         Some(_) if url.host_str().is_some_and(|host| host.ends_with(".aem.page")) => {

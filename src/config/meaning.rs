@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
 
+use super::ConfigError;
 use super::section::{Read, Section};
-use super::{ConfigError, base_url};
+use super::upstreams::base_url;
 use crate::knowledge::EmbeddingSettings;
 use crate::upstream::{self, Dialect, EndpointSettings};
 use crate::{net, store};

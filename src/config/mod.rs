@@ -6,6 +6,7 @@ mod mcp;
 pub(crate) mod meaning;
 pub(crate) mod search;
 pub(crate) mod section;
+mod upstreams;
 
 use std::collections::HashMap;
 use std::net::{SocketAddr, ToSocketAddrs};
@@ -17,6 +18,7 @@ use url::Url;
 
 pub(crate) use self::keys::is_key_name;
 use self::section::Section;
+pub(crate) use self::upstreams::default_upstream;
 use crate::run::{self, FetchPolicy, HostedTools};
 use crate::tools::web;
 use crate::util::strategy::Strategy;
@@ -38,6 +40,7 @@ pub struct Config {
     pub(crate) state_key: Option<SecretString>,
     pub(crate) access: access::Settings,
     pub(crate) upstream: upstream::Settings,
+    pub(crate) routing: upstream::RoutingSettings,
     pub(crate) runs: run::Settings,
     pub(crate) net: net::Settings,
     pub(crate) search: web::Settings,
@@ -80,7 +83,7 @@ impl Config {
     }
 
     fn read(top: &Section, usual_helper: PathBuf) -> Result<Self, ConfigError> {
-        let (listen, access, upstream) = (listen(top)?, keys::read(top)?, upstream(top)?);
+        let (listen, access, upstream) = (listen(top)?, keys::read(top)?, default_upstream(top)?);
         let data_folder = top.path("FX_DATA_DIR")?.or_else(|| Some(dirs::data_local_dir()?.join("fx-proxy")));
         let store = store(top, data_folder.as_deref(), listen.ip().is_loopback() || !access.keys.is_empty())?;
         if let Some(key) = access.keys.iter().find(|key| key.tokens_per_day.is_some() && store.location.is_none()) {
@@ -105,6 +108,7 @@ impl Config {
             helper: helper(top, usual_helper)?,
             state_key: top.secret("FX_STATE_KEY")?,
             runs: runs(top, &upstream.base_url)?,
+            routing: upstreams::routing(top, &upstream)?,
             net: net(top)?,
             search: search::read(top, &upstream.base_url)?,
             meaning: meaning::read(top, &defaults)?,
@@ -159,6 +163,7 @@ pub(crate) fn net(top: &Section) -> Result<net::Settings, ConfigError> {
     Ok(net::Settings {
         allow: top.list("FX_FETCH_ALLOW")?.unwrap_or_default(),
         egress_proxy: top.url("FX_EGRESS_PROXY")?,
+        certificate_file: top.variables.get("SSL_CERT_FILE").map(PathBuf::from),
     })
 }
 
@@ -180,24 +185,6 @@ fn listen(top: &Section) -> Result<SocketAddr, ConfigError> {
     };
     let found = address.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
     found.ok_or_else(|| top.error("FX_LISTEN", "expected an address and a port, such as 127.0.0.1:8787"))
-}
-
-pub(crate) fn upstream(top: &Section) -> Result<upstream::Settings, ConfigError> {
-    let name = "FX_GATEWAY_BASE_URL";
-    let url = top.url(name)?.map_or_else(|| Url::parse(GATEWAY), Ok).map_err(|why| top.error(name, why))?;
-    Ok(upstream::Settings {
-        base_url: base_url(url, "/chat/completions"),
-        dialect: top.parse("FX_UPSTREAM_DIALECT")?,
-        context_tokens: top.number("FX_CONTEXT_TOKENS", 256..=100_000_000)?,
-        idle_timeout: Duration::from_secs(top.number("FX_UPSTREAM_IDLE_SECONDS", 1..=DAY)?.unwrap_or(240)),
-    })
-}
-
-/// People also give a server's bare origin, or the whole URL of the `route` that they want.
-fn base_url(mut url: Url, route: &str) -> Url {
-    let path = url.path().trim_end_matches('/').trim_end_matches(route).to_owned();
-    url.set_path(if url.path() == "/" { "/v1" } else { &path });
-    url
 }
 
 fn runs(top: &Section, upstream: &Url) -> Result<run::Settings, ConfigError> {

@@ -212,6 +212,22 @@ impl<'a> Section<'a> {
         members.into_iter().map(section).collect()
     }
 
+    /// The tables of `[name.*]`, each with its own name.
+    pub fn named_tables(&self, name: &str) -> Result<Vec<(String, Self)>, ConfigError> {
+        if self.in_file(name).is_some_and(Value::is_array) {
+            return Err(self.error(name, format_args!("each needs a name, as in [{name}.NAME]")));
+        }
+        self.tables(name)
+    }
+
+    /// The names and texts of an inline table.
+    pub fn pairs(&self, name: &str) -> Result<Vec<(String, String)>, ConfigError> {
+        let Some(table) = self.in_file(name) else { return Ok(Vec::new()) };
+        let pair = |(name, value): (&String, &Value)| Some((name.clone(), value.as_str()?.to_owned()));
+        let pairs = table.as_table().and_then(|table| table.iter().map(pair).collect());
+        pairs.ok_or_else(|| self.error(name, r#"expected names and texts, as in { "x-team" = "docs" }"#))
+    }
+
     /// Refuses a key that nothing has asked for.
     pub fn finish(&self) -> Result<(), ConfigError> {
         let known = self.known_keys.borrow();
@@ -226,6 +242,8 @@ impl<'a> Section<'a> {
             .max_by_key(likeness)
             .filter(|key| likeness(key) > 80)
             .map(|key| format!(". Did you mean {key}?"));
+        let is_split_name = !self.prefix.is_empty() && self.table[unknown].is_table();
+        let hint = hint.or(is_split_name.then(|| ". A table's name needs quotes if it has a dot".into()));
         Err(ConfigError(format!(
             "{}{} in the config file: there is no such setting{}",
             self.prefix,

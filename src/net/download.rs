@@ -94,7 +94,7 @@ impl Net {
 
     async fn hop(&self, mut url: Url, get: &Get<'_>) -> Result<Download, Error> {
         url.set_fragment(None);
-        if !matches!(url.scheme(), "http" | "https") || !url.username().is_empty() || url.password().is_some() {
+        if !matches!(url.scheme(), "http" | "https") || super::has_credentials(&url) {
             return Err(Error::Unsupported);
         }
         let trust = get.trust.filter(|trust| trust.origin == url.origin());

@@ -2,18 +2,22 @@
 //! refuses private addresses.
 
 mod client;
+mod credentials;
 mod download;
 mod guard;
 mod headers;
 mod response;
+mod tls;
 
 use std::sync::Arc;
 
-pub use client::{HttpClient, send, send_repeatable};
+pub use client::{HttpClient, Redirect, send, send_repeatable};
+pub use credentials::{extra_header, has_credentials, secret_header, take_credentials};
 pub use download::{Download, Get, Trust};
 pub use guard::{Allowance, is_loopback, is_private, looks_private, parse_range};
 pub use headers::{forbids_storing, retry_after};
 pub use response::Response;
+pub use tls::tls_fault;
 use url::Url;
 
 use self::client::Route;
@@ -25,6 +29,8 @@ const USER_AGENT: &str = concat!("Mozilla/5.0 (compatible; fx-proxy/", env!("CAR
 pub struct Settings {
     pub allow: Vec<Allowance>,
     pub egress_proxy: Option<Url>,
+    /// `SSL_CERT_FILE`.
+    pub certificate_file: Option<std::path::PathBuf>,
 }
 
 #[derive(Clone)]
@@ -43,15 +49,16 @@ pub struct Net {
 impl Net {
     pub fn new(settings: Settings) -> Self {
         let proxy = settings.egress_proxy.map(Route::Proxy);
+        let client = |route| HttpClient::new(route, settings.certificate_file.as_deref().map(Arc::from));
         let guarded_by = |allow| {
             let guard = Arc::new(Guard::new(allow));
-            (guard.clone(), HttpClient::new(proxy.clone().unwrap_or(Route::Guarded(guard))))
+            (guard.clone(), client(proxy.clone().unwrap_or(Route::Guarded(guard))))
         };
         let ((guard, guarded), strict) = (guarded_by(settings.allow), guarded_by(Vec::new()));
         Self {
-            direct: HttpClient::new(Route::Direct),
+            direct: client(Route::Direct),
             has_proxy: proxy.is_some(),
-            outward: HttpClient::new(proxy.unwrap_or(Route::Environment)),
+            outward: client(proxy.unwrap_or(Route::Environment)),
             guard,
             guarded,
             strict,

@@ -15,6 +15,7 @@ use super::services::Services;
 use super::storage::Storage;
 use super::tools::Toolbox;
 use crate::access::Caller;
+use crate::agent::Candidate;
 use crate::util::failure::Failure;
 use crate::util::ids;
 use crate::util::strategy::Strategy;
@@ -28,7 +29,10 @@ pub struct Admitted {
     pub response_id: String,
     pub request_id: String,
     pub caller: Caller,
+    /// As it was asked for. It may stand for several models.
     pub model_name: String,
+    /// The first of those.
+    pub first_model: String,
     pub is_stored: bool,
     pub delivery: Delivery,
     pub budget: MemoryBudget,
@@ -63,6 +67,7 @@ pub async fn prepare_in_time<T>(
 /// What admission has chosen for the run. `plan` completes it once the history is known.
 pub struct Setup {
     pub request: RunRequest,
+    pub candidates: Vec<Candidate>,
     pub strategy: Strategy,
     pub toolbox: Toolbox,
 }
@@ -81,9 +86,11 @@ pub async fn admit(
     let model_name = models.choose(caller, request.model.take()).await?;
     check_fallback_models(caller, &request)?;
     let toolbox = tools.select_tools(caller, &mut request).await?;
-    let strategy = match model_name.as_str() {
-        EXTRACTIVE => check_extractive(&request, &toolbox).map(|()| Strategy::Direct)?,
-        _ => choose_strategy(caller, &request, settings.strategy)?,
+    let usual_strategy =
+        models.router.settings_of(&model_name).and_then(|model| model.strategy).unwrap_or(settings.strategy);
+    let (candidates, strategy) = match model_name.as_str() {
+        EXTRACTIVE => (Vec::new(), check_extractive(&request, &toolbox).map(|()| Strategy::Direct)?),
+        _ => (models.open(caller, &model_name)?, choose_strategy(caller, &request, usual_strategy)?),
     };
     let is_stored = match request.store {
         Some(true) => storage.store_for(caller, "store").map(|_| true)?,
@@ -94,6 +101,7 @@ pub async fn admit(
         response_id: ids::random("resp"),
         request_id: request_id.to_owned(),
         caller: caller.clone(),
+        first_model: candidates.first().map_or(&model_name, |first| &first.name).clone(),
         model_name,
         is_stored,
         delivery: request.delivery,
@@ -105,7 +113,7 @@ pub async fn admit(
     if let Delivery::Background { .. } = admitted.delivery {
         check_background(models, storage, &admitted).await?;
     }
-    Ok((admitted, Box::new(Setup { request, strategy, toolbox })))
+    Ok((admitted, Box::new(Setup { request, candidates, strategy, toolbox })))
 }
 
 /// Refuses a caller that could have no run, whatever it asks for. A transport calls this before it reads a large body.
@@ -113,7 +121,7 @@ pub async fn screen_caller(Services { capacity, models, .. }: &Services, caller:
     drop(capacity.acquire(caller)?);
     models.check_quota(caller).await?;
     if !caller.is_trusted() {
-        models.check_access(caller)?;
+        models.check_access(caller, &models.router.default)?;
     }
     // Any other refusal is about the default model, which the body may not ask for.
     match models.verify_token(caller, None).await {
@@ -134,8 +142,8 @@ fn check_fallback_models(caller: &Caller, request: &RunRequest) -> Result<(), Fa
     Err(Failure::forbidden(message).param("providerOptions").code("model_not_allowed"))
 }
 
-/// The request's choice wins over its key's, and that over the server's.
-fn choose_strategy(caller: &Caller, request: &RunRequest, servers: Strategy) -> Result<Strategy, Failure> {
+/// The request's choice wins over its key's, and that over the `usual` one of its model or the server.
+fn choose_strategy(caller: &Caller, request: &RunRequest, usual: Strategy) -> Result<Strategy, Failure> {
     // Only a model that is offered the caller's tools can call them.
     let has_callers_tools = !request.client_tools.is_empty() || !request.mcp_servers.is_empty();
     match request.strategy {
@@ -144,7 +152,7 @@ fn choose_strategy(caller: &Caller, request: &RunRequest, servers: Strategy) -> 
             "The strategy 'direct' offers the model no tools, so it cannot be used with function, custom or MCP tools.",
         )),
         _ if has_callers_tools => Ok(Strategy::Agent),
-        asked => Ok(asked.or(caller.key_settings().and_then(|key| key.strategy)).unwrap_or(servers)),
+        asked => Ok(asked.or(caller.key_settings().and_then(|key| key.strategy)).unwrap_or(usual)),
     }
 }
 

@@ -35,7 +35,7 @@ pub async fn finish<W: WireWriter>(
     let delivery = admitted.delivery;
     let head = ResponseHead {
         id: &admitted.response_id,
-        model: &admitted.model_name,
+        model: &admitted.first_model,
         is_stored: admitted.is_stored,
         is_background: matches!(delivery, Delivery::Background { .. }),
     };

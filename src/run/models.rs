@@ -1,4 +1,4 @@
-//! The upstream's models as callers may use them: which model a caller gets, and whether its key is good.
+//! The upstreams' models as callers may use them: which model a caller gets, and whether its key is good.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,10 +8,11 @@ use moka::future::Cache;
 
 use super::quota::{MeteredModel, Quota, hide_from_visitor};
 use crate::access::Caller;
+use crate::agent::Candidate;
 use crate::store::Store;
 use crate::transcript::Entry;
 use crate::transcript::citations::Judge;
-use crate::upstream::{ChatJudge, Classifier, Model, ModelInput, Sampling, Upstream, UpstreamModel};
+use crate::upstream::{ChatJudge, Classifier, Model, ModelInput, Router, Sampling, Upstream, UpstreamModel};
 use crate::util::failure::Failure;
 use crate::util::text;
 
@@ -27,8 +28,9 @@ pub enum JudgeChoice {
 }
 
 pub struct Models {
-    pub upstream: Arc<Upstream>,
-    /// The upstream is on a private network and takes no key, so only trusted callers may use it.
+    pub router: Router,
+    /// The default upstream checks no caller's token, being on a private network or behind the operator's password.
+    /// So only trusted callers may use it.
     pub is_private: bool,
     /// `DEFAULT_MODEL`. Without it, the default is the first model that the upstream lists.
     pub configured_default: Option<String>,
@@ -41,22 +43,22 @@ pub struct Models {
 
 impl Models {
     pub fn new(
-        upstream: Upstream,
+        router: Router,
         is_private: bool,
         configured_default: Option<String>,
         judge: Option<JudgeChoice>,
         store: Option<Store>,
     ) -> Self {
         let verified = Cache::builder().max_capacity(10_000).time_to_live(Duration::from_secs(3600)).build();
-        Self { upstream: Arc::new(upstream), is_private, configured_default, judge, store, verified }
+        Self { router, is_private, configured_default, judge, store, verified }
     }
 
     /// The name of the model that was asked for, or of the default one, if the caller may use it.
     pub async fn choose(&self, caller: &Caller, asked: Option<String>) -> Result<String, Failure> {
-        if asked.as_ref().or(self.configured_default.as_ref()).is_some_and(|name| name == EXTRACTIVE) {
-            caller.require_trusted(EXTRACTIVE)?;
-        } else {
-            self.check_access(caller)?;
+        match asked.as_ref().or(self.configured_default.as_ref()) {
+            Some(name) if name == EXTRACTIVE => caller.require_trusted(EXTRACTIVE)?,
+            Some(name) => drop(self.usable_models(caller, name)?),
+            None => self.check_access(caller, &self.router.default)?,
         }
         let name = match asked {
             Some(name) => name,
@@ -70,12 +72,33 @@ impl Models {
         Ok(name)
     }
 
+    /// The models that a name stands for, less those at upstreams that the caller may not use. There is at least one.
+    pub fn usable_models(&self, caller: &Caller, name: &str) -> Result<Vec<UpstreamModel>, Failure> {
+        let (mut models, mut refusal) = (self.router.models(name, caller.upstream_key.as_ref()), None);
+        models.retain_mut(|model| {
+            model.is_key_shared = caller.spends_operators_keys || model.upstream.settings().name.is_some();
+            self.check_access(caller, &model.upstream).map_err(|failure| refusal.get_or_insert(failure)).is_ok()
+        });
+        refusal.filter(|_| models.is_empty()).map_or(Ok(models), Err)
+    }
+
     /// Refuses a caller who may not reach the upstream, or who has no key that it could accept.
-    pub fn check_access(&self, caller: &Caller) -> Result<(), Failure> {
+    pub fn check_access(&self, caller: &Caller, upstream: &Upstream) -> Result<(), Failure> {
+        let settings = upstream.settings();
+        if let Some(name) = &settings.name {
+            if settings.has_key() && !caller.spends_operators_keys {
+                let message = format!(
+                    "This model's upstream, '{name}', is paid for by the operator, and only for callers with a proxy key. \
+                     The operator can set PROXY_API_KEY."
+                );
+                return Err(Failure::forbidden(message).param("model").code("model_not_allowed"));
+            }
+            return caller.require_trusted(&format!("The upstream '{name}'"));
+        }
         if self.is_private {
             caller.require_trusted("This server's private upstream")?;
         }
-        if caller.upstream_key.is_none() && self.upstream.needs_key() {
+        if caller.upstream_key.is_none() && upstream.needs_key() {
             let message = format!(
                 "The upstream needs a key. Send it as 'Authorization: Bearer KEY' (the command line and a server with \
                  PROXY_API_KEY use AI_GATEWAY_API_KEY), or set FX_GATEWAY_BASE_URL to a local model. With no key at all, \
@@ -83,14 +106,20 @@ impl Models {
             );
             return Err(Failure::new(StatusCode::UNAUTHORIZED, message).code("invalid_api_key"));
         }
-        self.upstream.check_key(caller.upstream_key.as_ref())
+        upstream.check_key(caller.upstream_key.as_ref())
+    }
+
+    /// Whether a request for the default model must bring a key for its upstream.
+    pub fn default_needs_key(&self) -> bool {
+        let models = self.configured_default.as_ref().map(|name| self.router.models(name, None)).unwrap_or_default();
+        self.router.default.needs_key() && models.iter().all(|model| model.upstream.settings().name.is_none())
     }
 
     pub async fn default_name(&self, caller: &Caller) -> Result<String, Failure> {
         if let Some(name) = &self.configured_default {
             return Ok(name.clone());
         }
-        match Box::pin(self.upstream.catalog.default_model(caller.upstream_key.as_ref())).await {
+        match Box::pin(self.router.default.catalog.default_model(caller.upstream_key.as_ref())).await {
             Ok(Some(name)) => Ok(name),
             Err(failure) if failure.status != StatusCode::NOT_FOUND => Err(failure),
             _ => Err(Failure::invalid(
@@ -108,10 +137,23 @@ impl Models {
         if !caller.is_external || caller.upstream_key.is_none() || model == Some(EXTRACTIVE) {
             return Ok(());
         }
+        // A named upstream never sees the token. Only trusted callers get there, who need none.
+        let name = model.or(self.configured_default.as_deref());
+        let models = name.and_then(|name| self.usable_models(caller, name).ok()).unwrap_or_default();
+        if models.iter().any(|model| model.upstream.settings().name.is_some()) {
+            return Ok(());
+        }
         let probe = async {
             let name = self.choose(caller, model.map(str::to_owned)).await?;
             let (entries, sampling) = ([Entry::user("Hi")], Sampling::default());
-            self.open(caller, &name).reply(&ModelInput::probe(&entries, &sampling), &mut |_| {}).await.map(drop)
+            let mut outcome = Ok(());
+            for model in self.usable_models(caller, &name)? {
+                outcome = model.reply(&ModelInput::probe(&entries, &sampling), &mut |_| {}).await.map(drop);
+                if outcome.as_ref().err().is_none_or(|failure| failure.outage.is_none()) {
+                    break;
+                }
+            }
+            outcome
         };
         Box::pin(self.verified.try_get_with_by_ref(&caller.owner, probe)).await.map_err(Arc::unwrap_or_clone)
     }
@@ -124,10 +166,13 @@ impl Models {
         }
     }
 
-    /// The model, paid for by the caller's key and counted against its quota.
-    pub fn open(&self, caller: &Caller, name: &str) -> Arc<dyn Model> {
-        let model =
-            UpstreamModel { upstream: self.upstream.clone(), name: name.to_owned(), key: caller.upstream_key.clone() };
+    /// The models to try for a name, each counted against the caller's quota.
+    pub fn open(&self, caller: &Caller, name: &str) -> Result<Vec<Candidate>, Failure> {
+        let open = |model: UpstreamModel| Candidate { name: model.name.clone(), model: self.metered(caller, model) };
+        Ok(self.usable_models(caller, name)?.into_iter().map(open).collect())
+    }
+
+    fn metered(&self, caller: &Caller, model: UpstreamModel) -> Arc<dyn Model> {
         match self.quota(caller) {
             Some(quota) => Arc::new(MeteredModel { model, quota, hides_errors: caller.public_limits().is_some() }),
             None => Arc::new(model),
@@ -138,10 +183,11 @@ impl Models {
         match self.judge.as_ref()? {
             JudgeChoice::Classifier(classifier) => caller.is_trusted().then(|| classifier.clone() as _),
             JudgeChoice::Chat { model, patience } => {
+                let model = self.usable_models(caller, model).ok()?.into_iter().min_by_key(Model::keeps_failing)?;
                 // A verdict should not be left to chance, but hosted models that reason refuse a temperature.
                 let sampling =
-                    Sampling { temperature: (!self.upstream.needs_key()).then_some(0.0), ..Sampling::default() };
-                Some(Arc::new(ChatJudge { model: self.open(caller, model), sampling, patience: *patience }))
+                    Sampling { temperature: (!model.upstream.needs_key()).then_some(0.0), ..Sampling::default() };
+                Some(Arc::new(ChatJudge { model: self.metered(caller, model), sampling, patience: *patience }))
             }
         }
     }

@@ -4,7 +4,6 @@ use futures_util::FutureExt;
 
 use super::admission::{Admitted, Setup, check_extractive};
 use super::history::History;
-use super::models::EXTRACTIVE;
 use super::services::Services;
 use super::settings::FetchPolicy;
 use super::tools::{ToolRegistry, Toolbox};
@@ -22,10 +21,10 @@ pub async fn plan(
     history: History,
 ) -> Result<Plan, Failure> {
     let Admitted { caller, model_name, .. } = admitted;
-    let Setup { mut request, strategy, mut toolbox } = *setup;
+    let Setup { mut request, candidates, strategy, mut toolbox } = *setup;
     withhold_web_from_private_text(tools, &mut toolbox, &history);
-    let model = (model_name != EXTRACTIVE).then(|| models.open(caller, model_name));
-    if model.is_none() {
+    let has_model = !candidates.is_empty();
+    if !has_model {
         check_extractive(&request, &toolbox)?;
     } else if strategy == Strategy::Direct {
         // The search comes before the first step, which would otherwise check these.
@@ -60,9 +59,9 @@ pub async fn plan(
     let restricts_urls = url_rule(settings.fetch_policy, &toolbox, &history);
     let instructions: Vec<_> = settings.instructions.iter().cloned().chain(request.instructions).collect();
     Ok(Plan {
-        cites_unmarked: settings.cites_unmarked && model.is_some(),
-        judge: model.as_ref().and_then(|_| models.open_judge(caller)),
-        model,
+        cites_unmarked: settings.cites_unmarked && has_model,
+        judge: has_model.then(|| models.open_judge(caller)).flatten(),
+        models: candidates,
         strategy,
         search_tool: toolbox.search_tool(),
         transcript: history.transcript,

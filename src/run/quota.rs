@@ -76,6 +76,10 @@ impl Model for MeteredModel {
     async fn context_window(&self) -> Option<u64> {
         self.model.context_window().await
     }
+
+    fn keeps_failing(&self) -> bool {
+        self.model.keeps_failing()
+    }
 }
 
 /// The upstream's errors are about the operator's account, which the holder of a public key must not see.
@@ -89,7 +93,8 @@ pub fn hide_from_visitor(failure: Failure) -> Failure {
         "the upstream failed a public key's run. Run fx-proxy doctor"
     );
     let hidden = Failure::bad_gateway("The model is not available. Try again later.").do_not_retry();
-    // The loop can still answer without tools.
+    // The loop can still turn to another model, or answer without tools.
+    let hidden = Failure { outage: failure.outage, ..hidden };
     if failure.has_code(NO_TOOLS) { hidden.code(NO_TOOLS) } else { hidden }
 }
 

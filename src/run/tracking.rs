@@ -70,6 +70,11 @@ impl TrackedEvents {
                 report.error.is_none(),
                 report.cached,
             ),
+            Event::FellBack(fallback) => {
+                let (from, to, reason) = (&fallback.from, &fallback.to, <&str>::from(fallback.reason));
+                self.metrics.fell_back(from, to, reason);
+                self.span.in_scope(|| tracing::warn!(from, to, reason, "the run turns to another model"));
+            }
             Event::Finished(summary) => self.summary = Some(summary.clone()),
             _ => {}
         }

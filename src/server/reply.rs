@@ -19,8 +19,8 @@ impl<E: StreamEvent> IntoResponse for Answer<E> {
     fn into_response(self) -> Response {
         match self {
             Self::Json(bytes) => json(bytes),
-            Self::Events(batches) => event_stream(batches.map(|events| sse::encode(&events).into())),
-            Self::Log(frames) => event_stream(frames),
+            Self::Events(batches) => event_stream::<E>(batches.map(|events| sse::encode(&events).into())),
+            Self::Log(frames) => event_stream::<E>(frames),
         }
     }
 }
@@ -29,7 +29,9 @@ pub fn json(bytes: Vec<u8>) -> Response {
     ([(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))], bytes).into_response()
 }
 
-pub fn event_stream(frames: impl Stream<Item = Bytes> + Send + 'static) -> Response {
+/// `frames` holds events of the type `E`.
+pub fn event_stream<E: StreamEvent>(frames: impl Stream<Item = Bytes> + Send + 'static) -> Response {
+    let frames = frames.chain(futures_util::stream::iter(E::ENDS_WITH_DONE.then_some(Bytes::from_static(sse::DONE))));
     let headers = [
         (header::CONTENT_TYPE, HeaderValue::from_static("text/event-stream; charset=utf-8")),
         (header::CACHE_CONTROL, HeaderValue::from_static("no-cache, no-transform")),

@@ -35,9 +35,7 @@ impl Store {
     }
 
     pub(super) async fn forget_old_approvals(&self) -> Result<()> {
-        sqlx::query("DELETE FROM fx_spent_approvals WHERE spent_at < $1")
-            .bind(now() - KEPT_MILLISECONDS)
-            .execute(&self.writer)
+        self.execute(sqlx::query("DELETE FROM fx_spent_approvals WHERE spent_at < $1").bind(now() - KEPT_MILLISECONDS))
             .await?;
         Ok(())
     }

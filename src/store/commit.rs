@@ -12,7 +12,7 @@ use sqlx::{Any, AnyConnection, AnyPool, Connection};
 use tokio::sync::{mpsc, oneshot};
 
 use super::sqlite_file::SqliteFile;
-use super::{Error, Result, Store};
+use super::{Error, Result, Store, postgres};
 
 const MAX_GROUP: usize = 256;
 
@@ -69,6 +69,11 @@ impl Store {
         &self,
         work: impl FnOnce(&mut AnyConnection) -> BoxFuture<Result<T>> + Send + 'static,
     ) -> Result<T> {
+        if self.has_transaction_pooler {
+            let mut transaction = self.writer.begin_with(postgres::BEGIN_WITH_SETUP).await?;
+            let made = work(&mut transaction).await?;
+            return Ok(transaction.commit().await.map(|()| made)?);
+        }
         let Some(queue) = &self.queue else { return work(&mut *self.writer.acquire().await?).await };
         let ((value, result), (outcome, committed)) = (oneshot::channel(), oneshot::channel());
         let work: Work =

@@ -1,6 +1,6 @@
 //! Opening the database, and bringing it to the current format.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,6 +9,7 @@ use secrecy::{ExposeSecret, SecretString};
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
 use sqlx::{AnyConnection, AssertSqlSafe, ConnectOptions, Connection};
 
+use super::postgres::{self, Pools};
 use super::sqlite_file::SqliteFile;
 use super::{Error, Result, Store, commit};
 
@@ -24,9 +25,6 @@ const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
 /// With `FULL`, a commit outlives a power cut. On macOS, that takes `fullfsync` too.
 const SQLITE_SETUP: &str =
     "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16777216";
-/// A replica that is frozen or cut off amid a transaction would otherwise hold its locks for hours.
-const POSTGRES_SETUP: &str =
-    "SET statement_timeout = '30s'; SET idle_in_transaction_session_timeout = '10s'; SET client_min_messages = warning";
 
 #[derive(Clone, Debug)]
 pub enum Location {
@@ -37,23 +35,18 @@ pub enum Location {
 impl Store {
     pub async fn open(location: &Location) -> Result<Self> {
         sqlx::any::install_default_drivers();
-        let (writer, readers, file) = match location {
+        let (Pools { writer, readers, has_transaction_pooler }, file) = match location {
             Location::Sqlite(path) => {
                 let file = Arc::new(SqliteFile::open(path)?);
-                let url = format!("sqlite:{}", percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC));
-                try_connecting(&url, SQLITE_SETUP).await?;
-                (pool(&url, 1, Some(&file))?, pool(&url, 4, Some(&file))?, Some(file))
+                (sqlite_pools(path, &file).await?, Some(file))
             }
-            Location::Postgres(url) => {
-                try_connecting(url.expose_secret(), POSTGRES_SETUP).await?;
-                let pool = pool(url.expose_secret(), 16, None)?;
-                (pool.clone(), pool, None)
-            }
+            Location::Postgres(url) => (postgres::open(url.expose_secret()).await?, None),
         };
         let queue = file.clone().map(|file| commit::start(writer.clone(), file));
         let store = Self {
             writer,
             readers,
+            has_transaction_pooler,
             queue,
             file,
             has_failed_to_write: Arc::default(),
@@ -81,15 +74,15 @@ impl Store {
     }
 
     async fn migrate(&self) -> Result<()> {
-        if self.format(&mut *self.writer.acquire().await?).await? == MIGRATIONS.len() {
+        if self.format(&mut *self.readers.acquire().await?).await? == MIGRATIONS.len() {
             return Ok(());
         }
         if self.is_sqlite() {
             self.use_write_ahead_log().await?;
         }
         // Replicas that start together take turns, and the later ones find the work done.
-        let mut transaction =
-            self.writer.begin_with(if self.is_sqlite() { "BEGIN IMMEDIATE" } else { "BEGIN" }).await?;
+        let begin = if self.is_sqlite() { "BEGIN IMMEDIATE" } else { postgres::BEGIN_WITH_SETUP };
+        let mut transaction = self.writer.begin_with(begin).await?;
         if !self.is_sqlite() {
             sqlx::raw_sql("DO $$ BEGIN PERFORM pg_advisory_xact_lock(26232); END $$")
                 .execute(&mut *transaction)
@@ -139,26 +132,30 @@ impl Store {
     }
 }
 
-/// A pool hides why it cannot connect, and reports only that it timed out.
-async fn try_connecting(url: &str, setup: &'static str) -> Result<()> {
-    let mut connection = url.parse::<AnyConnectOptions>()?.disable_statement_logging().connect().await?;
-    sqlx::raw_sql(setup).execute(&mut connection).await?;
-    Ok(connection.close().await?)
+pub(super) fn connect_options(url: &str) -> Result<AnyConnectOptions> {
+    Ok(url.parse::<AnyConnectOptions>()?.disable_statement_logging())
 }
 
-/// `file` is `None` for PostgreSQL.
-fn pool(url: &str, connections: u32, file: Option<&Arc<SqliteFile>>) -> Result<sqlx::AnyPool> {
-    let options = url.parse::<AnyConnectOptions>()?.disable_statement_logging();
-    let (setup, file) = (if file.is_some() { SQLITE_SETUP } else { POSTGRES_SETUP }, file.cloned());
-    let pool = AnyPoolOptions::new()
-        .max_connections(connections)
-        .acquire_timeout(ACQUIRE_TIMEOUT)
-        .test_before_acquire(file.is_none())
-        .before_acquire(move |_, facts| {
-            Box::pin(std::future::ready(Ok(file.as_ref().is_none_or(|file| file.serves(facts.age)))))
-        })
-        .after_connect(move |connection, _| {
-            Box::pin(async move { sqlx::raw_sql(setup).execute(connection).await.map(drop) })
-        });
-    Ok(pool.connect_lazy_with(options))
+pub(super) fn pool_options(connections: u32) -> AnyPoolOptions {
+    AnyPoolOptions::new().max_connections(connections).acquire_timeout(ACQUIRE_TIMEOUT)
+}
+
+async fn sqlite_pools(path: &Path, file: &Arc<SqliteFile>) -> Result<Pools> {
+    let options =
+        connect_options(&format!("sqlite:{}", percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC)))?;
+    // A pool hides why it cannot connect, and reports only that it timed out.
+    let mut connection = options.connect().await?;
+    sqlx::raw_sql(SQLITE_SETUP).execute(&mut connection).await?;
+    connection.close().await?;
+    let pool = |connections| {
+        let file = file.clone();
+        pool_options(connections)
+            .test_before_acquire(false)
+            .before_acquire(move |_, facts| Box::pin(std::future::ready(Ok(file.serves(facts.age)))))
+            .after_connect(|connection, _| {
+                Box::pin(async move { sqlx::raw_sql(SQLITE_SETUP).execute(connection).await.map(drop) })
+            })
+            .connect_lazy_with(options.clone())
+    };
+    Ok(Pools { writer: pool(1), readers: pool(4), has_transaction_pooler: false })
 }

@@ -91,17 +91,20 @@ impl Store {
 
     /// Takes an item out of the turn that holds it. The caller has claimed that turn's conversation.
     pub async fn remove_item(&self, turn: &str, item_id: &str) -> Result<()> {
-        let json: Vec<u8> =
-            sqlx::query_scalar("SELECT records FROM fx_turns WHERE id = $1").bind(turn).fetch_one(&self.writer).await?;
+        let json: Vec<u8> = sqlx::query_scalar("SELECT records FROM fx_turns WHERE id = $1")
+            .bind(turn)
+            .fetch_one(&self.readers)
+            .await?;
         let mut records: Records = serde_json::from_slice(&json)?;
         [&mut records.input, &mut records.output]
             .into_iter()
             .for_each(|list| list.retain(|record| record.id != item_id));
-        sqlx::query("UPDATE fx_turns SET records = $2 WHERE id = $1")
-            .bind(turn)
-            .bind(serde_json::to_vec(&records)?)
-            .execute(&self.writer)
-            .await?;
+        self.execute(
+            sqlx::query("UPDATE fx_turns SET records = $2 WHERE id = $1")
+                .bind(turn)
+                .bind(serde_json::to_vec(&records)?),
+        )
+        .await?;
         self.truncate_wal().await;
         Ok(())
     }

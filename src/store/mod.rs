@@ -12,6 +12,7 @@ mod conversations;
 mod erasure;
 mod lazy;
 mod lease;
+mod postgres;
 mod quota;
 mod sites;
 mod sqlite_file;
@@ -56,6 +57,7 @@ pub struct Store {
     /// For SQLite, one connection: writers queue here rather than poll the file's lock.
     writer: AnyPool,
     readers: AnyPool,
+    has_transaction_pooler: bool,
     /// Only SQLite has these two.
     queue: Option<commit::Queue>,
     file: Option<Arc<SqliteFile>>,
@@ -79,6 +81,8 @@ pub enum Error {
     File(#[from] std::io::Error),
     #[error("the database has format {0}, which is newer than this version of fx-proxy. It was not touched")]
     TooNew(i64),
+    #[error("its pooler refuses a parameter. Add `ignore_startup_parameters = extra_float_digits` to pgbouncer.ini")]
+    PoolerRefusesParameter,
     /// The caller asked for something that cannot be done. The database is sound.
     #[error("{0}")]
     Refused(Box<Failure>),
@@ -147,16 +151,17 @@ impl Store {
     /// A random secret that all replicas share, made on first use.
     pub async fn shared_secret(&self, name: &str) -> Result<String> {
         let read = || sqlx::query_scalar("SELECT value FROM fx_secrets WHERE name = $1").bind(name);
-        if let Some(secret) = read().fetch_optional(&self.writer).await? {
+        if let Some(secret) = read().fetch_optional(&self.readers).await? {
             return Ok(secret);
         }
         let secret = crate::util::ids::random(&crate::util::ids::random(name));
-        sqlx::query("INSERT INTO fx_secrets (name, value) VALUES ($1, $2) ON CONFLICT DO NOTHING")
-            .bind(name)
-            .bind(secret)
-            .execute(&self.writer)
-            .await?;
-        Ok(read().fetch_one(&self.writer).await?)
+        self.execute(
+            sqlx::query("INSERT INTO fx_secrets (name, value) VALUES ($1, $2) ON CONFLICT DO NOTHING")
+                .bind(name)
+                .bind(secret),
+        )
+        .await?;
+        Ok(read().fetch_one(&self.readers).await?)
     }
 }
 

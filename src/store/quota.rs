@@ -64,7 +64,7 @@ impl Store {
     }
 
     pub(super) async fn forget_old_usage(&self) -> Result<()> {
-        sqlx::query("DELETE FROM fx_usage WHERE day < $1").bind(today() - 31).execute(&self.writer).await?;
+        self.execute(sqlx::query("DELETE FROM fx_usage WHERE day < $1").bind(today() - 31)).await?;
         Ok(())
     }
 }

@@ -5,13 +5,17 @@
 mod assemble;
 pub mod citations;
 mod record;
+mod signed_reasoning;
 mod source;
 mod usage;
+
+use std::borrow::Cow;
 
 pub use assemble::assemble;
 pub use record::{Record, Records, item_id, turn_of};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+pub use signed_reasoning::{Block, Issuer, SignedReasoning};
 pub use source::{Extent, Part, Source, ToolResult, UploadedFile, results, sources};
 pub use usage::Usage;
 
@@ -67,6 +71,15 @@ impl Content {
         format!("{FILE_START}{name:?}>\n{markdown}\n</file>")
     }
 
+    /// All the pieces as one text, unless one of them is an image.
+    pub fn only_text(pieces: &[Self]) -> Option<Cow<'_, str>> {
+        let texts = pieces.iter().map(|piece| if let Self::Text(text) = piece { Some(text.as_str()) } else { None });
+        Some(match texts.collect::<Option<Vec<_>>>()?[..] {
+            [only] => only.into(),
+            ref texts => texts.join("\n\n").into(),
+        })
+    }
+
     /// Text that is no attached file.
     pub fn typed_text(&self) -> Option<&str> {
         match self {
@@ -101,18 +114,4 @@ pub struct ToolCall {
     /// A signature that the upstream wants back with this call.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub extra_content: Option<Value>,
-}
-
-/// Reasoning that the upstream wants back, unchanged, on later requests.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct SignedReasoning {
-    pub reasoning_content: Option<String>,
-    pub reasoning_details: Vec<Value>,
-}
-
-impl SignedReasoning {
-    pub fn is_empty(&self) -> bool {
-        self.reasoning_content.is_none() && self.reasoning_details.is_empty()
-    }
 }

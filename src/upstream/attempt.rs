@@ -7,10 +7,10 @@ use secrecy::SecretString;
 use tokio::time::{Instant, timeout};
 
 use super::connection::Connection;
+use super::decoder::Decoder;
 use super::error::AttemptError;
 use super::markup;
 use super::model::{Delta, DeltaSink, ModelInput, ModelReply};
-use super::protocol::Decoder;
 use crate::net;
 use crate::util::failure::Failure;
 use crate::util::text;
@@ -20,7 +20,6 @@ const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Attempt<'a> {
     pub connection: &'a Connection,
-
     pub key: Option<&'a SecretString>,
 }
 
@@ -39,8 +38,9 @@ impl Attempt<'_> {
         sink(Delta::Accepted);
         // JSON that the caller asked for can look like a tool call, so the decoder is told of no tools.
         let is_json = input.format.is_some() && !input.may_call_tools();
-        let mut decoder = self.connection.protocol.decoder(if is_json { &[] } else { input.tools });
-        let transfer = self.read(response, &mut *decoder, sink).await;
+        let assembler = self.connection.protocol.assembler(self.connection.dialect());
+        let mut decoder = Box::new(Decoder::new(assembler, if is_json { &[] } else { input.tools }));
+        let transfer = self.read(response, &mut decoder, sink).await;
         decoder.finish(transfer, sink).or_else(|error| recover_calls(error, input))
     }
 
@@ -57,8 +57,8 @@ impl Attempt<'_> {
         let idle = self.connection.settings.idle_timeout;
         let mut response = timeout(idle, net::send(request))
             .await
-            .map_err(|_| idle_timeout(idle))?
-            .map_err(|error| AttemptError::retryable(self.connection.unreachable(&error)))?;
+            .map_err(|_| self.timed_out())?
+            .map_err(|error| self.connection.unreachable(&error))?;
         let status = response.status;
         if status.is_success() {
             // They would keep the connection's first read buffer alive for as long as the stream lasts.
@@ -67,23 +67,20 @@ impl Attempt<'_> {
         }
         if status.is_redirection() {
             let message = format!(
-                "The upstream answered {status}. A key follows no redirect: set FX_GATEWAY_BASE_URL to the final address."
+                "The upstream answered {status}. A key follows no redirect: set {} to the final address.",
+                self.connection.settings.url_setting()
             );
             return Err(AttemptError::permanent(Failure::bad_gateway(message)));
         }
         let body = timeout(ERROR_BODY_TIMEOUT, response.body(MAX_ERROR_BYTES)).await;
         let body = body.ok().and_then(Result::ok).unwrap_or_default();
-        Err(AttemptError::refusal(
-            status,
-            &response.headers,
-            &self.connection.secrets(self.key).hide_bytes(&body.bytes),
-        ))
+        Err(self.connection.refusal(&response, &body.bytes, self.key))
     }
 
     async fn read(
         &self,
         mut response: net::Response,
-        decoder: &mut dyn Decoder,
+        decoder: &mut Decoder<'_>,
         sink: &mut DeltaSink<'_>,
     ) -> Result<(), AttemptError> {
         let idle = self.connection.settings.idle_timeout;
@@ -96,7 +93,7 @@ impl Attempt<'_> {
                 chunk = response.chunk() => chunk,
                 () = &mut watchdog => {
                     if last_event.elapsed() >= idle {
-                        return Err(idle_timeout(idle));
+                        return Err(self.timed_out());
                     }
                     watchdog.as_mut().reset(last_event + idle);
                     continue;
@@ -112,6 +109,14 @@ impl Attempt<'_> {
         response.release();
         Ok(())
     }
+
+    fn timed_out(&self) -> AttemptError {
+        let settings = &self.connection.settings;
+        let (seconds, setting) =
+            (settings.idle_timeout.as_secs(), settings.setting("FX_UPSTREAM_IDLE_SECONDS", "idle_seconds"));
+        let message = format!("The upstream sent nothing for {seconds} s ({setting}).");
+        AttemptError::permanent(Failure::new(StatusCode::GATEWAY_TIMEOUT, message))
+    }
 }
 
 /// We may be able to read calls that the upstream's own parser could not. Asking again often gives the same reply.
@@ -121,9 +126,4 @@ fn recover_calls(error: AttemptError, input: &ModelInput) -> Result<ModelReply, 
         Some(calls) if !calls.is_empty() => Ok(ModelReply { calls, ..ModelReply::default() }),
         _ => Err(error),
     }
-}
-
-fn idle_timeout(idle: Duration) -> AttemptError {
-    let message = format!("The upstream sent nothing for {} s (FX_UPSTREAM_IDLE_SECONDS).", idle.as_secs());
-    AttemptError::permanent(Failure::new(StatusCode::GATEWAY_TIMEOUT, message))
 }

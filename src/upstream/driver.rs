@@ -4,50 +4,58 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use http::StatusCode;
 use moka::future::Cache;
 use secrecy::SecretString;
-use url::Url;
 
 use super::attempt::Attempt;
-use super::catalog::Catalog;
+use super::catalog::{Catalog, ModelFacts};
 use super::chat::ChatCompletions;
 use super::connection::{Connection, Settings};
+use super::dialect::{self, Dialect};
 use super::error::AttemptError;
+use super::health::Health;
 use super::model::{Delta, DeltaSink, Model, ModelInput, ModelReply};
-use super::protocol::{RefusedField, Target};
-use super::{dialect, ollama};
-use crate::net::Net;
-use crate::util::failure::{CONTEXT_FULL, Failure, NO_TOOLS};
+use super::ollama;
+use super::optional::{self, RefusedField};
+use super::protocol::{Protocol, Target};
+use super::retry::{self, MAX_RETRY_WAIT, Retries};
+use crate::net::{self, Net};
+use crate::transcript::Issuer;
+use crate::util::failure::{Failure, NO_TOOLS, Outage};
+use crate::util::ids;
 
-const MAX_RETRIES: u32 = 3;
-const FIRST_BACKOFF: Duration = Duration::from_millis(250);
-/// A longer `Retry-After` is passed on to the caller.
-const MAX_RETRY_WAIT: Duration = Duration::from_secs(30);
-
-/// The server that has the models. All runs share it.
+/// A server that has models. All runs share it.
 pub struct Upstream {
     pub catalog: Catalog,
     connection: Arc<Connection>,
-
+    issuer: Issuer,
     /// For each model, the optional fields that it does not know. Every caller's later requests leave them out.
     refused_fields: Cache<String, Vec<&'static str>>,
 }
 
 impl Upstream {
     pub fn new(settings: Settings, net: &Net) -> Self {
+        let issuer = Issuer {
+            protocol: settings.protocol.name().into(),
+            upstream: settings.name.clone(),
+            address: ids::digest(net::without_secrets(&settings.base_url))[..12].into(),
+        };
         let http = net.client_for(&settings.base_url);
-        let connection = Arc::new(Connection::new(settings, &ChatCompletions, http));
+        let connection = Arc::new(Connection::new(settings, http));
         Self {
             catalog: Catalog::new(connection.clone()),
             connection,
-
+            issuer,
             refused_fields: Cache::builder().max_capacity(1000).time_to_live(Duration::from_secs(3600)).build(),
         }
     }
 
-    pub fn base_url(&self) -> &Url {
-        &self.connection.settings.base_url
+    pub fn settings(&self) -> &Settings {
+        &self.connection.settings
+    }
+
+    pub fn dialect(&self) -> &'static Dialect {
+        self.connection.dialect()
     }
 
     pub fn needs_key(&self) -> bool {
@@ -58,70 +66,117 @@ impl Upstream {
     pub fn check_key(&self, key: Option<&SecretString>) -> Result<(), Failure> {
         self.connection.check_key(key)
     }
+
+    /// A named upstream gets its own key and no other. `default_key` may be a caller's token.
+    pub fn key<'k>(&'k self, default_key: Option<&'k SecretString>) -> Option<&'k SecretString> {
+        if self.settings().name.is_some() { self.settings().key.as_ref() } else { default_key }
+    }
+
+    pub fn model(self: &Arc<Self>, name: &str, default_key: Option<&SecretString>) -> UpstreamModel {
+        UpstreamModel {
+            upstream: self.clone(),
+            name: name.to_owned(),
+            key: self.key(default_key).cloned(),
+            is_key_shared: true,
+            context_tokens: None,
+            health: None,
+        }
+    }
 }
 
-/// One model of the upstream, paid for by one key.
+/// One model of an upstream, paid for by one key.
 pub struct UpstreamModel {
     pub upstream: Arc<Upstream>,
     pub name: String,
     pub key: Option<SecretString>,
+    /// If not, the key is one caller's own, and its limits say nothing about the model's health.
+    pub is_key_shared: bool,
+    /// Overrides the upstream's setting and its list of models.
+    pub context_tokens: Option<u64>,
+    /// Kept only for a model that has, or is, a fallback.
+    pub health: Option<Arc<Health>>,
 }
 
 #[async_trait]
 impl Model for UpstreamModel {
     async fn reply(&self, input: &ModelInput<'_>, sink: &mut DeltaSink<'_>) -> Result<ModelReply, Failure> {
         Box::pin(self.check_supported(input)).await?;
-        let Upstream { connection, refused_fields, .. } = &*self.upstream;
-        let attempt = Attempt { connection, key: self.key.as_ref() };
-        let mut refused = refused_fields.get(&self.name).await.unwrap_or_default();
-        let (mut unknown, mut retries, mut seen) = (None, 0, Seen::default());
+        let reply = self.reply_with_retries(input, sink).await;
+        match (&self.health, reply.as_ref().map_err(|failure| failure.outage)) {
+            (None, _) | (_, Err(None)) => {}
+            (_, Err(Some(Outage::OverLimit))) if !self.is_key_shared => {}
+            (Some(health), outcome) => health.record(outcome.is_ok()),
+        }
+        reply
+    }
+
+    async fn context_window(&self) -> Option<u64> {
+        self.facts().await.window
+    }
+
+    fn keeps_failing(&self) -> bool {
+        self.health.as_ref().is_some_and(|health| health.keeps_failing())
+    }
+}
+
+impl UpstreamModel {
+    async fn reply_with_retries(
+        &self,
+        input: &ModelInput<'_>,
+        sink: &mut DeltaSink<'_>,
+    ) -> Result<ModelReply, Failure> {
+        let Upstream { connection, refused_fields, issuer, .. } = &*self.upstream;
+        let (attempt, protocol) = (Attempt { connection, key: self.key.as_ref() }, connection.protocol);
+        let facts = if protocol.needs_model_facts() { Box::pin(self.facts()).await } else { ModelFacts::default() };
+        let mut retries = Retries::new(refused_fields.get(&self.name).await.unwrap_or_default(), issuer);
+        let mut seen = Seen::default();
         loop {
-            let body = self.encode(input, &refused)?;
             if let Some(window) = self.ollama_window().await {
+                let body = self.encode(&ChatCompletions, facts, input, &retries)?;
                 Box::pin(ollama::check_messages_fit(connection, &body, window)).await?;
             }
-            let repeats_reasoning = seen.reasoning;
+            let (body, repeats_reasoning) = (self.encode(protocol, facts, input, &retries)?, seen.reasoning);
             let error = match attempt.run(body, input, &mut |delta| seen.forward(delta, repeats_reasoning, sink)).await
             {
                 Ok(reply) => {
-                    if let Some(field) = unknown {
-                        Box::pin(self.remember_unknown(field)).await;
+                    if let Some(field) = retries.lasting_refusal {
+                        Box::pin(self.remember_refusal(field)).await;
                     }
                     if let Some(window) = self.ollama_window().await {
                         ollama::check_prompt_was_whole(seen.prompt_tokens, window)?;
                     }
-                    return Ok(reply);
+                    return Ok(self.signed(reply, retries.issuer.is_none()));
                 }
                 // Text cannot be taken back, so a reply that broke after showing some has failed.
                 Err(error) if seen.text => return Err(self.final_failure(error)),
                 Err(error) => error,
             };
-            if let Some(RefusedField { name, is_unknown }) =
-                self.newly_refused_field(&error.failure, input, &refused)?
-            {
-                refused.push(name);
-                // Only the last field that was left out is known to have been the cause. And a caller who chooses a
-                // router's provider learns nothing about the one that others get.
-                let is_routed = input.options.provider.is_some() || input.options.provider_options.is_some();
-                unknown = (is_unknown && !is_routed).then_some(name);
-            } else if let Some(wait) = wait_before_retry(&error, retries) {
-                retries += 1;
-                tokio::time::sleep(wait).await;
-            } else {
-                return Err(self.final_failure(error));
+            let blamed = self.blamed_field(&error.failure, facts, input, &retries)?;
+            match retries.next(&error, blamed, input) {
+                Some(wait) if wait.is_zero() => {}
+                Some(wait) => tokio::time::sleep(wait).await,
+                None => return Err(self.final_failure(error)),
             }
         }
     }
 
-    async fn context_window(&self) -> Option<u64> {
-        let window = self.upstream.catalog.context_window(&self.name, self.key.as_ref()).await;
-        self.upstream.connection.settings.context_tokens.or(window)
+    async fn facts(&self) -> ModelFacts {
+        let listed = self.upstream.catalog.facts(&self.name, self.key.as_ref()).await;
+        ModelFacts {
+            window: self.context_tokens.or(self.upstream.settings().context_tokens).or(listed.window),
+            ..listed
+        }
     }
-}
 
-impl UpstreamModel {
     /// Refuses what the server would silently ignore.
     async fn check_supported(&self, input: &ModelInput<'_>) -> Result<(), Failure> {
+        let unsupported = |field: &str, why: String| {
+            Failure::invalid(field, format!("'{field}' is not supported by the upstream{why}."))
+                .code("unsupported_parameter")
+        };
+        if let Some(field) = self.upstream.connection.protocol.lacks().iter().find(|field| input.options.sets(field)) {
+            return Err(unsupported(field, format!("'s protocol ({})", self.upstream.settings().protocol.name())));
+        }
         let extension = input.options.extensions.keys().next();
         if extension.is_some() || input.may_call_tools() && !self.upstream.needs_key() {
             // Asking for the window also shows which kind a local server is.
@@ -132,52 +187,73 @@ impl UpstreamModel {
                 "The model's chat template has no tools, so llama.cpp would drop them. Use the strategy 'direct'.";
             return Err(Failure::invalid("tools", message).code(NO_TOOLS));
         }
-        let dialect = self.upstream.connection.dialect();
-        if let Some(field) = extension.filter(|_| !dialect.takes_extensions) {
-            let message =
-                format!("'{field}' is not supported by the upstream ({}), which would ignore it.", dialect.name);
-            return Err(Failure::invalid(field, message).code("unsupported_parameter"));
+        let dialect = self.upstream.dialect();
+        match extension.filter(|_| !dialect.takes_extensions) {
+            Some(field) => Err(unsupported(field, format!(" ({}), which would ignore it", dialect.name))),
+            None => Ok(()),
         }
-        Ok(())
     }
 
-    fn encode(&self, input: &ModelInput, refused_fields: &[&'static str]) -> Result<Vec<u8>, Failure> {
-        let target = Target { model: &self.name, dialect: self.upstream.connection.dialect(), refused_fields };
-        self.upstream.connection.protocol.encode(&target, input).map_err(|error| Failure::internal(error.to_string()))
+    fn encode(
+        &self,
+        protocol: &dyn Protocol,
+        facts: ModelFacts,
+        input: &ModelInput,
+        retries: &Retries,
+    ) -> Result<Vec<u8>, Failure> {
+        let (dialect, Retries { refused_fields, issuer, .. }) = (self.upstream.dialect(), retries);
+        let target = Target { model: &self.name, dialect, facts, refused_fields, issuer: *issuer };
+        protocol.encode(&target, input).map_err(|error| Failure::internal(error.to_string()))
+    }
+
+    /// Marks what the upstream wants back with the reply as its own.
+    fn signed(&self, mut reply: ModelReply, voids_earlier: bool) -> ModelReply {
+        let signed = &mut reply.signed_reasoning;
+        if voids_earlier || signed.has_content(&reply.calls) {
+            (signed.issuer, signed.voids_earlier) = (Some(self.upstream.issuer.clone()), voids_earlier);
+        }
+        reply
     }
 
     /// The model's window if the upstream is Ollama, which cuts a longer prompt where others refuse it.
     async fn ollama_window(&self) -> Option<u64> {
-        if self.upstream.connection.dialect() != dialect::OLLAMA {
+        if *self.upstream.dialect() != dialect::OLLAMA {
             return None;
         }
-        Box::pin(self.upstream.catalog.context_window(&self.name, None)).await
+        Box::pin(self.upstream.catalog.facts(&self.name, None)).await.window
     }
 
-    async fn remember_unknown(&self, field: &'static str) {
+    async fn remember_refusal(&self, field: &'static str) {
         let mut fields = self.upstream.refused_fields.get(&self.name).await.unwrap_or_default();
         fields.extend((!fields.contains(&field)).then_some(field));
         self.upstream.refused_fields.insert(self.name.clone(), fields).await;
     }
 
-    fn newly_refused_field(
+    fn blamed_field(
         &self,
         failure: &Failure,
+        facts: ModelFacts,
         input: &ModelInput,
-        refused: &[&'static str],
+        retries: &Retries,
     ) -> Result<Option<RefusedField>, Failure> {
-        let is_bad_request = matches!(failure.status, StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY);
-        if !is_bad_request || failure.has_code(CONTEXT_FULL) {
+        // llama.cpp answers 500 when a chat template refuses.
+        if !retry::is_bad_request(failure) && failure.status != http::StatusCode::INTERNAL_SERVER_ERROR {
             return Ok(None);
         }
+        let protocol = self.upstream.connection.protocol;
+        let unrefused = protocol.optional_fields().iter().filter(|field| !retries.refused_fields.contains(&field.name));
         // The body is encoded again, since keeping it would cost every open stream its size in memory.
-        let blamed = self.upstream.connection.protocol.blamed_field(&failure.message, &self.encode(input, refused)?);
-        Ok(blamed.filter(|field| !refused.contains(&field.name)))
+        Ok(optional::blamed(unrefused, failure, &self.encode(protocol, facts, input, retries)?))
     }
 
     fn final_failure(&self, AttemptError { mut failure, is_retryable, .. }: AttemptError) -> Failure {
         // We have done the retrying, unless the upstream asked for a longer wait than we make.
         failure.do_not_retry = !is_retryable || failure.retry_after.is_none_or(|wait| wait <= MAX_RETRY_WAIT);
+        failure.outage = match failure.status.as_u16() {
+            402 | 429 => Some(Outage::OverLimit),
+            408 | 500.. if !failure.has_code(NO_TOOLS) => Some(Outage::Down),
+            _ => failure.outage,
+        };
         // An error within the stream has not been cleaned yet.
         let secrets = self.upstream.connection.secrets(self.key.as_ref());
         let texts = [Some(&mut failure.message), failure.code.as_mut(), failure.param.as_mut()];
@@ -207,11 +283,4 @@ impl Seen {
         }
         sink(delta);
     }
-}
-
-fn wait_before_retry(error: &AttemptError, retries: u32) -> Option<Duration> {
-    let backoff = FIRST_BACKOFF * 2u32.pow(retries);
-    let wait = error.failure.retry_after.unwrap_or(backoff);
-    let jitter = backoff.mul_f64(rand::random_range(0.0..0.5));
-    (error.is_retryable && retries < MAX_RETRIES && wait <= MAX_RETRY_WAIT).then(|| wait + jitter)
 }

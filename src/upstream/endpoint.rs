@@ -58,7 +58,7 @@ impl Endpoint {
         }
         let body = Secrets::new(key, url).hide_bytes(&body);
         let said = AttemptError::said(&body).map(|said| format!(" ({})", text::one_line(&said, 300)));
-        let refusal = AttemptError::refusal(status, &response.headers, &body).failure;
+        let refusal = AttemptError::refusal(status, &response.headers, &body, "its URL").failure;
         Err(Failure {
             message: self.failure(format_args!("answered {status}{}", said.unwrap_or_default())).message,
             ..refusal

@@ -3,7 +3,7 @@
 use http::{HeaderMap, StatusCode};
 use serde_json::Value;
 
-use crate::util::failure::{CONTEXT_FULL, Failure, NO_TOOLS};
+use crate::util::failure::{CONTEXT_FULL, Failure, NO_TOOLS, Outage};
 use crate::util::{json, text};
 
 const OVERFLOW_PHRASES: &[&str] = &[
@@ -17,6 +17,26 @@ const OVERFLOW_PHRASES: &[&str] = &[
     "exceeds the available context size",
     "prompt too long",
     "longer than the context length",
+    "range of input length should be",
+    "exceed context limit",
+];
+
+/// The account has no money left, which no retry mends.
+const SPENT_PHRASES: &[&str] = &[QUOTA_SPENT, "enforced_spend_limit_reached", "credit balance is too low"];
+const QUOTA_SPENT: &str = "insufficient_quota";
+
+/// An error within a stream has no status, so the start of its `code` or `type` stands for one.
+const STATUS_BY_NAME: &[(&str, u16)] = &[
+    ("invalid_api_key", 401),
+    ("invalid_", 400),
+    ("authentication", 401),
+    ("billing", 402),
+    ("permission", 403),
+    ("not_found", 404),
+    ("rate_limit", 429),
+    ("too_many_requests", 429),
+    (QUOTA_SPENT, 429),
+    ("overloaded", 503),
 ];
 
 #[rustfmt::skip]
@@ -62,14 +82,34 @@ impl AttemptError {
         Self { is_retryable: false, ..Self::retryable(failure) }
     }
 
-    pub fn refusal(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Self {
-        let mut fault = Self::read(Some(status), body);
+    /// `url_setting` is named if the reply is no API's.
+    pub fn refusal(status: StatusCode, headers: &HeaderMap, body: &[u8], url_setting: &str) -> Self {
+        let error = error_in(body);
+        let said = match words_of(&error) {
+            None => format!("The upstream answered {status} with no API error. Check {url_setting}."),
+            Some(said) if status == StatusCode::NOT_FOUND && error["message"].is_null() => {
+                format!("The upstream answered 404 ({said}). Check {url_setting}.")
+            }
+            Some(said) => said,
+        };
+        let mut fault = Self::read(Some(status), &error, &said);
         fault.failure.retry_after = crate::net::retry_after(headers);
+        if let Some(advice) = headers.get("x-should-retry") {
+            fault.is_retryable = advice == "true";
+        }
         fault
     }
 
     pub fn in_stream(body: &[u8]) -> Self {
-        Self::read(None, body)
+        let error = error_in(body);
+        let stated = ["status_code", "code"].iter().find_map(|field| error[field].as_u64()?.try_into().ok());
+        let by_name = |field: &&str| {
+            let name = error[field].as_str()?;
+            STATUS_BY_NAME.iter().find(|(start, _)| name.starts_with(start)).map(|(_, status)| *status)
+        };
+        let status = stated.or_else(|| ["code", "type"].iter().find_map(by_name));
+        let said = words_of(&error).unwrap_or_else(|| "The upstream sent an error with no message.".into());
+        Self::read(status.and_then(|status| StatusCode::from_u16(status).ok()), &error, &said)
     }
 
     /// The server's own words in the body of a refusal.
@@ -77,15 +117,13 @@ impl AttemptError {
         words_of(&error_in(body))
     }
 
-    fn read(status: Option<StatusCode>, body: &[u8]) -> Self {
-        let error = &error_in(body);
-        let stated = ["status_code", "code"].iter().find_map(|field| error[field].as_u64());
-        let status = status
-            .or_else(|| StatusCode::from_u16(stated?.try_into().ok()?).ok())
-            .filter(|status| (400..600).contains(&status.as_u16()))
-            .unwrap_or(StatusCode::BAD_GATEWAY);
-
-        let mut failure = Failure::new(status, message(error, status));
+    fn read(status: Option<StatusCode>, error: &Value, message: &str) -> Self {
+        let status = match status.map(|status| status.as_u16()) {
+            // Anthropic's own status for overload, which no other client or proxy knows.
+            Some(529) => StatusCode::SERVICE_UNAVAILABLE,
+            _ => status.filter(|status| (400..600).contains(&status.as_u16())).unwrap_or(StatusCode::BAD_GATEWAY),
+        };
+        let mut failure = Failure::new(status, text::one_line(message, 2000));
         let word = |field: &str| error[field].as_str().map(|word| text::one_line(word, 100));
         failure.code = word("code");
         failure.param = word("param");
@@ -98,10 +136,15 @@ impl AttemptError {
         if NO_TOOLS_PHRASES.iter().any(|phrase| said.replace('`', "").contains(phrase)) {
             return Self::permanent(failure.code(NO_TOOLS));
         }
+        let whole = error.to_string();
+        if status.is_client_error() && SPENT_PHRASES.iter().any(|phrase| whole.contains(phrase)) {
+            let code = failure.code.take().unwrap_or_else(|| QUOTA_SPENT.into());
+            return Self::permanent(Failure { outage: Some(Outage::OverLimit), ..failure.code(&code) });
+        }
         // llama.cpp quotes the reply in its message, and Groq in a field.
         let quoted = error["message"].as_str().filter(|_| said.starts_with("failed to parse input at pos"));
         let refused_text = error["failed_generation"].as_str().or(quoted).map(Box::from);
-        let is_transient = matches!(status.as_u16(), 408 | 429 | 500..) && !failure.has_code("insufficient_quota");
+        let is_transient = matches!(status.as_u16(), 408 | 409 | 429 | 500..);
         // Groq refuses a reply in which the model wrote a bad call; the next may be good.
         let is_retryable = is_transient || failure.has_code("tool_use_failed");
         Self { failure, is_retryable, refused_text }
@@ -128,16 +171,6 @@ fn words_of(error: &Value) -> Option<String> {
     Some(message).filter(|message| !message.trim().is_empty() && !message.trim_start().starts_with('<'))
 }
 
-fn message(error: &Value, status: StatusCode) -> String {
-    let Some(mut message) = words_of(error) else {
-        return format!("The upstream answered {status} with no API error. Check FX_GATEWAY_BASE_URL.");
-    };
-    if status == StatusCode::NOT_FOUND && error["message"].is_null() {
-        message = format!("The upstream answered 404 ({message}). Check FX_GATEWAY_BASE_URL.");
-    }
-    text::one_line(&message, 2000)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -150,14 +183,26 @@ mod tests {
             (422, r#"{"object":"error","message":{"detail":1}}"#, r#"{"detail":1}"#, false),
             (429, r#"{"error":{"message":"No","metadata":{"raw":"busy"}}}"#, "No: busy", true),
             (429, r#"{"error":{"message":"Pay","code":"insufficient_quota"}}"#, "Pay", false),
+            (429, r#"{"error":{"message":"Pay","type":"insufficient_quota","code":"other"}}"#, "Pay", false),
+            (
+                429,
+                r#"{"error":{"message":"Pay","details":{"error_code":"enforced_spend_limit_reached"}}}"#,
+                "Pay",
+                false,
+            ),
+            (529, r#"{"type":"error","error":{"type":"overloaded_error","message":"Busy"}}"#, "Busy", true),
             (400, r#"{"error":{"message":"Call","code":"tool_use_failed"}}"#, "Call", true),
             (500, r#"{"error":"Prompt too long"}"#, "Prompt too long", false),
             (500, r#"{"error":"tools param requires --jinja flag"}"#, "tools param requires --jinja flag", false),
             (503, "try later", "try later", true),
         ];
         for (status, body, message, is_retryable) in cases {
-            let fault =
-                AttemptError::refusal(StatusCode::from_u16(status).unwrap(), &HeaderMap::new(), body.as_bytes());
+            let fault = AttemptError::refusal(
+                StatusCode::from_u16(status).unwrap(),
+                &HeaderMap::new(),
+                body.as_bytes(),
+                "its URL",
+            );
             assert_eq!((fault.failure.message.as_str(), fault.is_retryable), (message, is_retryable));
         }
     }

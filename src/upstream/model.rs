@@ -15,6 +15,11 @@ pub trait Model: Send + Sync {
     async fn context_window(&self) -> Option<u64> {
         None
     }
+
+    /// Whether it has failed so often of late that another model should be asked first.
+    fn keeps_failing(&self) -> bool {
+        false
+    }
 }
 
 /// Receives the pieces of a reply as they arrive.
@@ -46,6 +51,8 @@ pub struct ModelInput<'a> {
     pub format: Option<&'a JsonFormat>,
     pub max_tokens: Option<u64>,
     pub options: &'a Sampling,
+    /// Another model takes over if this one is down, so no time is spent on retries.
+    pub has_fallback: bool,
 }
 
 impl<'a> ModelInput<'a> {
@@ -60,6 +67,7 @@ impl<'a> ModelInput<'a> {
             format: None,
             max_tokens: Some(1),
             options,
+            has_fallback: false,
         }
     }
 
@@ -122,6 +130,19 @@ pub struct Sampling {
     pub provider: Option<Value>,
     /// Fields that are not OpenAI's, such as `top_k`. They go to the upstream as they are.
     pub extensions: serde_json::Map<String, Value>,
+}
+
+impl Sampling {
+    /// Whether the caller gave this setting a value that changes the answer.
+    pub fn sets(&self, field: &str) -> bool {
+        match field {
+            "stop" => !self.stop.is_empty(),
+            "seed" => self.seed.is_some(),
+            "presence_penalty" => self.presence_penalty.is_some_and(|penalty| penalty != 0.0),
+            "frequency_penalty" => self.frequency_penalty.is_some_and(|penalty| penalty != 0.0),
+            _ => false,
+        }
+    }
 }
 
 /// What a reply holds besides its text, which has gone to the sink.

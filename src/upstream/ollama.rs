@@ -39,7 +39,7 @@ pub async fn context_window(connection: &Connection, model: &str) -> Option<u64>
 async fn loaded_window(connection: &Connection, model: &str) -> Option<Option<u64>> {
     let running = connection.metadata(connection.native_request(Method::GET, "api/ps").ok()?, None).await.ok()?;
     let running = running["models"].as_array()?;
-    connection.note_dialect(dialect::OLLAMA);
+    connection.note_dialect(&dialect::OLLAMA);
     let is_model = |name: &Value| {
         name.as_str().is_some_and(|name| {
             name.trim_end_matches(":latest").eq_ignore_ascii_case(model.trim_end_matches(":latest"))

@@ -16,6 +16,15 @@ pub struct Failure {
     pub retry_after: Option<Duration>,
     /// We have tried all that could help, so a client should not send the request again.
     pub do_not_retry: bool,
+    /// Set if the model cannot answer now, whatever it is asked. Another model may.
+    pub outage: Option<Outage>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Outage {
+    Down,
+    /// A rate limit or a spent quota at the upstream.
+    OverLimit,
 }
 
 pub const CONTEXT_FULL: &str = "context_length_exceeded";
@@ -24,7 +33,15 @@ pub const NO_TOOLS: &str = "tools_not_supported";
 
 impl Failure {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        Self { status, message: message.into(), code: None, param: None, retry_after: None, do_not_retry: false }
+        Self {
+            status,
+            message: message.into(),
+            code: None,
+            param: None,
+            retry_after: None,
+            do_not_retry: false,
+            outage: None,
+        }
     }
 
     pub fn invalid(param: impl Into<String>, message: impl Into<String>) -> Self {

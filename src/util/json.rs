@@ -1,5 +1,7 @@
 //! Writing JSON of our own types, and parsing JSON from outside within a bound on memory.
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
@@ -45,6 +47,34 @@ pub fn size(value: &impl Serialize) -> usize {
     }
     let mut counter = Counter(0);
     serde_json::to_writer(&mut counter, value).map_or(0, |()| counter.0)
+}
+
+/// The value as text, with no copy unless it holds an escape.
+pub fn as_text(raw: &RawValue) -> Option<Cow<'_, str>> {
+    let inner = raw.get().strip_prefix('"')?.strip_suffix('"')?;
+    if !inner.contains('\\') {
+        return Some(Cow::Borrowed(inner));
+    }
+    // Half of a surrogate pair is no reason to drop the rest of the text.
+    let lossy = || {
+        let mut reader = serde_json::Deserializer::from_str(raw.get());
+        serde::Deserializer::deserialize_bytes(&mut reader, Lossy).ok()
+    };
+    serde_json::from_str(raw.get()).ok().or_else(lossy).map(Cow::Owned)
+}
+
+struct Lossy;
+
+impl serde::de::Visitor<'_> for Lossy {
+    type Value = String;
+
+    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("a string")
+    }
+
+    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
+        Ok(String::from_utf8_lossy(bytes).into_owned())
+    }
 }
 
 /// What a parsed list or object takes, and each further value in one. So `[0]` grows more than a hundredfold.

@@ -19,6 +19,7 @@ pub struct Metrics {
     refusals: Counters<1>,
     tool_calls: Counters<4>,
     provider_requests: Counters<2>,
+    fallbacks: Counters<3>,
     first_token: Histogram,
     run_time: Histogram,
 }
@@ -35,6 +36,7 @@ impl Default for Metrics {
             refusals: Family::default(),
             tool_calls: Family::default(),
             provider_requests: Family::default(),
+            fallbacks: Family::default(),
             first_token: seconds(),
             run_time: seconds(),
         };
@@ -45,6 +47,7 @@ impl Default for Metrics {
         all.registry.register("http_errors", "Replies with an error status", all.refusals.clone());
         all.registry.register("tool_calls", "Calls of the server's tools", all.tool_calls.clone());
         all.registry.register("search_requests", "Requests to search providers", all.provider_requests.clone());
+        all.registry.register("fallbacks", "Times that a run turned to another model", all.fallbacks.clone());
         all.registry.register("first_token_seconds", "From a run's start to its first text", all.first_token.clone());
         all.registry.register("run_seconds", "From a run's start to its end", all.run_time.clone());
         all
@@ -88,6 +91,11 @@ impl Metrics {
 
     pub fn provider_asked(&self, provider: &str, succeeded: bool) {
         count(&self.provider_requests, [("provider", provider), outcome(succeeded)], 1);
+    }
+
+    /// The models' names come from the config file.
+    pub fn fell_back(&self, from: &str, to: &str, reason: &str) {
+        count(&self.fallbacks, [("from", from), ("to", to), ("reason", reason)], 1);
     }
 
     pub fn refused(&self, status: http::StatusCode) {

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::agent::{Summary, ToolReport, Truncation};
+use crate::agent::{Fallback, Summary, ToolReport, Truncation};
 use crate::transcript::Extent;
 use crate::transcript::citations::{Evidence, Origin};
 
@@ -21,6 +21,8 @@ pub struct FxField {
     cost: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     truncation: Option<Truncation>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fallbacks: Vec<Fallback>,
     tools: Vec<FxTool>,
     citations: Vec<FxCitation>,
 }

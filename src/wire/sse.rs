@@ -6,6 +6,8 @@ use crate::util::json;
 /// Room for a text delta, so that the buffer seldom has to grow.
 const USUAL_FRAME_BYTES: usize = 256;
 
+pub const DONE: &[u8] = b"data: [DONE]\n\n";
+
 /// One frame for each event.
 pub fn encode(events: &[impl StreamEvent]) -> Vec<u8> {
     let mut frames = Vec::with_capacity(events.len() * USUAL_FRAME_BYTES);

@@ -53,6 +53,9 @@ pub trait WireWriter: Send + Sync + 'static {
 
 /// An event of a stream. It serialises to its JSON, and knows nothing of how a transport frames that.
 pub trait StreamEvent: Serialize + Send + 'static {
+    /// Whether server-sent events end with `[DONE]`, however the run went.
+    const ENDS_WITH_DONE: bool = false;
+
     /// Its type, if the API wants that beside the JSON too.
     fn name(&self) -> Option<&'static str> {
         None

@@ -181,3 +181,13 @@ async fn an_included_section_is_reached_through_a_start_page_that_is_not() {
     let found = proxy.post("/v1/vector_stores/default/search", json!({"query": "walrus"})).await.ok();
     assert_eq!(pluck(as_list(&found["data"]), "/filename"), ["/guide/keys"]);
 }
+
+#[tokio::test]
+async fn a_robots_file_that_is_refused_with_any_4xx_has_no_rules() {
+    for status in [400, 403, 406, 451] {
+        let mock = MockServer::start().await;
+        mock.serve("/robots.txt", Page::html("").status(status));
+        let url = mock.serve("/docs/", Page::html(article("Berths", "<p>A berth costs nine pounds a night.")));
+        assert_has!(run_command(&mock, &[("FX_KB", &url)], &["kb", "search", "berth"]).await.stdout, "nine pounds");
+    }
+}

@@ -40,6 +40,6 @@ mod support;
 #[cfg(unix)]
 mod terminal;
 mod uploads;
-mod upstream;
+mod upstreams;
 mod window;
 mod wire;

@@ -3,14 +3,13 @@
 use crate::support::*;
 
 async fn run(program: &str, script: &str, proxy: &Proxy, more: &[&str]) {
+    run_script(program, script, &[&[proxy.url.as_str()], more].concat()).await;
+}
+
+pub async fn run_script(program: &str, script: &str, arguments: &[&str]) {
     let path = format!("{}/tests/clients/{script}", env!("CARGO_MANIFEST_DIR"));
-    let output = tokio::process::Command::new(program)
-        .args([&path, &proxy.url])
-        .args(more)
-        .env("NO_PROXY", "*")
-        .output()
-        .await
-        .unwrap();
+    let output =
+        tokio::process::Command::new(program).arg(path).args(arguments).env("NO_PROXY", "*").output().await.unwrap();
     assert!(
         output.status.success(),
         "{}{}",

@@ -21,8 +21,11 @@ pub async fn run() -> CommandResult {
             checks::model(&model).await
         }
         .await;
-        let remedy = |failure| checks::remedy(failure, "the key that `fx-agent status` names", "FX_MODEL");
+        let remedy = |failure| {
+            checks::remedy(failure, agent.upstream.settings(), "the key that `fx-agent status` names", "FX_MODEL")
+        };
         checks.report("model", answer.map_err(remedy))?;
+        checks.note("protocol", checks::better_protocol(&agent.upstream))?;
         checks.search(&agent.settings.search, &Net::new(agent.settings.net.clone()), &agent.payer()).await?;
     }
     checks.end()

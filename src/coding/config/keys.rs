@@ -9,7 +9,7 @@ use url::Url;
 use crate::coding::state::{self, Version};
 use crate::coding::{Workspace, secrets};
 use crate::config::section::Section;
-use crate::config::{ConfigError, GATEWAY, environment, set_variables, unquoted, upstream};
+use crate::config::{ConfigError, GATEWAY, default_upstream, environment, set_variables, unquoted};
 
 const KEY_VARIABLES: [&str; 2] = ["FX_API_KEY", "AI_GATEWAY_API_KEY"];
 const AUTH_FILE: &str = "auth.json";
@@ -90,7 +90,8 @@ pub struct SavedKey {
 pub fn save_key(typed: &str) -> Result<SavedKey, ConfigError> {
     let (path, key) = (super::workspace()?.state.join(AUTH_FILE), checked_key(typed)?);
     let (variables, no_file) = (set_variables(environment()), toml::Table::new());
-    let origin = upstream(&Section::top(&variables, &no_file, Path::new("")))?.base_url.origin().ascii_serialization();
+    let origin =
+        default_upstream(&Section::top(&variables, &no_file, Path::new("")))?.base_url.origin().ascii_serialization();
     state::read_secret::<Auth>(&path).map_err(ConfigError)?;
     let save = |auth: &mut Auth| {
         (auth.api_key, auth.origin) = (key.to_owned(), Some(origin.clone()));

@@ -12,12 +12,13 @@ pub use self::keys::save_key;
 use self::layer::Layer;
 use crate::coding::{Settings, Workspace, resolve, state};
 use crate::config::section::Section;
-use crate::config::{ConfigError, default_model, environment, helper, net, search, set_variables, upstream};
+use crate::config::{ConfigError, default_model, default_upstream, environment, helper, net, search, set_variables};
 
 const DEFAULT_STEPS: u32 = 100;
 /// Those that the agent reads, besides its key, the search providers' and what `settings.json` can set.
-const OWN_VARIABLES: &str = "FX_GATEWAY_BASE_URL FX_UPSTREAM_DIALECT FX_UPSTREAM_IDLE_SECONDS FX_CONTEXT_TOKENS \
-    SEARCH_PROVIDER SEARCH_API_KEY SEARCH_BASE_URL FX_SEARCH_GATEWAY_MODEL FX_FETCH_ALLOW FX_EGRESS_PROXY NO_COLOR";
+const OWN_VARIABLES: &str = "FX_GATEWAY_BASE_URL FX_UPSTREAM_PROTOCOL FX_UPSTREAM_DIALECT FX_UPSTREAM_IDLE_SECONDS \
+    FX_CONTEXT_TOKENS SEARCH_PROVIDER SEARCH_API_KEY SEARCH_BASE_URL FX_SEARCH_GATEWAY_MODEL FX_FETCH_ALLOW \
+    FX_EGRESS_PROXY NO_COLOR";
 
 pub fn load() -> Result<Settings, ConfigError> {
     let (variables, no_file) = (set_variables(environment()), toml::Table::new());
@@ -27,7 +28,7 @@ pub fn load() -> Result<Settings, ConfigError> {
         |path: &str| workspace.absolute(path).is_ok_and(|path| resolve(&path).is_ok_and(|path| path == workspace.root));
     let file = layers.for_workspace(is_here);
     let steps = |name| top.number(name, 0..=u32::MAX.into()).map(|steps| steps.map(|steps| steps as u32));
-    let upstream = upstream(&top)?;
+    let upstream = default_upstream(&top)?;
     let (keys, mode) =
         (Keys::read(&top, &workspace, &upstream.base_url)?, top.parse("FX_PERMISSION_MODE")?.or(file.mode));
     let search = search::read(&top, &upstream.base_url)?;

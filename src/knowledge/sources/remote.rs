@@ -51,14 +51,7 @@ pub struct Remote {
 impl Remote {
     pub fn new(net: Net, workers: Workers, url: &Url, scheme: &str, token: Option<&SecretString>) -> Self {
         let authorization = token.map(ExposeSecret::expose_secret).and_then(|token| {
-            let mut value = HeaderValue::from_str(&if token.contains(' ') {
-                token.to_owned()
-            } else {
-                format!("{scheme} {token}")
-            })
-            .ok()?;
-            value.set_sensitive(true);
-            Some(value)
+            net::secret_header(&if token.contains(' ') { token.to_owned() } else { format!("{scheme} {token}") })
         });
         let trust = Trust { origin: url.origin(), authorization };
         Self {

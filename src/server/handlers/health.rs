@@ -41,7 +41,7 @@ pub async fn health(State(AppState { access, services, .. }): State<AppState>) -
         "runtime": RUNTIME,
         "model": models.configured_default,
         "search_provider": tools.web.search.names(),
-        "needs_key": access.has_keys() || models.upstream.needs_key(),
+        "needs_key": access.has_keys() || models.default_needs_key(),
         "endpoints": ENDPOINTS,
     }))
 }

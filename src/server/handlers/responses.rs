@@ -13,7 +13,7 @@ use crate::server::body::JsonBody;
 use crate::server::extract::{AnyCaller, KnowledgeHeaders, PathIds, PrivateCaller, Query, RequestId};
 use crate::server::reply;
 use crate::util::failure::Failure;
-use crate::wire::responses::ResponseWriter;
+use crate::wire::responses::{ResponseEvent, ResponseWriter};
 use crate::wire::{self, List, Paging};
 
 pub async fn create(
@@ -53,7 +53,7 @@ pub async fn read(
     let after = query.get("starting_after").map_or(Ok(-1), |number| number.trim().parse::<i64>());
     let after = after.map_err(|_| Failure::invalid("starting_after", "'starting_after' must be a sequence number."))?;
     let from = after.saturating_add(1).max(0).unsigned_abs();
-    Ok(reply::event_stream(run::responses::resume(storage, caller, id, from).await?))
+    Ok(reply::event_stream::<ResponseEvent>(run::responses::resume(storage, caller, id, from).await?))
 }
 
 pub async fn delete(

@@ -55,6 +55,6 @@ export async function* events(request, settings, signal) {
   for (let read = await reader?.read(); read?.value; read = await reader?.read()) {
     const lines = (rest + read.value).split("\n");
     rest = lines.pop() ?? "";
-    yield* lines.filter((line) => line.startsWith("data:")).map((line) => JSON.parse(line.slice(5)));
+    yield* lines.filter((line) => line.startsWith("data: {")).map((line) => JSON.parse(line.slice(5)));
   }
 }

@@ -3,15 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rmcp::model::{CallToolRequestParams, CallToolResult, PaginatedRequestParams};
+use rmcp::model::{CallToolRequestParams, CallToolResult, PaginatedRequestParams, ProtocolVersion};
 use rmcp::service::RunningService;
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::{RoleClient, ServiceExt};
+use rmcp::{ClientLifecycleMode, ClientServiceExt, RoleClient};
 
-use super::ServerSettings;
 use super::tool::RemoteTool;
 use super::transport::BoundedClient;
+use super::{ServerSettings, errors};
 use crate::agent::Tool;
 use crate::net::HttpClient;
 use crate::util::text;
@@ -30,14 +30,27 @@ pub struct Session {
 }
 
 impl Session {
-    /// `http` follows no redirect, and has been checked for this URL.
+    /// `http` has been checked for this URL's origin.
     pub async fn open(settings: ServerSettings, http: &HttpClient) -> Result<Arc<Self>, String> {
-        let config = StreamableHttpClientTransportConfig::with_uri(settings.url.as_str())
-            .custom_headers(settings.headers.clone());
-        let client = BoundedClient::new(http.inner().map_err(|error| error.to_string())?.clone());
-        let transport = StreamableHttpClientTransport::with_client(client, config);
+        let (url, headers) = settings.address();
+        let client = BoundedClient::new(http.reporting_redirects().map_err(|error| error.to_string())?.clone());
+        let start = |lifecycle| {
+            let config = StreamableHttpClientTransportConfig::with_uri(url.as_str()).custom_headers(headers.clone());
+            Box::pin(
+                ().serve_with_lifecycle(StreamableHttpClientTransport::with_client(client.clone(), config), lifecycle),
+            )
+        };
         let open = async {
-            let service = ().serve(transport).await.map_err(|error| describe(&error, &settings))?;
+            // Servers from MCP 2026-07-28 on may lack `initialize`. It is still tried first, as older ones meet an
+            // unknown request in many ways, and some with silence.
+            let service = match start(ClientLifecycleMode::Initialize).await {
+                Ok(service) => service,
+                Err(error) => {
+                    start(ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::V_2026_07_28] })
+                        .await
+                        .map_err(|_| describe(&error, &settings))?
+                }
+            };
             let listed = list(&service, &settings).await?;
             Ok(Arc::new(Self { settings, listed, service }))
         };
@@ -89,6 +102,6 @@ async fn list(
     }
 }
 
-fn describe(error: &dyn std::error::Error, settings: &ServerSettings) -> String {
-    text::one_line(&settings.without_secrets(text::root_cause(error)), 300)
+fn describe(error: &(dyn std::error::Error + 'static), settings: &ServerSettings) -> String {
+    text::one_line(&settings.without_secrets(errors::in_words(error)), 300)
 }

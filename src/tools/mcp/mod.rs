@@ -1,6 +1,7 @@
 //! The Model Context Protocol, both ways: other servers' tools for our runs, and our tools for other clients.
 
 mod client;
+mod errors;
 mod service;
 mod settings;
 mod tool;

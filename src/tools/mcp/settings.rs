@@ -3,17 +3,8 @@ use std::collections::HashMap;
 use http::{HeaderName, HeaderValue};
 use url::Url;
 
-/// They would let a caller bend the request itself, rather than add to it.
-const RESERVED_HEADERS: &[&str] = &[
-    "host",
-    "connection",
-    "content-length",
-    "content-type",
-    "transfer-encoding",
-    "upgrade",
-    "accept",
-    "proxy-authorization",
-];
+use crate::net;
+use crate::util::secrets::Secrets;
 
 #[derive(Clone)]
 pub struct ServerSettings {
@@ -50,17 +41,19 @@ impl ServerSettings {
     pub(super) fn without_secrets(&self, said: String) -> String {
         let values =
             self.headers.values().filter_map(|value| value.to_str().ok()).flat_map(|value| value.rsplit(' ').next());
-        let secrets = values.chain([&self.url[url::Position::BeforePath..]]).filter(|secret| secret.len() >= 8);
-        secrets.fold(said, |said, secret| said.replace(secret, "(hidden)"))
+        Secrets::new(values.chain([&self.url[url::Position::BeforePath..]]), &self.url).replace(&said, "(hidden)")
+    }
+
+    /// The URL to send to, and the headers. A `user:password@` in the URL replaces any other `Authorization`.
+    pub(super) fn address(&self) -> (Url, HashMap<HeaderName, HeaderValue>) {
+        let (mut url, mut headers) = (self.url.clone(), self.headers.clone());
+        let basic = net::take_credentials(&mut url).and_then(|basic| net::secret_header(&basic));
+        headers.extend(basic.map(|basic| (http::header::AUTHORIZATION, basic)));
+        (url, headers)
     }
 
     pub fn add_header(&mut self, name: &str, value: &str) -> Result<(), &'static str> {
-        let name = HeaderName::try_from(name.trim())
-            .ok()
-            .filter(|name| !RESERVED_HEADERS.contains(&name.as_str()))
-            .ok_or("is not a header that can be set")?;
-        let mut value = HeaderValue::try_from(value.trim()).map_err(|_| "holds a character that a header cannot")?;
-        value.set_sensitive(true);
+        let (name, value) = net::extra_header(name, value)?;
         self.headers.insert(name, value);
         Ok(())
     }

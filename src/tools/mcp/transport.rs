@@ -3,8 +3,9 @@
 //! `rmcp` starts a task for every request and notification of a server, so a flood of them would fill the memory.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::error::Error;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
@@ -16,7 +17,9 @@ use rmcp::transport::streamable_http_client::{
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use sse_stream::Sse;
+use url::Url;
 
+use crate::net::{self, Redirect};
 use crate::util::json;
 
 const MAX_EVENT_BYTES: usize = 4 << 20;
@@ -28,6 +31,7 @@ const EVENT_BYTES: usize = 256;
 /// The requests of a server, such as pings, that one session answers.
 const MAX_REQUESTS: usize = 1000;
 const MAX_REQUEST_BYTES: usize = 4096;
+const MAX_REDIRECTS: usize = 5;
 
 type Events = BoxStream<'static, Result<Sse, sse_stream::Error>>;
 type Headers = HashMap<HeaderName, HeaderValue>;
@@ -36,13 +40,15 @@ type Sent<T> = Result<T, StreamableHttpError<reqwest::Error>>;
 #[derive(Clone)]
 pub struct BoundedClient {
     http: reqwest::Client,
-    session: Arc<SessionCounts>,
+    session: Arc<SessionState>,
 }
 
 #[derive(Default)]
-struct SessionCounts {
+struct SessionState {
     requests: AtomicUsize,
     was_flooded: AtomicBool,
+    /// Where redirects have led, so that later messages go there at once.
+    moved_to: OnceLock<Arc<str>>,
 }
 
 /// What tells the kinds of JSON-RPC message apart.
@@ -52,7 +58,7 @@ struct Envelope {
     method: Option<IgnoredAny>,
 }
 
-impl SessionCounts {
+impl SessionState {
     fn is_wanted(&self, message: &str) -> bool {
         match serde_json::from_str(message) {
             Ok(Envelope { method: Some(_), id }) => {
@@ -68,6 +74,33 @@ impl SessionCounts {
 impl BoundedClient {
     pub fn new(http: reqwest::Client) -> Self {
         Self { http, session: Arc::default() }
+    }
+
+    /// Sends the same request again to where a redirect points, but only within the origin, as it has the token.
+    async fn following_redirects<T, F: Future<Output = Sent<T>>>(
+        &self,
+        uri: Arc<str>,
+        send: impl Fn(Arc<str>) -> F,
+    ) -> Sent<T> {
+        let refused = |why: &'static str| Err(StreamableHttpError::Io(std::io::Error::other(why)));
+        let mut next = self.session.moved_to.get().unwrap_or(&uri).clone();
+        for hops in 0..=MAX_REDIRECTS {
+            let sent = Box::pin(send(next.clone())).await;
+            let Err(StreamableHttpError::Client(error)) = &sent else {
+                if hops > 0 {
+                    let _ = self.session.moved_to.set(next);
+                }
+                return sent;
+            };
+            let Some(Redirect(target)) = error.source().and_then(|source| source.downcast_ref()) else { return sent };
+            if !Url::parse(&uri).is_ok_and(|own| own.origin() == target.origin()) || net::has_credentials(target) {
+                return refused(
+                    "it redirects to another origin, which its token does not follow, so give the final address",
+                );
+            }
+            next = target.as_str().into();
+        }
+        refused("it redirects too many times")
     }
 
     fn bounded(&self, events: Events) -> Events {
@@ -98,14 +131,20 @@ impl StreamableHttpClient for BoundedClient {
     ) -> Sent<StreamableHttpPostResponse> {
         let mut limits = StreamableHttpResponseLimits::default();
         (limits.max_sse_event_size, limits.max_json_response_size) = (MAX_EVENT_BYTES, MAX_JSON_BYTES);
-        Ok(
-            match self.http.post_message_with_response_limits(uri, message, session_id, token, headers, limits).await? {
-                StreamableHttpPostResponse::Sse(events, id) => {
-                    StreamableHttpPostResponse::Sse(self.bounded(events), id)
-                }
-                other => other,
-            },
-        )
+        let post = |uri| {
+            self.http.post_message_with_response_limits(
+                uri,
+                message.clone(),
+                session_id.clone(),
+                token.clone(),
+                headers.clone(),
+                limits,
+            )
+        };
+        Ok(match self.following_redirects(uri, post).await? {
+            StreamableHttpPostResponse::Sse(events, id) => StreamableHttpPostResponse::Sse(self.bounded(events), id),
+            other => other,
+        })
     }
 
     async fn get_stream(
@@ -120,15 +159,18 @@ impl StreamableHttpClient for BoundedClient {
         if self.session.was_flooded.load(Ordering::Relaxed) {
             return Err(StreamableHttpError::ServerDoesNotSupportSse);
         }
-        let opening = self.http.get_stream_with_max_sse_event_size(
-            uri,
-            session_id,
-            last_event_id,
-            token,
-            headers,
-            MAX_EVENT_BYTES,
-        );
-        Ok(self.bounded(opening.await?))
+        let open = |uri| {
+            let (session_id, last_event_id) = (session_id.clone(), last_event_id.clone());
+            self.http.get_stream_with_max_sse_event_size(
+                uri,
+                session_id,
+                last_event_id,
+                token.clone(),
+                headers.clone(),
+                MAX_EVENT_BYTES,
+            )
+        };
+        Ok(self.bounded(self.following_redirects(uri, open).await?))
     }
 
     async fn delete_session(
@@ -138,7 +180,8 @@ impl StreamableHttpClient for BoundedClient {
         token: Option<String>,
         headers: Headers,
     ) -> Sent<()> {
-        self.http.delete_session(uri, session_id, token, headers).await
+        let delete = |uri| self.http.delete_session(uri, session_id.clone(), token.clone(), headers.clone());
+        self.following_redirects(uri, delete).await
     }
 }
 

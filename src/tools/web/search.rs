@@ -49,6 +49,7 @@ pub struct Results {
 struct Configured {
     settings: ProviderSettings,
     http: HttpClient,
+    refuses_forced_calls: std::sync::atomic::AtomicBool,
     pace: tokio::sync::Mutex<Pace>,
 }
 
@@ -65,6 +66,7 @@ impl Search {
         let configure = |settings: ProviderSettings| Configured {
             http: net.client_for(&settings.base_url),
             settings,
+            refuses_forced_calls: false.into(),
             pace: Default::default(),
         };
         let weigh = |(_, _, query): &(usize, String, Query), hits: &Arc<[Hit]>| {
@@ -141,6 +143,7 @@ impl Search {
             base_url,
             key,
             gateway_model: &self.gateway_model,
+            refuses_forced_calls: &configured.refuses_forced_calls,
             pace: &configured.pace,
             forbids_storing: false.into(),
         };

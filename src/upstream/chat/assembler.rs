@@ -1,103 +1,84 @@
 //! Chunks of any dialect to one reply.
 
-use std::collections::HashSet;
-
 use serde_json::Value;
 
-use super::chunk::{CallPiece, Chunk, Piece, as_text};
+use super::chunk::{CallPiece, Chunk, Piece};
 use crate::transcript::{SignedReasoning, ToolCall, Usage};
+use crate::upstream::decoder::{Assembler, Kept, Progress, unreadable};
 use crate::upstream::error::AttemptError;
 use crate::upstream::model::{Delta, DeltaSink, Finish, ModelReply};
-use crate::util::{ids, json, sse, text};
-
-const MAX_CALLS: usize = 128;
-/// Of text, reasoning and calls together.
-const MAX_KEPT_BYTES: usize = 8 << 20;
+use crate::util::json::as_text;
 
 #[derive(Default)]
-pub struct Assembler {
+pub struct ChunkAssembler {
+    /// Whether the upstream wants back the reasoning that others only show.
+    keeps_plain_reasoning: bool,
     calls: Vec<(Option<i64>, ToolCall)>,
     signed_reasoning: SignedReasoning,
     finish: Option<Finish>,
-    fault: Option<AttemptError>,
-    saw_done: bool,
-    kept_bytes: usize,
-    /// The latest figures. Some upstreams send a running total on every chunk.
-    pub usage: Option<Usage>,
+    kept: Kept,
+    usage: Option<Usage>,
 }
 
-impl Assembler {
-    pub fn is_over(&self) -> bool {
-        self.saw_done || self.fault.is_some()
+impl Assembler for ChunkAssembler {
+    fn push(&mut self, event: &str, sink: &mut DeltaSink) -> Result<Progress, AttemptError> {
+        // Some servers put no blank line between chunks, which makes them one event.
+        let (data, progress) =
+            event.strip_suffix("[DONE]").map_or((event, Progress::Some), |rest| (rest, Progress::Ended));
+        for chunk in serde_json::Deserializer::from_str(data).into_iter() {
+            self.chunk(chunk.map_err(|error| unreadable(data, &error))?, sink)?;
+        }
+        Ok(progress)
     }
 
-    pub fn push(&mut self, event: sse::Event, sink: &mut DeltaSink) {
-        if self.is_over() {
-            return;
-        }
-        if event.is_error {
-            self.fault = Some(AttemptError::in_stream(event.data));
-        } else if event.data == b"[DONE]" {
-            self.saw_done = true;
-        } else if let Err(cause) = json::check_values(event.data) {
-            self.fault = Some(AttemptError::too_large(cause));
-        } else {
-            let data = std::str::from_utf8(event.data).map_or_else(|_| String::from_utf8_lossy(event.data), Into::into);
-            // Some servers put no blank line between chunks, which makes them one event.
-            let (data, done) = data.strip_suffix("[DONE]").map_or((&*data, false), |rest| (rest, true));
-            let mut chunks = serde_json::Deserializer::from_str(data).into_iter();
-            while let Some(chunk) = chunks.next().filter(|_| self.fault.is_none()) {
-                match chunk {
-                    Ok(chunk) => self.chunk(chunk, sink),
-                    Err(error) => {
-                        let sample = text::one_line(data, 120);
-                        self.fault =
-                            Some(AttemptError::broken(format!("sent a chunk that cannot be read ({error}): {sample}")));
-                    }
-                }
-            }
-            self.saw_done = done;
-        }
+    fn usage(&self) -> Option<Usage> {
+        self.usage
     }
 
-    fn chunk(&mut self, chunk: Chunk, sink: &mut DeltaSink) {
+    fn finish(self: Box<Self>) -> Option<ModelReply> {
+        let calls = self.calls.into_iter().map(|(_, call)| call).collect();
+        Some(ModelReply { calls, signed_reasoning: self.signed_reasoning, finish: self.finish? })
+    }
+}
+
+impl ChunkAssembler {
+    pub fn new(keeps_plain_reasoning: bool) -> Self {
+        Self { keeps_plain_reasoning, ..Self::default() }
+    }
+
+    fn chunk(&mut self, chunk: Chunk, sink: &mut DeltaSink) -> Result<(), AttemptError> {
         if let Some(usage) = chunk.usage {
             self.usage = Some((*usage).into());
         }
+        let mut outcome = Ok(());
         if let Some(choice) = chunk.choices.into_iter().flatten().next() {
             if let Some(piece) = choice.delta.or(choice.message.map(|whole| *whole)) {
-                self.piece(piece, sink);
+                self.piece(piece, sink)?;
             }
             match choice.finish_reason.as_deref() {
                 None | Some("") => {}
                 Some("length" | "max_tokens" | "model_length") => self.finish = Some(Finish::Length),
                 Some("content_filter") => self.finish = Some(Finish::Filtered),
                 Some(reason @ ("error" | "abort" | "insufficient_system_resource")) => {
-                    self.fault = Some(AttemptError::broken(format!("ended its reply with '{reason}'")));
+                    outcome = Err(AttemptError::broken(format!("ended its reply with '{reason}'")));
                 }
                 Some(_) => self.finish = self.finish.or(Some(Finish::Complete)),
             }
         }
-        if let Some(error) = chunk.error {
-            self.fault = Some(AttemptError::in_stream(error.get().as_bytes()));
-        }
+        chunk.error.map_or(outcome, |error| Err(AttemptError::in_stream(error.get().as_bytes())))
     }
 
-    fn piece(&mut self, piece: Piece, sink: &mut DeltaSink) {
-        self.kept_bytes += piece.size();
-        if self.kept_bytes > MAX_KEPT_BYTES {
-            self.fault =
-                Some(AttemptError::too_large(format!("its reply holds more than {} MiB", MAX_KEPT_BYTES >> 20)));
-            return;
+    fn piece(&mut self, piece: Piece, sink: &mut DeltaSink) -> Result<(), AttemptError> {
+        self.kept.add_bytes(piece.size())?;
+        let signed = piece.reasoning_content.and_then(as_text);
+        if let Some(signed) = &signed {
+            self.signed_reasoning.reasoning_content.get_or_insert_default().push_str(signed);
         }
-        let kept = piece.reasoning_content.and_then(as_text);
-        if let Some(kept) = &kept {
-            self.signed_reasoning.reasoning_content.get_or_insert_default().push_str(kept);
-        }
+        let plain = piece.reasoning.and_then(as_text);
+        self.keep_plain_reasoning(plain.as_deref().unwrap_or_default());
         // The same reasoning often comes in two fields.
         let details = piece.reasoning_details.unwrap_or_default();
-        let shown = [kept, piece.reasoning.and_then(as_text)].into_iter().flatten().find(|text| !text.is_empty());
-        match shown {
+        match [signed, plain].into_iter().flatten().find(|text| !text.is_empty()) {
             Some(text) => sink(Delta::Reasoning(&text)),
             None => details.iter().filter_map(detail_text).for_each(|text| sink(Delta::Reasoning(text))),
         }
@@ -106,12 +87,32 @@ impl Assembler {
         for content in [piece.content, piece.refusal].into_iter().flatten() {
             match as_text(content) {
                 Some(text) => sink(Delta::Text(&text)),
-                None => content_parts(&serde_json::from_str(content.get()).unwrap_or_default(), sink),
+                None => self.content_parts(&serde_json::from_str(content.get()).unwrap_or_default(), sink),
             }
         }
         for call in piece.tool_calls.into_iter().flatten() {
-            self.call(call);
+            self.call(call)?;
             sink(Delta::Calling);
+        }
+        Ok(())
+    }
+
+    fn content_parts(&mut self, parts: &Value, sink: &mut DeltaSink) {
+        for part in parts.as_array().into_iter().flatten() {
+            let thoughts = part["thinking"].as_array().into_iter().flatten().map(|thought| &thought["text"]);
+            for thought in thoughts.chain([&part["thinking"]]).filter_map(Value::as_str) {
+                self.keep_plain_reasoning(thought);
+                sink(Delta::Reasoning(thought));
+            }
+            if let Some(text) = part["text"].as_str() {
+                sink(Delta::Text(text));
+            }
+        }
+    }
+
+    fn keep_plain_reasoning(&mut self, more: &str) {
+        if self.keeps_plain_reasoning && !more.is_empty() {
+            self.signed_reasoning.reasoning.get_or_insert_default().push_str(more);
         }
     }
 
@@ -135,7 +136,7 @@ impl Assembler {
         }
     }
 
-    fn call(&mut self, piece: CallPiece) {
+    fn call(&mut self, piece: CallPiece) -> Result<(), AttemptError> {
         let id = piece.id.filter(|id| !id.is_empty());
         let (name, arguments) = piece.function.map_or((None, None), |function| (function.name, function.arguments));
         let name = name.filter(|name| !name.is_empty());
@@ -149,11 +150,8 @@ impl Assembler {
         let is_whole = |at: &usize| serde_json::from_str::<serde::de::IgnoredAny>(&self.calls[*at].1.arguments).is_ok();
         let at = match continued.filter(|at| !(name.is_some() && opens_object && is_whole(at))) {
             Some(at) => at,
-            None if self.calls.len() == MAX_CALLS => {
-                self.fault = Some(AttemptError::broken(format!("made more than {MAX_CALLS} tool calls in one reply")));
-                return;
-            }
             None => {
+                self.kept.add_call()?;
                 self.calls.push((piece.index, ToolCall::default()));
                 self.calls.len() - 1
             }
@@ -172,26 +170,7 @@ impl Assembler {
         if piece.extra_content.is_some() {
             call.extra_content = piece.extra_content;
         }
-    }
-
-    pub fn finish(self) -> Result<ModelReply, AttemptError> {
-        if let Some(fault) = self.fault {
-            return Err(fault);
-        }
-        let finish =
-            self.finish.ok_or_else(|| AttemptError::broken("ended its stream before the reply was finished"))?;
-        let mut taken = HashSet::new();
-        let calls = self.calls.into_iter().map(|(_, call)| call).filter(|call| !call.name.is_empty());
-        let calls = calls.map(|mut call| {
-            if call.id.is_empty() || !taken.insert(call.id.clone()) {
-                call.id = ids::tool_call();
-            }
-            if matches!(call.arguments.trim(), "" | "null") {
-                call.arguments = "{}".into();
-            }
-            call
-        });
-        Ok(ModelReply { calls: calls.collect(), signed_reasoning: self.signed_reasoning, finish })
+        Ok(())
     }
 }
 
@@ -207,36 +186,25 @@ fn detail_text(detail: &Value) -> Option<&str> {
     detail[text_field(detail)?].as_str()
 }
 
-fn content_parts(parts: &Value, sink: &mut DeltaSink) {
-    for part in parts.as_array().into_iter().flatten() {
-        let thoughts = part["thinking"].as_array().into_iter().flatten().map(|thought| &thought["text"]);
-        for thought in thoughts.chain([&part["thinking"]]).filter_map(Value::as_str) {
-            sink(Delta::Reasoning(thought));
-        }
-        if let Some(text) = part["text"].as_str() {
-            sink(Delta::Text(text));
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::upstream::Decoder;
 
     fn assemble(deltas: &[Value]) -> (ModelReply, String) {
-        let (mut assembler, mut shown) = (Assembler::default(), String::new());
+        let (mut decoder, mut shown) = (Decoder::new(Box::new(ChunkAssembler::default()), &[]), String::new());
+        let mut sink = |delta: Delta| match delta {
+            Delta::Text(text) => shown.push_str(text),
+            Delta::Reasoning(text) => shown.push_str(&text.to_uppercase()),
+            _ => {}
+        };
         let chunks = deltas.iter().map(|delta| json!({"choices": [{"delta": delta}]}));
         for chunk in chunks.chain([json!({"choices": [{"finish_reason": "stop"}]})]) {
-            let data = chunk.to_string();
-            assembler.push(sse::Event { data: data.as_bytes(), is_error: false }, &mut |delta| match delta {
-                Delta::Text(text) => shown.push_str(text),
-                Delta::Reasoning(text) => shown.push_str(&text.to_uppercase()),
-                _ => {}
-            });
+            decoder.push(format!("data: {chunk}\n\n").as_bytes(), &mut sink).unwrap();
         }
-        (assembler.finish().unwrap(), shown)
+        (decoder.finish(Ok(()), &mut sink).unwrap(), shown)
     }
 
     fn piece(index: Option<i64>, id: &str, name: &str, arguments: &str) -> Value {

@@ -1,12 +1,11 @@
 //! One chunk of a Chat Completions stream. Only the fields that we use are parsed.
 
-use std::borrow::Cow;
-
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::transcript::Usage;
+use crate::upstream::decoder::count;
 use crate::util::json;
 
 #[derive(Deserialize)]
@@ -74,34 +73,6 @@ pub struct FunctionPiece {
     pub arguments: Option<Value>,
 }
 
-/// The value as text, with no copy unless it holds an escape.
-pub fn as_text(raw: &RawValue) -> Option<Cow<'_, str>> {
-    let inner = raw.get().strip_prefix('"')?.strip_suffix('"')?;
-    if !inner.contains('\\') {
-        return Some(Cow::Borrowed(inner));
-    }
-    // Half of a surrogate pair is no reason to drop the rest of the text.
-    let lossy = || {
-        let mut reader = serde_json::Deserializer::from_str(raw.get());
-        serde::Deserializer::deserialize_bytes(&mut reader, Lossy).ok()
-    };
-    serde_json::from_str(raw.get()).ok().or_else(lossy).map(Cow::Owned)
-}
-
-struct Lossy;
-
-impl serde::de::Visitor<'_> for Lossy {
-    type Value = String;
-
-    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.write_str("a string")
-    }
-
-    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
-        Ok(String::from_utf8_lossy(bytes).into_owned())
-    }
-}
-
 #[derive(Deserialize)]
 pub struct WireUsage {
     prompt_tokens: Option<f64>,
@@ -125,7 +96,6 @@ struct Details {
 
 impl From<WireUsage> for Usage {
     fn from(wire: WireUsage) -> Self {
-        let count = |tokens: Option<f64>| tokens.map_or(0, |n| u64::from(n as u32));
         let dollars = |value: Option<Value>| value?.as_f64();
         let input = wire.prompt_tokens_details.unwrap_or_default();
         let cost = dollars(wire.cost);

@@ -2,32 +2,44 @@
 
 mod assembler;
 mod chunk;
-mod decoder;
 mod encoder;
+mod messages;
 
-use reqwest::RequestBuilder;
+use self::assembler::ChunkAssembler;
+use super::decoder::Assembler;
+use super::dialect::{Dialect, WantsBack};
+use super::model::ModelInput;
+use super::optional::{Lasts, OptionalField};
+use super::protocol::{Protocol, Target};
 
-use self::decoder::ChatDecoder;
-use self::encoder::Encoder;
-use super::model::{ModelInput, ToolDeclaration};
-use super::protocol::{Decoder, Protocol, RefusedField, Target};
+/// Stands for both names of the limit on output tokens. A model that refuses one is sent the other.
+const TOKEN_LIMIT: &str = "max_tokens";
+/// A chat template has these habits too, on whatever server it runs, and only its refusal shows them.
+const ANY_ORDER_OF_ROLES: &str = "any order of roles";
+const ANY_CALL_ID: &str = "any call id";
 
-/// The loop enforces the tool choice and the format by itself, so a request can do without these. Sampling settings
-/// and the reasoning effort change the answer, so their refusal is passed on to the caller.
-const OPTIONAL_FIELDS: &[&str] =
-    &["stream_options", "parallel_tool_calls", "tool_choice", "response_format", "reasoning_content"];
-/// A message with one of these is about the value of the token limit, and not about its name.
-const BAD_VALUE_PHRASES: &[&str] = &["too large", "at most", "less than", "maximum", "minimum", "range"];
-
-const UNKNOWN_FIELD_PHRASES: &[&str] = &[
-    "unsupported parameter",
-    "is unsupported",
-    "not supported with this model",
-    "unknown",
-    "unrecognized",
-    "unexpected",
-    "extra inputs",
-    "extra_forbidden",
+const OPTIONAL_FIELDS: &[OptionalField] = &[
+    OptionalField::named(&["stream_options"], Lasts::Yes),
+    OptionalField::named(&["parallel_tool_calls"], Lasts::IfCalledUnknown),
+    OptionalField::named(&["tool_choice"], Lasts::No),
+    OptionalField::named(&["response_format"], Lasts::No),
+    OptionalField::named(&["reasoning_content"], Lasts::IfCalledUnknown),
+    OptionalField::named(&["cache_control"], Lasts::IfCalledUnknown),
+    OptionalField {
+        // These are about the limit's value, and not about its name.
+        unless: &["too large", "at most", "less than", "maximum", "minimum", "range"],
+        ..OptionalField::named(&[TOKEN_LIMIT, "max_completion_tokens"], Lasts::IfCalledUnknown)
+    },
+    OptionalField {
+        sent_as: &["messages"],
+        blamed_by: &["roles must alternate", "after role", "successive user"],
+        ..OptionalField::named(&[ANY_ORDER_OF_ROLES], Lasts::Yes)
+    },
+    OptionalField {
+        sent_as: &["tool_call_id"],
+        blamed_by: &["length of 9", "length 9"],
+        ..OptionalField::named(&[ANY_CALL_ID], Lasts::Yes)
+    },
 ];
 
 pub struct ChatCompletions;
@@ -37,35 +49,15 @@ impl Protocol for ChatCompletions {
         "chat/completions"
     }
 
-    fn authorize(&self, request: RequestBuilder, key: Option<&str>) -> RequestBuilder {
-        match key {
-            Some(key) => request.bearer_auth(key),
-            None => request,
-        }
-    }
-
     fn encode(&self, target: &Target, input: &ModelInput) -> serde_json::Result<Vec<u8>> {
-        Encoder { target }.body(input)
+        encoder::body(target, input)
     }
 
-    fn decoder<'a>(&self, tools: &'a [&'a ToolDeclaration]) -> Box<dyn Decoder + 'a> {
-        Box::new(ChatDecoder::new(tools))
+    fn assembler(&self, dialect: &Dialect) -> Box<dyn Assembler> {
+        Box::new(ChunkAssembler::new(matches!(dialect.wants_back, WantsBack::Reasoning | WantsBack::ThinkingParts)))
     }
 
-    fn blamed_field(&self, message: &str, body: &[u8]) -> Option<RefusedField> {
-        let was_sent = |field: &str| memchr::memmem::find(body, format!("\"{field}\":").as_bytes()).is_some();
-        let is_blamed = |field: &str| message.contains(field) && was_sent(field);
-        let blames_limit = (is_blamed("max_tokens") || is_blamed("max_completion_tokens"))
-            && !BAD_VALUE_PHRASES.iter().any(|phrase| message.contains(phrase));
-        let optional = OPTIONAL_FIELDS.iter().copied().find(|field| is_blamed(field));
-        let name = optional.or(blames_limit.then_some(encoder::TOKEN_LIMIT))?;
-        let says_unknown = || UNKNOWN_FIELD_PHRASES.iter().any(|phrase| message.to_lowercase().contains(phrase));
-        let is_unknown = match name {
-            // Whether these are taken depends on the rest of the request, such as its reasoning or its schema.
-            "tool_choice" | "response_format" => false,
-            "stream_options" => true,
-            _ => says_unknown(),
-        };
-        Some(RefusedField { name, is_unknown })
+    fn optional_fields(&self) -> &'static [OptionalField] {
+        OPTIONAL_FIELDS
     }
 }

@@ -2,6 +2,7 @@
 
 mod completion;
 mod request;
+mod signed;
 mod writer;
 
 pub use self::request::parse;

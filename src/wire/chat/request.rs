@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
+use super::signed;
 use crate::knowledge::BaseChoice;
-use crate::transcript::{Assistant, Entry, SignedReasoning, ToolCall};
+use crate::transcript::{Assistant, Entry, ToolCall};
 use crate::upstream::ToolDeclaration;
 use crate::util::failure::Failure;
 use crate::wire::content::{only_text, parts};
@@ -93,18 +94,10 @@ fn message(message: &Field) -> Result<InputItem, Failure> {
             parts: content()?,
         },
         "assistant" => {
-            let signed_reasoning = SignedReasoning {
-                reasoning_content: message
-                    .text("reasoning_content")?
-                    .filter(|_| message.get("tool_calls").is_some())
-                    .map(str::to_owned),
-                reasoning_details: message
-                    .list("reasoning_details", 1000)?
-                    .into_iter()
-                    .map(|detail| detail.value.clone())
-                    .collect(),
-            };
-            let calls = message.list("tool_calls", 128)?.iter().map(call).collect::<Result<_, _>>()?;
+            let mut calls = message.list("tool_calls", 128)?.iter().map(call).collect::<Result<Vec<_>, _>>()?;
+            let thought = message.text("reasoning_content")?.filter(|_| message.get("tool_calls").is_some());
+            let details = message.list("reasoning_details", 1000)?.into_iter().map(|detail| detail.value.clone());
+            let signed_reasoning = signed::read(thought, details.collect(), &mut calls);
             ItemKind::Entry(Entry::Assistant(Assistant {
                 reply_id: None,
                 text: only_text(message, content()?)?,

@@ -10,7 +10,9 @@ use super::completion::{
     Function, FunctionCall, Message, MessageDelta, UrlAnnotation, UrlCitation,
 };
 use super::request::CompletionOptions;
-use crate::agent::{Deferred, Event, Outcome, Phase, ReplyEnded, StopReason, Summary};
+use super::signed;
+use crate::agent::{Deferred, Event, Fallback, Outcome, Phase, ReplyEnded, StopReason, Summary};
+use crate::transcript::Issuer;
 use crate::transcript::citations::Citation;
 use crate::util::{ids, json};
 use crate::wire::fx::FxField;
@@ -25,6 +27,8 @@ pub struct CompletionWriter {
     offset: usize,
     reasoning: String,
     reasoning_details: Vec<Value>,
+    /// Who gave the signatures of the client's calls.
+    issuer: Option<Issuer>,
     annotations: Vec<UrlAnnotation>,
     fx: FxField,
     /// Set once the run has ended.
@@ -45,6 +49,7 @@ impl WireWriter for CompletionWriter {
             offset: 0,
             reasoning: String::new(),
             reasoning_details: Vec::new(),
+            issuer: None,
             annotations: Vec::new(),
             fx: FxField::new(),
             summary: None,
@@ -56,6 +61,7 @@ impl WireWriter for CompletionWriter {
     fn push(&mut self, event: Event) {
         match event {
             Event::Accepted | Event::Listed(_) | Event::ToolStarted(_) => {}
+            Event::FellBack(fallback) => self.change_model(*fallback),
             Event::Reasoning(delta) => {
                 self.reasoning.push_str(&delta);
                 self.emit(MessageDelta::ReasoningContent(delta));
@@ -138,6 +144,21 @@ impl CompletionWriter {
         }
     }
 
+    /// Clients take the model's name from the first chunk, so those that have not been sent yet get it too.
+    fn change_model(&mut self, fallback: Fallback) {
+        self.head = Arc::new(CompletionHead {
+            id: self.head.id.clone(),
+            created: self.head.created,
+            model: fallback.to.clone(),
+        });
+        for event in &mut self.events {
+            if let CompletionEvent::Chunk(chunk) = event {
+                chunk.head = self.head.clone();
+            }
+        }
+        self.fx.fallbacks.push(fallback);
+    }
+
     fn add_text(&mut self, delta: String) {
         self.content.push_str(&delta);
         self.emit(MessageDelta::Content(delta));
@@ -166,7 +187,8 @@ impl CompletionWriter {
         }
         self.offset = self.content.chars().count();
         if phase == Phase::Handover {
-            self.reasoning_details = reply.signed_reasoning.reasoning_details;
+            self.issuer = reply.signed_reasoning.issuer.clone();
+            self.reasoning_details = signed::details(reply.signed_reasoning);
         }
     }
 
@@ -185,7 +207,7 @@ impl CompletionWriter {
                 arguments: call.arguments.clone(),
             },
             index: self.options.stream.then_some(index),
-            extra_content: call.extra_content.clone(),
+            extra_content: call.extra_content.clone().map(|extra| signed::with_issuer(extra, self.issuer.as_ref())),
         };
         calls.iter().enumerate().map(on_wire).collect()
     }

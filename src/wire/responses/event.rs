@@ -23,6 +23,9 @@ pub struct ResponseEvent {
 }
 
 impl StreamEvent for ResponseEvent {
+    /// Open Responses requires it. OpenAI sends none, and its SDKs ignore it.
+    const ENDS_WITH_DONE: bool = true;
+
     fn name(&self) -> Option<&'static str> {
         Some(self.kind)
     }

@@ -3,11 +3,11 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::request::{CUSTOM_ARGUMENT, ClientTool};
+use super::custom_tool;
+use super::request::ClientTool;
 use crate::agent::{Activity, Deferred, RemoteCall};
 use crate::transcript::citations::Citation;
 use crate::transcript::{Source, ToolResult};
-use crate::util::json;
 use crate::wire::stores;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -186,11 +186,7 @@ impl ItemBody {
         if !tool.is_some_and(|tool| tool.is_custom) {
             return (Self::FunctionCall { callee, arguments: String::new() }, call.arguments.clone());
         }
-        // Some models misname the one argument, or write the input bare.
-        let arguments: Value = json::parse(&call.arguments).unwrap_or_default();
-        let only = arguments.as_object().filter(|all| all.len() == 1).and_then(|all| all.values().next());
-        let input = arguments.get(CUSTOM_ARGUMENT).or(only).unwrap_or(&arguments).as_str().unwrap_or(&call.arguments);
-        (Self::CustomToolCall { callee, input: String::new() }, input.to_owned())
+        (Self::CustomToolCall { callee, input: String::new() }, custom_tool::input(&call.arguments))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Turns a run's events into a Response, and into the events of its stream.
 
+use super::custom_tool;
 use super::event::{Payload, ResponseEvent};
 use super::item::{ItemBody, ItemStatus};
 use super::output::Output;
@@ -55,6 +56,12 @@ impl WireWriter for ResponseWriter {
         let entries = self.recorder.record(&event);
         match event {
             Event::Accepted => {}
+            Event::FellBack(fallback) => {
+                // What the other model had thought led nowhere.
+                self.output.end_reasoning(ItemStatus::Incomplete);
+                self.model.clone_from(&fallback.to);
+                self.fx.fallbacks.push(*fallback);
+            }
             Event::Listed(listing) => self.output.add_mcp_listing(*listing),
             Event::Reasoning(delta) => self.output.add_reasoning(delta),
             Event::Text(delta) => self.output.add_text(delta),
@@ -175,7 +182,13 @@ impl ResponseWriter {
     }
 
     /// Adds the calls that the client is to run or approve, after an item with the sealed state if there is any.
-    fn add_client_calls(&mut self, calls: Vec<Deferred>, seal: &dyn Fn(&[Record]) -> Option<String>) {
+    fn add_client_calls(&mut self, mut calls: Vec<Deferred>, seal: &dyn Fn(&[Record]) -> Option<String>) {
+        // Later turns show the model its call as it was declared. A bare input could not go back at all.
+        for Deferred { call, .. } in &mut calls {
+            if self.options.client_tools.get(&call.name).is_some_and(|tool| tool.is_custom) {
+                call.arguments = custom_tool::arguments(&custom_tool::input(&call.arguments));
+            }
+        }
         let entries = self.recorder.record_deferred(calls.iter().map(|deferred| deferred.call.clone()));
         let (mut items, mut records) = (Vec::new(), Vec::from_iter(self.records.hosted_calls(&self.output.items)));
         let hosted = records.len();

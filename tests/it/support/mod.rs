@@ -27,7 +27,7 @@ pub use embedder::*;
 pub use knowledge_base::{folder_with, serve_folder};
 pub use mock_server::{MockServer, Page};
 pub use model::*;
-pub use proxy::Proxy;
+pub use proxy::{Proxy, run_command};
 pub use redact::redact;
 pub use serde_json::{Value, json};
 pub use stream::{EventStream, check_stream};

@@ -112,3 +112,17 @@ impl Proxy {
         files.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).collect()
     }
 }
+
+pub struct CommandOutput {
+    pub succeeded: bool,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// Runs a subcommand to its end, in a folder of its own.
+pub async fn run_command(mock: &MockServer, settings: &[(&str, &str)], arguments: &[&str]) -> CommandOutput {
+    let folder = tempfile::tempdir().unwrap();
+    let output = Proxy::command(mock, folder.path(), settings).args(arguments).output().await.unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    CommandOutput { succeeded: output.status.success(), stdout: text(output.stdout), stderr: text(output.stderr) }
+}

@@ -22,13 +22,17 @@ impl EventStream {
         loop {
             if let Some(end) = memchr::memmem::find(&self.unread, b"\n\n") {
                 let frame = String::from_utf8(self.unread.drain(..end + 2).collect()).unwrap();
+                if frame == "data: [DONE]\n\n" {
+                    assert!(self.unread.is_empty() && self.response.chunk().await.unwrap().is_none());
+                    return None;
+                }
                 let (name, data) = frame.split_once("\ndata: ").unwrap();
                 let event: Value = serde_json::from_str(data).unwrap();
                 assert_eq!(event["type"].as_str(), name.strip_prefix("event: "));
                 self.seen.push(event.clone());
                 return Some(event);
             }
-            self.unread.extend(self.response.chunk().await.unwrap()?);
+            self.unread.extend(self.response.chunk().await.unwrap().expect("the stream ends with [DONE]"));
         }
     }
 

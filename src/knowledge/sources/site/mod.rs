@@ -90,8 +90,12 @@ impl Site {
         let url = root.join("/robots.txt").map_err(|error| error.to_string())?;
         match self.remote.get_file(url, 500 << 10).await {
             Ok(file) => Ok(file.and_then(|file| Robot::new("fx-proxy", &file.bytes).ok())),
-            // Storage hosts answer 403 for a file that is not there.
-            Err(FetchError::Protected(_)) => Ok(None),
+            // By RFC 9309, any 4xx means that there are no rules. A site that asks us to slow down has not said that.
+            Err(FetchError::Protected(status) | FetchError::Answered(status))
+                if status.is_client_error() && status != http::StatusCode::TOO_MANY_REQUESTS =>
+            {
+                Ok(None)
+            }
             Err(cause) => Err(format!("its robots.txt could not be read: {cause}")),
         }
     }

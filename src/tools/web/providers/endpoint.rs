@@ -25,6 +25,8 @@ pub struct Endpoint<'a> {
     pub key: &'a str,
     /// The model that the gateway's search tools are called through.
     pub gateway_model: &'a str,
+    /// Set once that model has refused to be forced to call a tool.
+    pub refuses_forced_calls: &'a AtomicBool,
     pub pace: &'a tokio::sync::Mutex<Pace>,
     /// Set if a reply says `no-store`.
     pub forbids_storing: AtomicBool,

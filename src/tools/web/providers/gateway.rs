@@ -3,6 +3,8 @@
 //! They run only when a model calls them. Chat Completions would give that model's retelling, so
 //! we speak the AI SDK protocol, which gives the raw hits.
 
+use std::sync::atomic::Ordering;
+
 use serde_json::{Value, json};
 
 use super::endpoint::Fields;
@@ -87,13 +89,35 @@ async fn tako(endpoint: &Endpoint<'_>, query: &Query) -> Found {
 
 /// The provider's own reply.
 async fn call(endpoint: &Endpoint<'_>, tool: &str, query: &Query, arguments: Value) -> Result<Value, ProviderError> {
+    let refuses_forcing = endpoint.refuses_forced_calls;
+    if !refuses_forcing.load(Ordering::Relaxed) {
+        // A model that thinks, as Alibaba's do, may refuse to be forced. The instruction alone then gets its call.
+        match ask_model(endpoint, tool, query, &arguments, "required").await {
+            Err(error)
+                if ["tool_choice", "toolchoice", "tool choice"]
+                    .iter()
+                    .any(|name| error.cause.to_lowercase().contains(name)) => {}
+            other => return other,
+        }
+    }
+    let result = ask_model(endpoint, tool, query, &arguments, "auto").await;
+    result.inspect(|_| refuses_forcing.store(true, Ordering::Relaxed))
+}
+
+async fn ask_model(
+    endpoint: &Endpoint<'_>,
+    tool: &str,
+    query: &Query,
+    arguments: &Value,
+    choice: &str,
+) -> Result<Value, ProviderError> {
     let body = json!({
         "prompt": [
             {"role": "system", "content": INSTRUCTION},
             {"role": "user", "content": [{"type": "text", "text": query.text}]},
         ],
         "tools": [{"type": "provider", "id": format!("gateway.{tool}"), "name": tool, "args": arguments}],
-        "toolChoice": {"type": "required"},
+        "toolChoice": {"type": choice},
         "maxOutputTokens": 1024,
     });
     let request = endpoint

@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use super::tools::CUSTOM_ARGUMENT;
 use crate::agent::{Activity, RemoteCall};
 use crate::transcript::{Assistant, Entry, ToolCall};
 use crate::upstream::ToolDeclaration;
@@ -10,6 +9,7 @@ use crate::util::failure::Failure;
 use crate::wire::content::{only_text, parts};
 use crate::wire::field::Field;
 use crate::wire::input::{InputItem, ItemKind, MAX_ITEMS};
+use crate::wire::responses::custom_tool;
 
 /// The items under `name`, where a string is one user message.
 pub fn input_items(body: &Field, name: &str) -> Result<Vec<InputItem>, Failure> {
@@ -38,7 +38,7 @@ fn read_item(item: &Field) -> Result<InputItem, Failure> {
     let kind = match item_type {
         "message" => message(item, &mut wire)?,
         "function_call" => call(item, item.text("arguments")?.unwrap_or("{}").to_owned())?,
-        "custom_tool_call" => call(item, json!({CUSTOM_ARGUMENT: item.required_text("input")?}).to_string())?,
+        "custom_tool_call" => call(item, custom_tool::arguments(item.required_text("input")?))?,
         "function_call_output" | "custom_tool_call_output" => {
             ItemKind::Output { call_id: item.required_text("call_id")?.to_owned(), parts: parts(item, "output")? }
         }

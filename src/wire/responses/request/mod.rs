@@ -9,7 +9,7 @@ use serde_json::Value;
 
 pub use self::echo::{Echo, metadata};
 pub use self::input::input_items;
-pub use self::tools::{CUSTOM_ARGUMENT, ClientTool, ClientTools};
+pub use self::tools::{ClientTool, ClientTools};
 use crate::knowledge::BaseChoice;
 use crate::upstream::JsonFormat;
 use crate::util::failure::Failure;

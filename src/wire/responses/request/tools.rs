@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::knowledge::BaseChoice;
 use crate::upstream::ToolDeclaration;
@@ -11,13 +11,12 @@ use crate::util::text;
 use crate::wire::field::Field;
 use crate::wire::options::{function_parameters, web_options};
 use crate::wire::request::{FileSearch, RunRequest, ToolChoice, ToolName};
+use crate::wire::responses::custom_tool;
 use crate::wire::stores;
 
 const MAX_TOOLS: usize = 2000;
 const MAX_MCP_SERVERS: usize = 16;
 const MAX_STORES: usize = 20;
-/// The one argument of the function that stands for a custom tool.
-pub const CUSTOM_ARGUMENT: &str = "input";
 
 /// By the name that the model is given.
 pub type ClientTools = HashMap<String, ClientTool>;
@@ -124,7 +123,7 @@ impl Tools {
                     grammar.required_text("definition")?
                 );
             }
-            json!({"type": "object", "properties": {CUSTOM_ARGUMENT: {"type": "string", "description": "The tool's whole input, as raw text"}}, "required": [CUSTOM_ARGUMENT]})
+            custom_tool::parameters()
         } else {
             function_parameters(tool)?
         };
