@@ -16,8 +16,11 @@ impl AgentLoop {
     pub(super) fn cannot_use_tools(&self) -> bool {
         // With few output tokens left, there is no room for a second try.
         let patience = if self.closing == Some(StopReason::LowOutputTokens) { 1 } else { MAX_FAILED_STEPS };
+        self.progress.failed_steps >= patience && self.may_switch_to_direct()
+    }
+
+    pub(super) fn may_switch_to_direct(&self) -> bool {
         self.plan.strategy == Strategy::Auto
-            && self.progress.failed_steps >= patience
             && !self.calls.has_source
             && self.plan.search_tool.is_some()
             // A search cannot stand in for another server's tools.

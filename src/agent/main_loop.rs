@@ -202,6 +202,12 @@ impl AgentLoop {
                 self.ask_again(assistant, prompt::EMPTY_REPLY);
                 return None;
             }
+            // Some servers swallow a call that they cannot parse, which leaves an empty reply.
+            if self.may_switch_to_direct() && self.plan.tool_choice != ToolChoice::None {
+                self.emit_reply_ended(&Assistant::default(), Phase::Commentary, evidence);
+                Box::pin(self.switch_to_direct()).await;
+                return None;
+            }
             // After a client's tool has done the job, there may be nothing left to say.
             if self.plan.client_tools.is_empty() {
                 return Some(Outcome::Failed(

@@ -268,3 +268,15 @@ async fn a_llama_cpp_that_would_drop_the_tools_is_searched_for() {
         assert_eq!(proxy.ask(json!({})).await["fx"]["strategy"], strategy);
     }
 }
+
+#[tokio::test]
+async fn auto_turns_direct_when_the_model_twice_gives_an_empty_reply_to_its_tools() {
+    let (mock, proxy) =
+        start([Step::Decide(|request| say(if allows_tool_calls(request) { "" } else { "Six [S1]." }))]).await;
+    let response = proxy.stream(json!({})).await;
+    assert_eq!(
+        [&response["fx"]["strategy"], &response["fx"]["citations"][0]["url"]],
+        ["direct", &mock.url_of("/tides")]
+    );
+    assert_eq!(as_list(&mock.last_model_request()["messages"]).len(), 2);
+}

@@ -38,6 +38,7 @@ struct Response<'a> {
     #[serde(default)]
     incomplete_details: Value,
     usage: Option<Value>,
+    max_output_tokens: Option<f64>,
 }
 
 #[derive(Default)]
@@ -168,11 +169,15 @@ impl EventAssembler {
 
     fn end(&mut self, response: Response, status: &str, sink: &mut DeltaSink) -> Result<Progress, AttemptError> {
         self.usage = response.usage.as_ref().map(usage);
+        // Ollama calls a response completed even if it cut it at this limit.
+        let reached = |(usage, limit): (Usage, f64)| limit > 0.0 && usage.output >= count(Some(limit));
+        let is_cut = response.status.as_deref() == Some("incomplete")
+            || self.usage.zip(response.max_output_tokens).is_some_and(reached);
         self.finish = Some(match (status, response.incomplete_details["reason"].as_str(), response.error) {
             (_, _, Some(error)) => return Err(AttemptError::in_stream(error.get().as_bytes())),
             ("incomplete", Some("content_filter"), _) => Finish::Filtered,
             ("incomplete", ..) => Finish::Length,
-            ("completed", ..) if response.status.as_deref() == Some("incomplete") => Finish::Length,
+            ("completed", ..) if is_cut => Finish::Length,
             ("completed", ..) => Finish::Complete,
             _ => return Err(AttemptError::broken("did not complete its response, and gave no cause")),
         });

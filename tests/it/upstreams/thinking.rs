@@ -90,3 +90,15 @@ async fn a_server_that_does_not_stream_is_understood() {
         assert_eq!(it.proxy.stream(json!({})).await["output_text"], "Six.");
     }
 }
+
+#[tokio::test]
+async fn a_response_that_used_up_its_tokens_is_incomplete_whatever_it_calls_itself() {
+    let it = Setup::start(Responses, &[]).await;
+    let said = json!({"type": "message", "content": [{"type": "output_text", "text": "Once upon a"}]});
+    for (used, status) in [(19, "completed"), (20, "incomplete")] {
+        let whole =
+            json!({"status": "completed", "output": [said], "max_output_tokens": 20, "usage": {"output_tokens": used}});
+        it.serve([Page::json(whole)]);
+        assert_eq!(it.proxy.ask(json!({"max_output_tokens": 20})).await["status"], status);
+    }
+}
