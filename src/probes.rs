@@ -8,8 +8,9 @@ use crate::agent::{Event, Phase, ReplyEnded};
 use crate::document::{self, Document, Format, Raw};
 use crate::knowledge::BaseChoice;
 use crate::transcript::Source;
+use crate::transcript::ToolDeclaration;
 use crate::transcript::citations::{Citable, Citer, Piece};
-use crate::upstream::{Decoder, Delta, GENERIC, ProtocolName, ToolDeclaration};
+use crate::upstream::{Decoder, Delta, GENERIC, ProtocolName};
 use crate::wire::responses::{self, ResponseWriter};
 use crate::wire::{self, ResponseHead, WireWriter, chat, sse};
 
@@ -72,7 +73,13 @@ pub fn cite<'a>(pieces: impl IntoIterator<Item = &'a str>) -> (String, usize) {
 /// The events that a request gets for an answer of these pieces.
 pub fn respond<'a>(body: &[u8], pieces: impl IntoIterator<Item = &'a str>) -> Option<(Vec<u8>, Vec<u8>)> {
     let request = responses::parse(&wire::parse_json(body).ok()?, BaseChoice::Default).ok()?;
-    let head = ResponseHead { id: "resp_0", model: "m", is_stored: false, is_background: false };
+    let head = ResponseHead {
+        id: "resp_0",
+        model: "m",
+        is_stored: false,
+        is_background: false,
+        seal: Box::new(|_| String::new()),
+    };
     let mut writer = ResponseWriter::new(head, request.writer_options);
     pieces.into_iter().for_each(|text| writer.push(Event::Text(text.into())));
     let ended = ReplyEnded { reply: Default::default(), phase: Phase::Answer, evidence: Vec::new() };

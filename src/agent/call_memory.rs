@@ -22,10 +22,9 @@ impl CallMemory {
     pub fn new(history: &[Entry]) -> Self {
         let source_numbers: HashMap<_, _> =
             transcript::sources(history).map(|source| (source.url.clone(), source.number)).collect();
-        let last_number = transcript::sources(history).map(|source| source.number).max().unwrap_or(0);
         Self {
             source_numbers,
-            last_number,
+            last_number: transcript::last_source_number(history),
             answered: HashSet::new(),
             failed: HashSet::new(),
             successes: 0,

@@ -203,8 +203,8 @@ impl AgentLoop {
     }
 
     fn no_such_tool(&self, name: &str) -> String {
-        let ours = self.plan.tools.iter().map(|tool| tool.spec().name());
-        let names: Vec<_> = ours.chain(self.plan.client_tools.iter().map(|tool| tool.name.as_str())).collect();
+        let names: Vec<_> =
+            self.hosted_declarations().chain(self.client_declarations()).map(|tool| tool.name.as_str()).collect();
         let others = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
         let next = self.search_instead().map(|next| format!(" {next}")).unwrap_or_default();
         format!("there is no tool named '{}'. Tools on offer: {others}.{next}", text::one_line(name, 100))
@@ -226,7 +226,9 @@ impl AgentLoop {
                 (Output { provider, ..vec![Part::Note(format!("Error: {message}"))].into() }, Some(message))
             }
         };
-        let result = ToolResult { is_private: output.is_private, ..self.calls.prepare_result(&call.id, output.parts) };
+        self.reveal_tools(&output.found_tools);
+        let prepared = self.calls.prepare_result(&call.id, output.parts);
+        let result = ToolResult { is_private: output.is_private, found_tools: output.found_tools, ..prepared };
         let was_approved = self.approval_of(&call).is_some();
         let report = ToolReport {
             call,

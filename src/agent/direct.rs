@@ -91,7 +91,7 @@ fn without_tools(entries: Vec<Entry>) -> Vec<Entry> {
                 turns.extend(reply.calls.is_empty().then_some(Entry::Assistant(reply)));
                 continue;
             }
-            Entry::Instruction(_) => {
+            Entry::Instruction(_) | Entry::Compaction(_) => {
                 instructions.push(entry);
                 continue;
             }

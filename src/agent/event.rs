@@ -1,11 +1,14 @@
 //! The events of a run, and how it ends.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
+
+use schemars::JsonSchema;
 
 use super::{Activity, RemoteCall};
 use crate::transcript::citations::{Citation, Evidence};
-use crate::transcript::{Assistant, ToolCall, ToolResult, Usage};
+use crate::transcript::{Assistant, ClientTool, Compaction, Entry, ToolCall, ToolResult, Usage};
 use crate::util::failure::Failure;
 use crate::util::strategy::Strategy;
 
@@ -18,6 +21,9 @@ pub enum Event {
     Accepted,
     /// Another model is asked from now on.
     FellBack(Box<Fallback>),
+    /// A summary of the conversation is being written.
+    Compacting,
+    Compacted(Box<Compacted>),
     Reasoning(String),
     Text(String),
     Citation(Box<Citation>),
@@ -38,15 +44,15 @@ pub struct Listing {
     pub error: Option<String>,
 }
 
-#[derive(Clone, Debug, serde::Serialize)]
+#[derive(Clone, Debug, serde::Serialize, JsonSchema)]
 pub struct Fallback {
     pub from: String,
     pub to: String,
     pub reason: FallbackReason,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
-#[serde(into = "&str")]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum FallbackReason {
     Down,
     OverLimit,
@@ -69,7 +75,16 @@ impl From<FallbackReason> for &'static str {
 #[derive(Clone, Debug)]
 pub struct Deferred {
     pub call: ToolCall,
+    /// One of these two is set.
+    pub tool: Option<Arc<ClientTool>>,
     pub needs_approval: Option<RemoteCall>,
+}
+
+#[derive(Debug)]
+pub struct Compacted {
+    pub compaction: Compaction,
+    /// The instructions and the user's latest messages, for a client that starts a new chain to put before it.
+    pub retained: Vec<Entry>,
 }
 
 #[derive(Debug)]
@@ -125,7 +140,7 @@ pub struct Summary {
 }
 
 /// What the model did not see, as its context window was full.
-#[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, JsonSchema)]
 pub struct Truncation {
     pub dropped_turns: usize,
     /// The ids of the calls whose results were cut.

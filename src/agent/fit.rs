@@ -2,11 +2,12 @@
 
 use std::sync::LazyLock;
 
+use crate::transcript::ToolDeclaration;
 use crate::transcript::{Content, Entry, Part};
-use crate::upstream::{ModelInput, ToolDeclaration};
+use crate::upstream::ModelInput;
 
 /// Markdown with links is denser in tokens than prose, and this also holds for CJK in UTF-8.
-const BYTES_PER_TOKEN: usize = 3;
+pub const BYTES_PER_TOKEN: usize = 3;
 const IMAGE_TOKENS: usize = 1000;
 /// What is left of a result that had to make room: enough to know what it was.
 const STUB_CHARS: usize = 500;
@@ -39,6 +40,7 @@ fn entry_tokens(entry: &Entry) -> usize {
         // Counted with the system message.
         Entry::Instruction(_) => 0,
         Entry::User(pieces) => pieces.iter().map(content).sum(),
+        Entry::Compaction(compaction) => text_tokens(&compaction.render()),
         Entry::Assistant(reply) => {
             text_tokens(&reply.text) + reply.calls.iter().map(|call| 10 + text_tokens(&call.arguments)).sum::<usize>()
         }
@@ -72,6 +74,7 @@ pub fn min_tokens(system: &str, entries: &[Entry]) -> usize {
             count(&reply.text) + reply.calls.iter().map(|call| count(&call.arguments)).sum::<usize>()
         }
         Entry::ToolResult(result) => count(&result.render()),
+        Entry::Compaction(compaction) => count(&compaction.render()),
     };
     count(system) + entries.iter().map(of_entry).sum::<usize>()
 }
@@ -106,7 +109,7 @@ fn shorten(entry: &mut Entry, excess: usize, calls: &mut Vec<String>) -> usize {
     before.saturating_sub(entry_tokens(entry))
 }
 
-/// Drops the oldest turns until `excess` tokens are gone, and says how many. Instructions and the latest turn stay.
+/// Drops the oldest turns until `excess` tokens are gone, and says how many. Instructions, a summary and the latest turn stay.
 pub fn drop_turns(entries: &mut Vec<Entry>, excess: usize) -> usize {
     let (mut freed, mut cut) = (0, 0);
     for (at, entry) in entries.iter().enumerate() {
@@ -120,7 +123,7 @@ pub fn drop_turns(entries: &mut Vec<Entry>, excess: usize) -> usize {
     }
     let (turns, mut at) = (entries[..cut].iter().filter(|entry| matches!(entry, Entry::User(_))).count(), 0..);
     if turns > 0 {
-        entries.retain(|entry| at.next() >= Some(cut) || matches!(entry, Entry::Instruction(_)));
+        entries.retain(|entry| at.next() >= Some(cut) || matches!(entry, Entry::Instruction(_) | Entry::Compaction(_)));
     }
     turns
 }

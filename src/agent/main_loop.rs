@@ -7,7 +7,7 @@ use super::event::ReplyEnded;
 use super::state::AgentLoop;
 use super::step::{Offer, StepResult};
 use super::structured::Verdict;
-use super::{Activity, Deferred, Event, Outcome, Phase, RemoteCall, StopReason, ToolChoice, budget, fit, prompt};
+use super::{Activity, Deferred, Event, Goal, Outcome, Phase, RemoteCall, StopReason, ToolChoice, budget, fit, prompt};
 use crate::transcript::citations::Evidence;
 use crate::transcript::{self, Assistant, Entry, ToolCall};
 use crate::upstream::{Finish, ModelReply};
@@ -30,8 +30,19 @@ impl AgentLoop {
         std::mem::take(&mut self.plan.listings)
             .into_iter()
             .for_each(|listing| self.emitter.emit(Event::Listed(Box::new(listing))));
+        if matches!(self.plan.goal, Goal::TakeInput | Goal::Count) {
+            return Outcome::Answered(StopReason::EndTurn);
+        }
         self.pass_over_failing_models();
+        if self.plan.goal == Goal::Compact {
+            return Box::pin(self.compact_all())
+                .await
+                .map_or_else(Outcome::Failed, |()| Outcome::Answered(StopReason::EndTurn));
+        }
         if let Err(failure) = Box::pin(self.run_approved()).await {
+            return Outcome::Failed(failure);
+        }
+        if let Err(failure) = self.compact_if_due().await {
             return Outcome::Failed(failure);
         }
         if self.is_direct() {
@@ -72,6 +83,9 @@ impl AgentLoop {
             progress.longest_reply_tokens = progress.longest_reply_tokens.max(usage.output - before.output);
             progress.next_step_tokens = tokens + fit::tokens(new) as u64;
             progress.slowest_step = progress.slowest_step.max(began.elapsed());
+            if let Err(failure) = self.compact_if_due().await {
+                return Outcome::Failed(failure);
+            }
         }
     }
 
@@ -122,6 +136,10 @@ impl AgentLoop {
         if assistant.calls.is_empty() {
             return self.conclude(assistant, evidence).await;
         }
+        match Box::pin(self.invalid_client_calls(&assistant.calls)).await {
+            Ok(faults) if faults.is_empty() => {}
+            faults => return self.refuse_calls(assistant, evidence, faults),
+        }
         self.owes_call &= !assistant.calls.iter().any(|call| self.meets_tool_choice(&call.name));
 
         if self.cannot_use_tools() {
@@ -132,9 +150,9 @@ impl AgentLoop {
 
         let (mut deferred, mut hosted_calls) = (Vec::new(), Vec::new());
         for call in assistant.calls.iter().cloned() {
-            match self.approval_for(&call) {
-                None if !self.is_client_tool(&call.name) => hosted_calls.push(call),
-                needs_approval => deferred.push(Deferred { call, needs_approval }),
+            match (self.client_tool(&call.name).cloned(), self.approval_for(&call)) {
+                (None, None) => hosted_calls.push(call),
+                (tool, needs_approval) => deferred.push(Deferred { call, tool, needs_approval }),
             }
         }
         self.emit_reply_ended(
@@ -239,7 +257,7 @@ impl AgentLoop {
     }
 }
 
-fn schema_check_out_of_time() -> Failure {
+pub(super) fn schema_check_out_of_time() -> Failure {
     let message = "The answer was not checked against its schema within the run's time (FX_MAX_RUN_SECONDS).";
     Failure::new(http::StatusCode::GATEWAY_TIMEOUT, message).do_not_retry()
 }

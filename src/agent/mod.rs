@@ -3,7 +3,9 @@
 mod budget;
 mod call_memory;
 mod calls;
+mod compaction;
 mod condense;
+mod count;
 mod direct;
 mod event;
 mod fallback;
@@ -15,38 +17,46 @@ mod prompt;
 mod query;
 mod quotes;
 mod recorder;
+mod schema;
 mod state;
 mod step;
 mod stream;
+mod strict;
 mod structured;
+mod summary;
 mod tool;
 mod trial;
 mod window;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use calls::call_alone;
+pub use count::{TokenCount, count_tokens};
 pub use event::{
-    Deferred, Event, Fallback, FallbackReason, Listing, Outcome, Phase, ReplyEnded, StopReason, Summary, ToolReport,
-    Truncation,
+    Compacted, Deferred, Event, Fallback, FallbackReason, Listing, Outcome, Phase, ReplyEnded, StopReason, Summary,
+    ToolReport, Truncation,
 };
 pub use fallback::Candidate;
 pub use fit::{estimate_tokens, tokens};
 pub use recorder::Recorder;
+pub use schema::{SCHEMA_JOB, check_schema_job};
 pub use stream::{Events, run};
-pub use structured::{Format, SCHEMA_JOB, check_schema_job};
+pub use structured::Format;
 use tokio::time::Instant;
 pub use tool::{Activity, Gate, MAX_RESULT_CHARS, Output, RemoteCall, Tool, ToolError, ToolSpec, parse_arguments};
 pub use trial::try_tools;
 
 use crate::transcript::citations::Judge;
-use crate::transcript::{Entry, ToolCall};
-use crate::upstream::{Model, Sampling, ToolDeclaration};
+use crate::transcript::{ClientTool, Entry, ToolCall};
+use crate::upstream::{Model, Sampling};
+use crate::util::isolate::Workers;
 use crate::util::strategy::Strategy;
 
 /// All that one run needs.
 pub struct Plan {
+    pub goal: Goal,
     /// The model to ask, and then its fallbacks. With none, the answer only quotes what the search found.
     pub models: Vec<Candidate>,
     pub strategy: Strategy,
@@ -57,7 +67,12 @@ pub struct Plan {
     pub instructions: Vec<String>,
     pub tools: Vec<Arc<dyn Tool>>,
     /// Tools that the caller runs. A call to one ends the run.
-    pub client_tools: Vec<ToolDeclaration>,
+    pub client_tools: Vec<Arc<ClientTool>>,
+    /// The names of the tools, of either kind, that the model is not told of until a tool search finds them.
+    pub hidden_tools: HashSet<String>,
+    /// They check the calls of strict client tools.
+    pub workers: Option<Workers>,
+    pub compacting: Compacting,
     /// Calls of the transcript that are to be run before the first step.
     pub approved: Vec<Approved>,
     /// The tool lists of the request's MCP servers, which are reported before any other event.
@@ -94,6 +109,7 @@ impl Plan {
     /// For a user who can stop the run, so that only its steps are limited. 0 steps are no limit.
     pub fn open_ended(model: Arc<dyn Model>, transcript: Vec<Entry>, steps: u32) -> Self {
         Self {
+            goal: Goal::Answer,
             models: vec![Candidate { name: String::new(), model }],
             strategy: Strategy::Agent,
             search_tool: None,
@@ -101,6 +117,9 @@ impl Plan {
             instructions: Vec::new(),
             tools: Vec::new(),
             client_tools: Vec::new(),
+            hidden_tools: HashSet::new(),
+            workers: None,
+            compacting: Compacting::default(),
             approved: Vec::new(),
             listings: Vec::new(),
             tool_choice: ToolChoice::Auto,
@@ -124,6 +143,27 @@ impl Plan {
             debug: false,
         }
     }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Goal {
+    #[default]
+    Answer,
+    /// Only a summary of the whole transcript.
+    Compact,
+    /// Nothing: the input is only taken in, for a later run to go on from.
+    TakeInput,
+    /// The plan is for `count_tokens`, and is not run.
+    Count,
+}
+
+/// When a run compacts its transcript, and what a compaction is to keep that the transcript does not show.
+#[derive(Default)]
+pub struct Compacting {
+    /// The size of the prompt, in tokens, past which a run that answers compacts. With `None`, it never does.
+    pub threshold: Option<u64>,
+    pub has_private_text: bool,
+    pub loaded_tools: Vec<Arc<ClientTool>>,
 }
 
 /// An MCP call from an earlier run, which the client has now approved.

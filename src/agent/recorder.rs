@@ -51,6 +51,7 @@ impl Recorder {
                 }
                 Vec::from_iter((!reply.text.is_empty()).then_some(Entry::Assistant(reply)))
             }
+            Event::Compacted(compacted) => vec![Entry::Compaction(Box::new(compacted.compaction.clone()))],
             Event::ToolFinished(report) => {
                 // An approved call was recorded by the run that asked for the approval.
                 let call = (!report.was_approved).then(|| self.call(report.call.clone()));

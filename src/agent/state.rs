@@ -7,7 +7,7 @@ use super::budget::Progress;
 use super::call_memory::CallMemory;
 use super::{Event, Plan, StopReason, ToolChoice, Truncation, fit, prompt, query};
 use crate::transcript::citations::{Citable, Evidence};
-use crate::transcript::{self, Entry, Usage};
+use crate::transcript::{self, ClientTool, Entry, ToolDeclaration, Usage};
 use crate::util::strategy::Strategy;
 
 /// One chunk can fall into a delta for each of its bytes, and an event costs hundreds. Past this many, they are joined.
@@ -34,6 +34,8 @@ pub(super) struct AgentLoop {
     pub owes_call: bool,
     pub asked_again: bool,
     pub json_retries: u32,
+    /// How many replies have had a call of the client's that broke its strict schema.
+    pub invalid_calls: u32,
     pub to_judge: Vec<Evidence>,
 }
 
@@ -55,6 +57,7 @@ impl AgentLoop {
             ignores_tool_choice: false,
             asked_again: false,
             json_retries: 0,
+            invalid_calls: 0,
             to_judge: Vec::new(),
         };
         run.set_system(prompt::system(&run.plan));
@@ -62,10 +65,38 @@ impl AgentLoop {
     }
 
     pub fn set_system(&mut self, system: String) {
-        let hosted = self.plan.tools.iter().map(|tool| tool.spec().tokens);
-        let declared = hosted.chain(self.plan.client_tools.iter().map(fit::declaration_tokens));
-        self.fixed_tokens = fit::text_tokens(&system) + if self.is_direct() { 0 } else { declared.sum() };
         self.system = system;
+        self.count_fixed_tokens();
+    }
+
+    fn count_fixed_tokens(&mut self) {
+        let hosted = self.plan.tools.iter().map(|tool| tool.spec()).filter(|spec| self.is_known(&spec.declaration));
+        let declared: usize =
+            hosted.map(|spec| spec.tokens).chain(self.client_declarations().map(fit::declaration_tokens)).sum();
+        self.fixed_tokens = fit::text_tokens(&self.system) + if self.is_direct() { 0 } else { declared };
+    }
+
+    fn is_known(&self, tool: &ToolDeclaration) -> bool {
+        !self.plan.hidden_tools.contains(&tool.name)
+    }
+
+    /// Our own tools, less those that are still hidden.
+    pub fn hosted_declarations(&self) -> impl Iterator<Item = &ToolDeclaration> {
+        self.plan.tools.iter().map(|tool| &tool.spec().declaration).filter(|tool| self.is_known(tool))
+    }
+
+    pub fn client_declarations(&self) -> impl Iterator<Item = &ToolDeclaration> {
+        self.plan.client_tools.iter().map(|tool| &tool.declaration).filter(|tool| self.is_known(tool))
+    }
+
+    pub fn client_tool(&self, name: &str) -> Option<&Arc<ClientTool>> {
+        self.plan.client_tools.iter().find(|tool| tool.flat_name() == name)
+    }
+
+    pub fn reveal_tools(&mut self, names: &[String]) {
+        if names.iter().filter(|name| self.plan.hidden_tools.remove(*name)).count() > 0 {
+            self.count_fixed_tokens();
+        }
     }
 
     pub fn is_direct(&self) -> bool {

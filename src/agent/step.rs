@@ -9,9 +9,10 @@ use http::StatusCode;
 use super::event::{Event, Phase};
 use super::state::AgentLoop;
 use super::{ToolChoice, budget, fit, prompt, quotes};
+use crate::transcript::ToolDeclaration;
 use crate::transcript::citations::{Citer, Evidence, Piece, SeenUrls};
 use crate::transcript::{Assistant, Entry, ToolCall};
-use crate::upstream::{Choice, Delta, ModelInput, ModelReply, ToolDeclaration};
+use crate::upstream::{Choice, Delta, ModelInput, ModelReply};
 use crate::util::failure::{CONTEXT_FULL, Failure};
 
 /// About a million tokens.
@@ -60,19 +61,7 @@ impl AgentLoop {
     async fn ask(&self, offer: Offer) -> StepResult {
         let plan = &self.plan;
         let (tools, tool_choice) = self.tools_on_offer(offer);
-        let spent = self.emitter.outbox().usage.output;
-        let request = ModelInput {
-            system: &self.system,
-            entries: &plan.transcript,
-            closing_note: (offer != Offer::All && self.progress.steps > 0 && !self.is_direct())
-                .then_some(prompt::NO_MORE_TOOLS),
-            tools: &tools,
-            tool_choice,
-            format: plan.format.as_ref().map(|format| &format.wanted),
-            max_tokens: plan.limits.output_tokens.map(|limit| limit.saturating_sub(spent).max(1)),
-            options: &plan.options,
-            has_fallback: self.has_fallback(),
-        };
+        let request = self.model_input(offer, &tools, tool_choice);
         if plan.debug {
             let tools: Vec<_> =
                 tools.iter().filter(|_| tool_choice != Choice::Hidden).map(|tool| tool.name.as_str()).collect();
@@ -145,8 +134,30 @@ impl AgentLoop {
         StepResult { text, evidence: citer.finish(is_answer, &mut show), reply }
     }
 
+    pub(super) fn model_input<'a>(
+        &'a self,
+        offer: Offer,
+        tools: &'a [&'a ToolDeclaration],
+        tool_choice: Choice<'a>,
+    ) -> ModelInput<'a> {
+        let plan = &self.plan;
+        let spent = self.emitter.outbox().usage.output;
+        ModelInput {
+            system: &self.system,
+            entries: &plan.transcript,
+            closing_note: (offer != Offer::All && self.progress.steps > 0 && !self.is_direct())
+                .then_some(prompt::NO_MORE_TOOLS),
+            tools,
+            tool_choice,
+            format: plan.format.as_ref().map(|format| &format.wanted),
+            max_tokens: plan.limits.output_tokens.map(|limit| limit.saturating_sub(spent).max(1)),
+            options: &plan.options,
+            has_fallback: self.has_fallback(),
+        }
+    }
+
     pub(super) fn is_client_tool(&self, name: &str) -> bool {
-        self.plan.client_tools.iter().any(|tool| tool.name == name)
+        self.client_tool(name).is_some()
     }
 
     /// Other calls are dropped, and a reply that has only such calls is the answer.
@@ -162,8 +173,7 @@ impl AgentLoop {
 
     pub(super) fn tools_on_offer(&self, offer: Offer) -> (Vec<&ToolDeclaration>, Choice<'_>) {
         let plan = &self.plan;
-        let hosted = plan.tools.iter().map(|tool| &tool.spec().declaration);
-
+        let (hosted, clients) = (self.hosted_declarations(), self.client_declarations());
         let is_owed = self.owes_call && offer == Offer::All;
         let choice = match &plan.tool_choice {
             ToolChoice::None => Choice::None,
@@ -173,18 +183,16 @@ impl AgentLoop {
             _ => Choice::Auto,
         };
         match offer {
-            Offer::All => (hosted.chain(&plan.client_tools).collect(), choice),
-            Offer::ClientsOnly if !plan.client_tools.is_empty() => (plan.client_tools.iter().collect(), choice),
-            _ if self.ignores_tool_choice || self.is_direct() => {
-                (hosted.chain(&plan.client_tools).collect(), Choice::Hidden)
-            }
+            Offer::All => (hosted.chain(clients).collect(), choice),
+            Offer::ClientsOnly if !plan.client_tools.is_empty() => (clients.collect(), choice),
+            _ if self.ignores_tool_choice || self.is_direct() => (hosted.chain(clients).collect(), Choice::Hidden),
             // Some upstreams refuse a history of calls that comes without tools.
-            _ => (hosted.chain(&plan.client_tools).collect(), Choice::None),
+            _ => (hosted.chain(clients).collect(), Choice::None),
         }
     }
 }
 
-fn out_of_time(elapsed: Duration) -> Failure {
+pub(super) fn out_of_time(elapsed: Duration) -> Failure {
     let message = format!(
         "The model had not finished after {} s (FX_MAX_RUN_SECONDS). A stream that is still producing gets longer.",
         elapsed.as_secs()

@@ -1,15 +1,15 @@
 //! Answers that must be JSON.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::schema;
 use crate::transcript::citations::{Citable, strip_markers};
 use crate::upstream::JsonFormat;
 use crate::util::failure::Failure;
-use crate::util::isolate::{self, Job, Workers};
-use crate::util::{json, text};
+use crate::util::isolate::Workers;
+use crate::util::json;
 
-/// A run does up to four of these: one for the schema, and one for each try at the answer.
-pub const SCHEMA_JOB: Job = Job { name: "schema", cpu_seconds: 1 };
+const PARAM: &str = "text.format.schema";
 
 pub struct Format {
     pub(super) wanted: JsonFormat,
@@ -27,7 +27,7 @@ impl Format {
     /// Refuses a schema that cannot be compiled.
     pub async fn new(wanted: JsonFormat, workers: Workers) -> Result<Self, Failure> {
         let format = Self { wanted, workers };
-        format.fault(None).await?.map_or(Ok(format), |fault| Err(unusable(fault)))
+        format.fault(None).await?.map_or(Ok(format), |fault| Err(schema::unusable(PARAM, fault)))
     }
 
     pub(super) async fn judge(&self, reply: &str, citable: &Citable<'_>) -> Result<Verdict, Failure> {
@@ -50,33 +50,10 @@ impl Format {
         })
     }
 
-    /// References can make a small schema take forever, so a child process does the checking.
     async fn fault(&self, instance: Option<&Value>) -> Result<Option<String>, Failure> {
-        let Some(schema) = &self.wanted.schema else { return Ok(None) };
-        let job = json!({"schema": schema, "instances": Vec::from_iter(instance)}).to_string();
-        self.workers.in_child(SCHEMA_JOB, job.as_bytes()).await.map_err(|error| match error {
-            isolate::Error::Helper(_) => Failure::internal(error.to_string()),
-            _ => unusable(error),
-        })
+        let Some(wanted) = &self.wanted.schema else { return Ok(None) };
+        schema::fault(&self.workers, wanted, instance, PARAM).await
     }
-}
-
-fn unusable(cause: impl std::fmt::Display) -> Failure {
-    Failure::invalid("text.format.schema", format!("The schema cannot be used: {cause}.")).code("invalid_json_schema")
-}
-
-/// The child's side of `Format::fault`.
-pub fn check_schema_job(input: &[u8]) -> Option<String> {
-    let check = || -> Result<(), String> {
-        let job: Value = serde_json::from_slice(input).map_err(|error| error.to_string())?;
-        let validator = jsonschema::options().offline().build(&job["schema"]).map_err(|error| error.to_string())?;
-        let errors =
-            job["instances"].as_array().into_iter().flatten().flat_map(|instance| validator.iter_errors(instance));
-        let faults: Vec<_> =
-            errors.take(5).map(|error| format!("{} {}", error.instance_path(), error.masked())).collect();
-        if faults.is_empty() { Ok(()) } else { Err(faults.join("; ")) }
-    };
-    check().err().map(|fault| text::one_line(&fault, 600))
 }
 
 /// The reply itself, or the one object in it among a code fence or a few words.

@@ -4,8 +4,8 @@ use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::transcript::ToolDeclaration;
 use crate::transcript::{Entry, Part};
-use crate::upstream::ToolDeclaration;
 use crate::util::text;
 
 pub const MAX_RESULT_CHARS: usize = 24_000;
@@ -41,6 +41,10 @@ pub enum Activity {
     },
     /// A search of a knowledge base's passages.
     PassageSearch {
+        query: String,
+    },
+    /// A search for deferred tools.
+    ToolSearch {
         query: String,
     },
     Remote(RemoteCall),
@@ -82,6 +86,8 @@ pub struct Output {
     pub facts: Option<Value>,
     /// Whether the knowledge base that gave it is private.
     pub is_private: Option<bool>,
+    /// The deferred tools that the model is to be told of from now on.
+    pub found_tools: Vec<String>,
 }
 
 impl From<Vec<Part>> for Output {

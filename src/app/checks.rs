@@ -8,9 +8,8 @@ use crate::app::command::CommandResult;
 use crate::net::{self, Net};
 use crate::tools::web::{self, Payer, Query, Search};
 use crate::transcript::Entry;
-use crate::upstream::{
-    Model, ModelInput, ProtocolName, SMALL_WINDOW, Sampling, Settings, ToolDeclaration, Upstream, UpstreamModel,
-};
+use crate::transcript::ToolDeclaration;
+use crate::upstream::{Model, ModelInput, ProtocolName, SMALL_WINDOW, Sampling, Settings, Upstream, UpstreamModel};
 use crate::util::console::say;
 use crate::util::failure::Failure;
 

@@ -48,8 +48,8 @@ pub async fn run(arguments: Arguments, overrides: &Overrides) -> CommandResult {
     let error = Arc::new(OnceLock::new());
     let printing = Printing { prints_json: arguments.json, error: error.clone() };
     let request = Request { run, input, writer_options: (writer_options, printing) };
-    run::answer::<ConsoleWriter>(&services, &caller, request, services.memory.new_budget(), &ids::random("req"))
-        .await?;
+    let arrival = run::Arrival { budget: services.memory.new_budget(), request_id: &ids::random("req"), socket: None };
+    run::answer::<ConsoleWriter>(&services, &caller, request, arrival).await?;
     error.get().map_or(Ok(()), |error| Err(error.as_str().into()))
 }
 
@@ -139,6 +139,7 @@ fn describe(activity: &Activity) -> String {
     match activity {
         Activity::Search { query } => format!("Searching: {query}"),
         Activity::PassageSearch { query } => format!("Searching the knowledge base: {query}"),
+        Activity::ToolSearch { query } => format!("Searching for a tool: {query}"),
         Activity::Remote(remote) => format!("Calling {} on {}", remote.name, remote.server),
         Activity::Local { tool, .. } => format!("Calling {tool}"),
         Activity::OpenPage { url } => format!("Reading {url}"),

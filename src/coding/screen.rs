@@ -103,6 +103,7 @@ impl Screen {
 fn describe(activity: &Activity) -> String {
     match activity {
         Activity::Local { tool, subject } => format!("{tool} {subject}"),
+        Activity::ToolSearch { query } => format!("tool_search {query}"),
         Activity::Remote(remote) => remote.name.clone(),
         Activity::Search { query } | Activity::PassageSearch { query } => format!("web_search {query}"),
         Activity::OpenPage { url } | Activity::FindInPage { url, .. } => format!("web_fetch {url}"),

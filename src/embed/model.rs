@@ -130,6 +130,6 @@ fn message(entry: &Entry) -> Option<Message> {
             kept: reply.signed_reasoning.reasoning_details.clone(),
         },
         Entry::ToolResult(result) => Message::ToolResult { call_id: result.call_id.clone(), text: result.render() },
-        Entry::User(_) | Entry::Instruction(_) => return None,
+        Entry::User(_) | Entry::Instruction(_) | Entry::Compaction(_) => return None,
     })
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::Error;
 use crate::agent::{self, Activity, Output, ToolError, ToolSpec};
 use crate::transcript::Part;
-use crate::upstream::ToolDeclaration;
+use crate::transcript::ToolDeclaration;
 
 /// Something that the model can call.
 pub trait Tool: Send + Sync + 'static {

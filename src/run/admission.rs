@@ -15,7 +15,7 @@ use super::services::Services;
 use super::storage::Storage;
 use super::tools::Toolbox;
 use crate::access::Caller;
-use crate::agent::Candidate;
+use crate::agent::{Candidate, Goal};
 use crate::util::failure::Failure;
 use crate::util::ids;
 use crate::util::strategy::Strategy;
@@ -33,6 +33,7 @@ pub struct Admitted {
     pub model_name: String,
     /// The first of those.
     pub first_model: String,
+    pub goal: Goal,
     pub is_stored: bool,
     pub delivery: Delivery,
     pub budget: MemoryBudget,
@@ -103,6 +104,7 @@ pub async fn admit(
         caller: caller.clone(),
         first_model: candidates.first().map_or(&model_name, |first| &first.name).clone(),
         model_name,
+        goal: request.goal,
         is_stored,
         delivery: request.delivery,
         budget,
@@ -113,6 +115,10 @@ pub async fn admit(
     if let Delivery::Background { .. } = admitted.delivery {
         check_background(models, storage, &admitted).await?;
     }
+    // No step will show whether the caller's token is good.
+    if matches!(admitted.goal, Goal::TakeInput | Goal::Count) {
+        models.verify_token(caller, Some(&admitted.model_name)).await?;
+    }
     Ok((admitted, Box::new(Setup { request, candidates, strategy, toolbox })))
 }
 
@@ -120,6 +126,11 @@ pub async fn admit(
 pub async fn screen_caller(Services { capacity, models, .. }: &Services, caller: &Caller) -> Result<(), Failure> {
     drop(capacity.acquire(caller)?);
     models.check_quota(caller).await?;
+    screen_token(models, caller).await
+}
+
+/// Refuses a caller whose token could pay for no run.
+pub async fn screen_token(models: &Models, caller: &Caller) -> Result<(), Failure> {
     if !caller.is_trusted() {
         models.check_access(caller, &models.router.default)?;
     }

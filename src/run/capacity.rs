@@ -57,6 +57,11 @@ impl Capacity {
         self.draining.is_cancelled()
     }
 
+    /// Completes when `start_draining` is called. Like `aborted`, it takes no shared lock when it is polled.
+    pub fn draining(&self) -> WaitForCancellationFutureOwned {
+        self.draining.child_token().cancelled_owned()
+    }
+
     /// Returns once no run is under way.
     pub async fn drained(&self) {
         drop(self.slots.acquire_many(self.max_runs.try_into().unwrap_or(u32::MAX)).await);
@@ -73,6 +78,6 @@ impl Capacity {
     }
 }
 
-pub(super) fn shutting_down() -> Failure {
+pub fn shutting_down() -> Failure {
     Failure::new(StatusCode::SERVICE_UNAVAILABLE, "The server is shutting down.").retry_after(Duration::from_secs(1))
 }

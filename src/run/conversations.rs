@@ -119,7 +119,7 @@ async fn append(
         return Ok(());
     }
     let (lock, parent) = storage.lock_conversation(caller, id, &turn_id).await?;
-    let mut turn = storage.new_turn(caller, turn_id, Chain { parent, turns: Vec::new(), lock: Some(lock) })?;
+    let mut turn = storage.new_turn(caller, turn_id, Chain { parent, lock: Some(lock), ..Chain::default() })?;
     turn.records.input = records;
     turn.commit(&[]).await
 }

@@ -10,7 +10,7 @@ use super::admission::Admitted;
 use super::background;
 use super::reader::RunReader;
 use super::services::Services;
-use super::storage::PendingTurn;
+use super::storage::{PendingTurn, SocketTurn};
 use super::tracking::TrackedEvents;
 use crate::agent::Events;
 use crate::util::failure::Failure;
@@ -30,6 +30,7 @@ pub async fn finish<W: WireWriter>(
     admitted: Admitted,
     events: Events,
     turn: Option<Box<PendingTurn>>,
+    socket: Option<SocketTurn>,
     writer_options: W::Options,
 ) -> Result<Answer<W::Event>, Failure> {
     let delivery = admitted.delivery;
@@ -37,11 +38,12 @@ pub async fn finish<W: WireWriter>(
         id: &admitted.response_id,
         model: &admitted.first_model,
         is_stored: admitted.is_stored,
+        seal: storage.seal_for(&admitted.caller),
         is_background: matches!(delivery, Delivery::Background { .. }),
     };
     let writer = W::new(head, writer_options);
     let events = TrackedEvents::new(events, admitted, capacity, metrics.clone());
-    let run = RunReader::new(events, writer, turn, storage.clone());
+    let run = RunReader::new(events, writer, turn, socket);
     match delivery {
         Delivery::Json => as_json(run).await.map(Answer::Json),
         Delivery::Stream => as_stream(run).await.map(Answer::Events),

@@ -23,9 +23,9 @@ mod tools;
 mod tracking;
 
 use self::admission::admit;
-pub use self::admission::screen_caller;
+pub use self::admission::{screen_caller, screen_token};
 pub use self::attachments::Attachments;
-pub use self::capacity::Capacity;
+pub use self::capacity::{Capacity, shutting_down};
 pub use self::finish::Answer;
 use self::finish::finish;
 use self::history::load_history;
@@ -35,31 +35,54 @@ pub use self::models::{EXTRACTIVE, JudgeChoice, Models};
 use self::plan::plan;
 pub use self::services::Services;
 pub use self::settings::{FetchPolicy, HostedTools, Settings};
-pub use self::storage::Storage;
+pub use self::storage::{SocketMemory, SocketTurn, Storage};
 pub use self::tools::{ToolRegistry, hosted_tool_name, payer};
 use crate::access::Caller;
-use crate::agent;
+use crate::agent::{self, TokenCount};
 use crate::util::failure::Failure;
 use crate::wire::{Request, WireWriter};
 
-/// Answers a request of any API. The HTTP routes and `fx-proxy ask` all come through here.
-///
-/// `budget` has been charged for the body. `request_id` is only for the log.
+/// How a request arrived.
+pub struct Arrival<'a> {
+    /// It has been charged for the body.
+    pub budget: MemoryBudget,
+    /// Only for the log.
+    pub request_id: &'a str,
+    pub socket: Option<SocketTurn>,
+}
+
+/// Answers a request of any API. The HTTP routes, WebSockets and `fx-proxy ask` all come through here.
 pub async fn answer<W: WireWriter>(
     services: &Services,
     caller: &Caller,
-    request: Request<W::Options>,
-    budget: MemoryBudget,
-    request_id: &str,
+    mut request: Request<W::Options>,
+    Arrival { budget, request_id, mut socket }: Arrival<'_>,
 ) -> Result<Answer<W::Event>, Failure> {
+    if socket.as_ref().is_some_and(|socket| socket.earlier.is_some()) {
+        // Its history is not in the store.
+        request.run.store.get_or_insert(false);
+    }
     // 1. Decide whether the caller may have this run, and with which model and tools.
     let (admitted, setup) = admit(services, caller, request.run, budget, request_id).await?;
     // 2. Load the earlier turns, and add the request's own items and files.
-    let (history, turn) = load_history(&services.storage, &services.attachments, &admitted, request.input).await?;
+    let (history, turn) =
+        load_history(&services.storage, &services.attachments, &admitted, request.input, socket.as_mut()).await?;
     // 3. Connect to MCP servers, fit the tools to that history, and spend its approvals.
     let plan = plan(services, &admitted, setup, history).await?;
     // 4. Start the loop. It works only while its events are being read.
     let events = agent::run(plan);
     // 5. Return them as JSON, a stream or a background run. Each commits the turn before its terminal event.
-    finish::<W>(services, admitted, events, turn, request.writer_options).await
+    finish::<W>(services, admitted, events, turn, socket, request.writer_options).await
+}
+
+/// The first three stages of `answer`, and then the size of the prompt that the model would get.
+pub async fn count_tokens(
+    services: &Services,
+    caller: &Caller,
+    request: Request<()>,
+    budget: MemoryBudget,
+) -> Result<TokenCount, Failure> {
+    let (admitted, setup) = admit(services, caller, request.run, budget, "").await?;
+    let (history, _) = load_history(&services.storage, &services.attachments, &admitted, request.input, None).await?;
+    agent::count_tokens(plan(services, &admitted, setup, history).await?).await
 }

@@ -6,8 +6,8 @@ use super::admission::{Admitted, Setup, check_extractive};
 use super::history::History;
 use super::services::Services;
 use super::settings::FetchPolicy;
-use super::tools::{ToolRegistry, Toolbox};
-use crate::agent::{Format, Limits, Plan};
+use super::tools::{ToolRegistry, Toolbox, add_loaded_tools};
+use crate::agent::{Compacting, Format, Goal, Limits, Plan};
 use crate::tools::knowledge;
 use crate::tools::web::{self, OnlySeenUrls};
 use crate::transcript::Entry;
@@ -18,11 +18,23 @@ pub async fn plan(
     Services { settings, models, tools, storage, workers, .. }: &Services,
     admitted: &Admitted,
     setup: Box<Setup>,
-    history: History,
+    mut history: History,
 ) -> Result<Plan, Failure> {
     let Admitted { caller, model_name, .. } = admitted;
-    let Setup { mut request, candidates, strategy, mut toolbox } = *setup;
-    withhold_web_from_private_text(tools, &mut toolbox, &history);
+    let Setup { mut request, candidates, mut strategy, mut toolbox } = *setup;
+    let loaded_tools = add_loaded_tools(&mut request, std::mem::take(&mut history.tools))?;
+    if !loaded_tools.is_empty() && !candidates.is_empty() {
+        // Only a model that is offered the caller's tools can call them.
+        strategy = Strategy::Agent;
+        toolbox.tools.retain(|tool| request.client_tool(tool.spec().name()).is_none());
+    }
+    let may_compact = request.goal == Goal::Compact || request.compact_threshold.is_some();
+    let has_private_text = (toolbox.has_web_by_default || may_compact) && may_hold_private_text(&history, tools);
+    // A web search sends words of the conversation to its provider. So one that holds private text gets the web tools
+    // only if the request asks for them, as does one with tools of its own.
+    if toolbox.has_web_by_default && (has_private_text || !loaded_tools.is_empty()) {
+        toolbox.remove_web_tools();
+    }
     let has_model = !candidates.is_empty();
     if !has_model {
         check_extractive(&request, &toolbox)?;
@@ -42,16 +54,23 @@ pub async fn plan(
 
     let mut listings = Vec::new();
     let gets_operators_servers = tools.mcp_servers.has_operators() && strategy != Strategy::Direct;
-    if gets_operators_servers || !request.mcp_servers.is_empty() || !history.approved.is_empty() {
+    if !history.approved.is_empty() && matches!(request.goal, Goal::Compact | Goal::TakeInput) {
+        return Err(Failure::invalid("input", "An approved call runs only in a request that generates an answer."));
+    }
+    let has_mcp = gets_operators_servers || !request.mcp_servers.is_empty() || !history.approved.is_empty();
+    if has_mcp && matches!(request.goal, Goal::Answer | Goal::Count) {
         models.verify_token(caller, Some(model_name)).await?;
         let connecting = tools.mcp_servers.connect(caller, std::mem::take(&mut request.mcp_servers));
         let mcp_tools;
         (mcp_tools, listings) = Box::pin(admitted.in_time(connecting.map(Ok))).await?;
         toolbox.add_mcp_tools(mcp_tools, &request, &history.approved)?;
     }
-    toolbox.resolve_choice(&request)?;
+    if matches!(request.goal, Goal::Answer | Goal::Count) {
+        toolbox.resolve_choice(&request)?;
+    }
+    let hidden_tools = toolbox.hide_deferred(&request, &history.transcript, workers);
     // An approval works once, so it is spent after everything else that could refuse the request.
-    if !history.approved.is_empty() {
+    if !history.approved.is_empty() && request.goal == Goal::Answer {
         models.check_quota(caller).await?;
         Box::pin(storage.spend_approvals(&history.approved)).await?;
     }
@@ -59,6 +78,7 @@ pub async fn plan(
     let restricts_urls = url_rule(settings.fetch_policy, &toolbox, &history);
     let instructions: Vec<_> = settings.instructions.iter().cloned().chain(request.instructions).collect();
     Ok(Plan {
+        goal: request.goal,
         cites_unmarked: settings.cites_unmarked && has_model,
         judge: has_model.then(|| models.open_judge(caller)).flatten(),
         models: candidates,
@@ -69,6 +89,9 @@ pub async fn plan(
         instructions,
         tools: toolbox.tools,
         client_tools: request.client_tools,
+        hidden_tools,
+        workers: Some(workers.clone()),
+        compacting: Compacting { threshold: request.compact_threshold, has_private_text, loaded_tools },
         approved: history.approved,
         listings,
         tool_choice: toolbox.choice,
@@ -90,17 +113,10 @@ pub async fn plan(
     })
 }
 
-/// A web search sends words of the conversation to its provider. So a conversation that holds private text gets the
-/// web tools only if the request asks for them.
-fn withhold_web_from_private_text(tools: &ToolRegistry, toolbox: &mut Toolbox, history: &History) {
-    let may_be_private = || {
-        history.has_deleted_turn
-            || history.transcript.iter().any(Entry::has_file)
-            || knowledge::has_private_text(&history.transcript, &tools.library)
-    };
-    if toolbox.has_web_by_default && may_be_private() {
-        toolbox.remove_web_tools();
-    }
+fn may_hold_private_text(History { transcript, has_deleted_turn, .. }: &History, tools: &ToolRegistry) -> bool {
+    let is_private =
+        |entry: &Entry| entry.has_file() || entry.compaction().is_some_and(|compaction| compaction.has_private_text);
+    *has_deleted_turn || transcript.iter().any(is_private) || knowledge::has_private_text(transcript, &tools.library)
 }
 
 /// A test of whether, after a given transcript, the run may load only URLs that it has seen.

@@ -1,6 +1,7 @@
 //! What a public key may ask for. Such a key stands in a web page, so anyone can use it.
 
 use crate::access::{Caller, PublicKeyLimits, refused_to_public_key};
+use crate::agent::Goal;
 use crate::knowledge::BaseChoice;
 use crate::transcript::{Content, Entry};
 use crate::util::failure::Failure;
@@ -19,6 +20,8 @@ pub fn restrict(request: &mut RunRequest, limits: &PublicKeyLimits) -> Result<()
         ("provider", options.provider.is_some()),
         ("fx.strategy", request.strategy.is_some()),
         ("fx.debug", request.debug),
+        ("context_management", request.compact_threshold.is_some()),
+        ("compaction_trigger", request.goal == Goal::Compact),
     ];
     let extensions = options.extensions.keys().map(|name| (name.as_str(), true));
     refused
@@ -49,6 +52,7 @@ pub fn check_input<'e>(caller: &Caller, entries: impl Iterator<Item = &'e Entry>
             }
             Entry::Assistant(reply) if reply.calls.is_empty() => chars += reply.text.chars().count() + 1,
             Entry::Instruction(_) => return Err(refused_to_public_key("system or developer messages").param("input")),
+            Entry::Compaction(_) => return Err(refused_to_public_key("compaction").param("input")),
             Entry::Assistant(_) | Entry::ToolResult(_) => {
                 return Err(refused_to_public_key("tool calls").param("input"));
             }

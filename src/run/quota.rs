@@ -77,6 +77,10 @@ impl Model for MeteredModel {
         self.model.context_window().await
     }
 
+    async fn count_tokens(&self, request: &ModelInput<'_>) -> Result<Option<u64>, Failure> {
+        self.model.count_tokens(request).await
+    }
+
     fn keeps_failing(&self) -> bool {
         self.model.keeps_failing()
     }

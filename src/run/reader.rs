@@ -1,16 +1,14 @@
 //! Reads a run's events into an API's writer, and keeps a stream from falling silent.
 
 use std::pin::Pin;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use tokio::time::{Instant, Sleep};
 
-use super::storage::{PendingTurn, Storage};
+use super::storage::{PendingTurn, SocketTurn};
 use super::tracking::TrackedEvents;
 use crate::agent::{Activity, Event, Outcome};
-use crate::transcript::{Entry, Record};
 use crate::util::failure::Failure;
 use crate::wire::WireWriter;
 
@@ -25,7 +23,7 @@ pub struct RunReader<W> {
     pub writer: W,
     /// `None` if nothing of this request is stored.
     pub turn: Option<Box<PendingTurn>>,
-    storage: Arc<Storage>,
+    socket: Option<SocketTurn>,
     was_accepted: bool,
     /// An MCP tool was called, which may have changed something.
     had_side_effects: bool,
@@ -35,12 +33,17 @@ pub struct RunReader<W> {
 }
 
 impl<W: WireWriter> RunReader<W> {
-    pub fn new(events: TrackedEvents, writer: W, turn: Option<Box<PendingTurn>>, storage: Arc<Storage>) -> Box<Self> {
+    pub fn new(
+        events: TrackedEvents,
+        writer: W,
+        turn: Option<Box<PendingTurn>>,
+        socket: Option<SocketTurn>,
+    ) -> Box<Self> {
         Box::new(Self {
             events,
             writer,
             turn,
-            storage,
+            socket,
             was_accepted: false,
             had_side_effects: false,
             last_sent: Instant::now(),
@@ -123,30 +126,15 @@ impl<W: WireWriter> RunReader<W> {
 
     /// Completes the output of a run that is over, and adds it to the turn. A failed run leaves its conversation as it was.
     pub async fn close_and_record(&mut self) {
-        let (sealer, owner, is_stored) =
-            (&self.storage.sealer, &self.events.admitted.caller.owner, self.turn.is_some());
-        let seal = |records: &[Record]| {
-            records.iter().any(|record| client_must_carry(record, is_stored)).then(|| sealer.seal(owner, records))?
-        };
-        let output = self.writer.close_and_record(&seal);
+        let output = self.writer.close_and_record(self.turn.is_some());
+        let has_failed = matches!(self.events.outcome(), Some(Outcome::Failed(_) | Outcome::Cancelled));
         if let Some(turn) = &mut self.turn {
             turn.records.output = output;
-            if matches!(self.events.outcome(), Some(Outcome::Failed(_) | Outcome::Cancelled)) {
+            if has_failed {
                 turn.leave_conversation().await;
             }
+        } else if let Some(socket) = self.socket.take().filter(|_| !has_failed) {
+            socket.finish(&self.events.admitted.response_id, output);
         }
     }
-}
-
-/// Whether a record holds something that the client's next request needs, and that its visible items do not have.
-///
-/// Signatures always count, since a client may replay items without their ids. The rest is lost only with no store.
-fn client_must_carry(record: &Record, is_stored: bool) -> bool {
-    let is_needed = |entry: &Entry| match entry {
-        Entry::Assistant(reply) => {
-            !reply.signed_reasoning.is_empty() || reply.calls.iter().any(|call| call.extra_content.is_some())
-        }
-        _ => !is_stored,
-    };
-    record.entries.iter().any(is_needed) || record.server_identity.is_some() && !is_stored
 }

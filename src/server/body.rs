@@ -72,7 +72,7 @@ async fn receive(
 }
 
 /// The limit in bytes, and its name.
-fn size_limit(state: &AppState, caller: Option<&Caller>) -> (usize, &'static str) {
+pub fn size_limit(state: &AppState, caller: Option<&Caller>) -> (usize, &'static str) {
     // Fields that never reach the model are still stored. An escaped character takes up to 12 bytes.
     let public = caller.and_then(Caller::public_limits).map(|limits| 4096 + 12 * limits.max_input_chars);
     match public.filter(|own| *own < state.max_body_bytes) {

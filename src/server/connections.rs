@@ -6,15 +6,16 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::extract::ConnectInfo;
-use futures_util::FutureExt;
 use hyper::server::conn::http1;
 use hyper::service::Service;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::Semaphore;
 use tokio_io_timeout::TimeoutWriter;
+use tokio_util::io::InspectWriter;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 /// It also ends a connection that is idle between requests.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
@@ -42,9 +43,25 @@ fn max_connections() -> usize {
     Semaphore::MAX_PERMITS
 }
 
+/// The connections that are open, WebSockets among them.
+#[derive(Default)]
+pub struct OpenConnections {
+    tracker: TaskTracker,
+    closing: CancellationToken,
+}
+
+impl OpenConnections {
+    /// Closes each once its reply has been sent, and waits for that.
+    pub async fn shutdown(self) {
+        self.closing.cancel();
+        self.tracker.close();
+        self.tracker.wait().await;
+    }
+}
+
 /// Accepts connections until `stop` completes, and gives those that are still open.
-pub async fn serve(listener: TcpListener, router: Router, stop: impl Future<Output = ()>) -> GracefulShutdown {
-    let (open, router) = (GracefulShutdown::new(), TowerToHyperService::new(router));
+pub async fn serve(listener: TcpListener, router: Router, stop: impl Future<Output = ()>) -> OpenConnections {
+    let (open, router) = (OpenConnections::default(), TowerToHyperService::new(router));
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).max_buf_size(BUFFER_BYTES);
     let (mut stop, slots) = (std::pin::pin!(stop), Arc::new(Semaphore::new(max_connections())));
@@ -63,12 +80,24 @@ pub async fn serve(listener: TcpListener, router: Router, stop: impl Future<Outp
         let _ = stream.set_nodelay(true);
         let mut stream = TimeoutWriter::new(stream);
         stream.set_timeout(Some(WRITE_TIMEOUT));
+        // The stream itself holds these, since it outlives its HTTP connection if it becomes a WebSocket.
+        let held = (slot, open.tracker.token());
+        let stream = InspectWriter::new(stream, move |_: &[u8]| {
+            let _kept = &held;
+        });
         let router = router.clone();
         let service = hyper::service::service_fn(move |mut request: http::Request<hyper::body::Incoming>| {
             request.extensions_mut().insert(ConnectInfo(peer));
             router.call(request)
         });
-        let connection = open.watch(http.serve_connection(TokioIo::new(Box::pin(stream)), service));
-        tokio::spawn(connection.map(move |_| drop(slot)));
+        let connection = http.serve_connection(TokioIo::new(Box::pin(stream)), service).with_upgrades();
+        let closing = open.closing.child_token();
+        tokio::spawn(async move {
+            let mut connection = std::pin::pin!(connection);
+            if closing.run_until_cancelled(connection.as_mut()).await.is_none() {
+                connection.as_mut().graceful_shutdown();
+                let _ = connection.await;
+            }
+        });
     }
 }

@@ -6,9 +6,11 @@ mod extract;
 mod handlers;
 mod layers;
 mod maintenance;
+mod openapi;
 mod playground;
 mod reply;
 mod routes;
+mod socket;
 mod state;
 mod upload;
 

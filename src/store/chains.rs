@@ -6,6 +6,7 @@ use crate::transcript::Records;
 
 pub struct StoredTurn {
     pub id: String,
+    pub parent: Option<String>,
     pub records: Records,
     /// It has no records any more.
     pub is_deleted: bool,
@@ -28,7 +29,7 @@ pub enum Via {
 impl Store {
     /// The size of a turn's records.
     pub async fn turn_bytes(&self, id: &str) -> Result<usize> {
-        self.chain_bytes(id, 0).await
+        self.chain_bytes(id, 1, 0).await
     }
 
     /// A turn's records and its parent.
@@ -39,14 +40,14 @@ impl Store {
     }
 
     /// The size of what `chain` would load. Counting stops once it is past `max`.
-    pub async fn chain_bytes(&self, last: &str, max: usize) -> Result<usize> {
-        let sql = "WITH RECURSIVE chain (parent, bytes) AS (
-                       SELECT parent, CAST(length(records) AS BIGINT) FROM fx_turns WHERE id = $1
-                       UNION ALL SELECT t.parent, chain.bytes + length(t.records)
-                       FROM fx_turns t JOIN chain ON t.id = chain.parent WHERE chain.bytes <= $2
+    pub async fn chain_bytes(&self, last: &str, turns: u32, max: usize) -> Result<usize> {
+        let sql = "WITH RECURSIVE chain (parent, bytes, turns) AS (
+                       SELECT parent, CAST(length(records) AS BIGINT), 1 FROM fx_turns WHERE id = $1
+                       UNION ALL SELECT t.parent, chain.bytes + length(t.records), chain.turns + 1
+                       FROM fx_turns t JOIN chain ON t.id = chain.parent WHERE chain.bytes <= $2 AND chain.turns < $3
                    ) SELECT COALESCE(MAX(bytes), 0) FROM chain";
-        let max = i64::try_from(max).unwrap_or(i64::MAX);
-        Ok(as_size(sqlx::query_scalar(sql).bind(last).bind(max).fetch_one(&self.readers).await?))
+        let select = sqlx::query_scalar(sql).bind(last).bind(i64::try_from(max).unwrap_or(i64::MAX));
+        Ok(as_size(select.bind(i64::from(turns)).fetch_one(&self.readers).await?))
     }
 
     /// The ids of a chain's turns, oldest first. They start at `first` if that is in the chain.
@@ -59,20 +60,21 @@ impl Store {
         Ok(sqlx::query_scalar(sql).bind(last).bind(first.unwrap_or_default()).fetch_all(&self.readers).await?)
     }
 
-    /// A turn and all before it, oldest first.
-    pub async fn chain(&self, last: &str, via: Via) -> Result<Vec<StoredTurn>> {
+    /// At most so many turns, the last of which is `last`. The oldest comes first.
+    pub async fn chain(&self, last: &str, turns: u32, via: Via) -> Result<Vec<StoredTurn>> {
         let sql = "WITH RECURSIVE chain (id, parent, depth) AS (
-                       SELECT id, parent, 0 FROM fx_turns WHERE id = $1
-                       UNION ALL SELECT t.id, t.parent, chain.depth + 1 FROM fx_turns t JOIN chain ON t.id = chain.parent
-                   ) SELECT CAST(depth AS BIGINT), t.id, t.expires_at, t.records FROM chain JOIN fx_turns t ON t.id = chain.id";
-        let mut rows: Vec<(i64, String, i64, Vec<u8>)> =
-            sqlx::query_as(sql).bind(last).fetch_all(&self.readers).await?;
+                       SELECT id, parent, 1 FROM fx_turns WHERE id = $1
+                       UNION ALL SELECT t.id, t.parent, chain.depth + 1
+                       FROM fx_turns t JOIN chain ON t.id = chain.parent WHERE chain.depth < $2
+                   ) SELECT CAST(depth AS BIGINT), t.id, t.parent, t.expires_at, t.records FROM chain JOIN fx_turns t ON t.id = chain.id";
+        type Row = (i64, String, Option<String>, i64, Vec<u8>);
+        let mut rows: Vec<Row> = sqlx::query_as(sql).bind(last).bind(i64::from(turns)).fetch_all(&self.readers).await?;
         // The database would sort the records too, through a temporary file.
         rows.sort_by_key(|(depth, ..)| std::cmp::Reverse(*depth));
-        let read = |(_, id, expires_at, json): (i64, String, i64, Vec<u8>)| {
+        let read = |(_, id, parent, expires_at, json): Row| {
             let is_deleted = expires_at == DELETED && via == Via::Response;
             let records = if is_deleted { Records::default() } else { serde_json::from_slice(&json)? };
-            Ok(StoredTurn { id, records, is_deleted, expires_at })
+            Ok(StoredTurn { id, parent, records, is_deleted, expires_at })
         };
         rows.into_iter().map(read).collect()
     }

@@ -98,6 +98,20 @@ impl Store {
         Ok(bytes.map(as_size))
     }
 
+    /// The size of a turn's records, if the owner has it as a response or in a conversation.
+    pub async fn own_turn_bytes(&self, owner: &str, id: &str) -> Result<Option<usize>> {
+        let sql = "SELECT CAST(length(records) AS BIGINT) FROM fx_turns WHERE id = $1 AND owner = $2 AND CASE
+                       WHEN expires_at > $3 THEN TRUE
+                       ELSE EXISTS (
+                           WITH RECURSIVE later (id) AS (
+                               SELECT id FROM fx_turns WHERE id = $1
+                               UNION ALL SELECT t.id FROM fx_turns t JOIN later ON t.parent = later.id
+                           ) SELECT 1 FROM later JOIN fx_conversations c ON c.head = later.id WHERE c.expires_at > $3)
+                   END";
+        let bytes = sqlx::query_scalar(sql).bind(id).bind(owner).bind(now()).fetch_optional(&self.readers).await?;
+        Ok(bytes.map(as_size))
+    }
+
     pub async fn index_call(&self, digest: &str, turn: &str) -> Result<()> {
         let sql =
             "INSERT INTO fx_calls (digest, turn) SELECT $1, id FROM fx_turns WHERE id = $2 ON CONFLICT DO NOTHING";

@@ -2,4 +2,5 @@
 
 pub mod knowledge;
 pub mod mcp;
+pub mod tool_search;
 pub mod web;

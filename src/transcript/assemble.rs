@@ -9,8 +9,10 @@ use crate::util::ids;
 #[error("No tool call was found for the output with call_id '{0}'.")]
 pub struct OrphanResult(pub String);
 
-/// Joins the pieces of each reply, and puts exactly one result after each call, in call order.
+/// Leaves out what has been compacted, joins the pieces of each reply, and puts exactly one result after each call,
+/// in call order.
 pub fn assemble(pieces: Vec<Entry>) -> Result<Vec<Entry>, OrphanResult> {
+    let pieces = super::compaction::skip_compacted(pieces);
     let mut turns: Vec<Entry> = Vec::with_capacity(pieces.len());
     // Ids can repeat across a conversation, so a result belongs to the latest call that has its id.
     let mut places: HashMap<String, (usize, usize)> = HashMap::new();

@@ -4,19 +4,23 @@
 
 mod assemble;
 pub mod citations;
+mod compaction;
 mod record;
 mod signed_reasoning;
 mod source;
+mod tool;
 mod usage;
 
 use std::borrow::Cow;
 
 pub use assemble::assemble;
+pub use compaction::Compaction;
 pub use record::{Record, Records, item_id, turn_of};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use signed_reasoning::{Block, Issuer, SignedReasoning};
-pub use source::{Extent, Part, Source, ToolResult, UploadedFile, results, sources};
+pub use source::{Extent, Part, Source, ToolResult, UploadedFile, found_tools, last_source_number, results, sources};
+pub use tool::{ClientTool, ClientToolKind, ToolDeclaration};
 pub use usage::Usage;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,11 +31,16 @@ pub enum Entry {
     User(Vec<Content>),
     Assistant(Assistant),
     ToolResult(ToolResult),
+    Compaction(Box<Compaction>),
 }
 
 impl Entry {
     pub fn user(text: impl Into<String>) -> Self {
         Self::User(vec![Content::Text(text.into())])
+    }
+
+    pub fn compaction(&self) -> Option<&Compaction> {
+        if let Self::Compaction(compaction) = self { Some(compaction) } else { None }
     }
 
     /// Its attached files, or what a tool of the caller's returned.

@@ -1,10 +1,12 @@
 //! What a stored turn holds: each item that the client saw, beside the entries that the model sees.
 //! Its JSON form is part of the database format.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{Entry, ToolCall};
+use super::{ClientTool, Compaction, Entry, ToolCall};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Records {
@@ -26,12 +28,20 @@ pub struct Record {
     /// For a request for approval: the MCP server that the call would go to.
     #[serde(rename = "binding", skip_serializing_if = "Option::is_none")]
     pub server_identity: Option<String>,
+    /// The client's tools that the item declares for the rest of its conversation.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<Arc<ClientTool>>,
 }
 
 impl Record {
     /// Whether this is a call of one of our own tools, which has its result beside it.
     pub fn is_hosted_call(&self) -> bool {
         self.entries.len() > 1
+    }
+
+    /// Whether it holds a compaction that needs nothing before it.
+    pub fn is_checkpoint(&self) -> bool {
+        self.entries.iter().filter_map(Entry::compaction).any(Compaction::is_checkpoint)
     }
 
     /// The call, if this is the record of one that the client was to run or approve.
@@ -41,8 +51,17 @@ impl Record {
 }
 
 impl Records {
+    pub fn iter(&self) -> impl Iterator<Item = &Record> {
+        self.input.iter().chain(&self.output)
+    }
+
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
-        self.input.iter().chain(&self.output).flat_map(|record| &record.entries)
+        self.iter().flat_map(|record| &record.entries)
+    }
+
+    /// A run needs only what the model sees.
+    pub fn drop_items(&mut self) {
+        self.input.iter_mut().chain(&mut self.output).for_each(|record| record.item = None);
     }
 
     pub fn all(self) -> impl Iterator<Item = Record> {

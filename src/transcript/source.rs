@@ -22,6 +22,9 @@ pub struct ToolResult {
     /// Whether the knowledge base that gave it was private. Formats before 3 do not say.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub is_private: Option<bool>,
+    /// The deferred tools that it made known to the model.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub found_tools: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -88,11 +91,25 @@ pub enum Extent {
 
 /// Every source of a conversation, oldest first.
 pub fn sources(entries: &[Entry]) -> impl Iterator<Item = &Source> {
-    let results = entries.iter().filter_map(|entry| match entry {
-        Entry::ToolResult(result) => Some(result),
-        _ => None,
-    });
-    results.flat_map(ToolResult::sources)
+    entries.iter().flat_map(|entry| {
+        let result = if let Entry::ToolResult(result) = entry { Some(result) } else { None };
+        let compacted = entry.compaction().into_iter().flat_map(|compaction| compaction.sources.iter().rev());
+        compacted.chain(result.into_iter().flat_map(ToolResult::sources))
+    })
+}
+
+pub fn last_source_number(entries: &[Entry]) -> u32 {
+    let compacted = entries.iter().filter_map(Entry::compaction).map(|compaction| compaction.last_source_number);
+    sources(entries).map(|source| source.number).chain(compacted).max().unwrap_or(0)
+}
+
+/// The names of the deferred tools that our own tool search has found.
+pub fn found_tools(entries: &[Entry]) -> impl Iterator<Item = &String> {
+    entries.iter().flat_map(|entry| match entry {
+        Entry::ToolResult(result) => &result.found_tools[..],
+        Entry::Compaction(compaction) => &compaction.found_tools,
+        _ => &[],
+    })
 }
 
 /// Each result with the name of its tool, which is empty if its call is not among the entries.

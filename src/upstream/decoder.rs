@@ -6,7 +6,8 @@ use serde::Deserialize;
 
 use super::error::AttemptError;
 use super::markup::{self, Splitter};
-use super::model::{Delta, DeltaSink, ModelReply, ToolDeclaration};
+use super::model::{Delta, DeltaSink, ModelReply};
+use crate::transcript::ToolDeclaration;
 use crate::transcript::{ToolCall, Usage};
 use crate::util::{ids, json, sse, text};
 

@@ -1,11 +1,14 @@
 //! Gets one reply from an upstream by any protocol: checks the request, retries, and hides the key in errors.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use http::Method;
 use moka::future::Cache;
 use secrecy::SecretString;
+use serde_json::value::RawValue;
 
 use super::attempt::Attempt;
 use super::catalog::{Catalog, ModelFacts};
@@ -112,6 +115,21 @@ impl Model for UpstreamModel {
 
     async fn context_window(&self) -> Option<u64> {
         self.facts().await.window
+    }
+
+    async fn count_tokens(&self, input: &ModelInput<'_>) -> Result<Option<u64>, Failure> {
+        let (Upstream { connection, refused_fields, issuer, .. }, key) = (&*self.upstream, self.key.as_ref());
+        let Some((path, fields)) = connection.protocol.counting_route() else { return Ok(None) };
+        let retries = Retries::new(refused_fields.get(&self.name).await.unwrap_or_default(), issuer);
+        let body = self.encode(connection.protocol, self.facts().await, input, &retries)?;
+        let mut body: BTreeMap<&str, &RawValue> = serde_json::from_slice(&body).unwrap_or_default();
+        body.retain(|field, _| fields.contains(field));
+        match connection.metadata(connection.request(Method::POST, path, key)?.json(&body), key).await {
+            Ok(counted) => Ok(counted["input_tokens"].as_u64()),
+            Err(failure) if failure.status == http::StatusCode::UNAUTHORIZED => Err(failure),
+            // Many servers of these protocols lack the route.
+            Err(_) => Ok(None),
+        }
     }
 
     fn keeps_failing(&self) -> bool {

@@ -14,8 +14,14 @@ use crate::util::{ids, json};
 
 pub enum Turn<'a> {
     User(&'a [Content]),
+    /// A user message that we wrote.
+    Summary(String),
     Assistant(AssistantTurn<'a>),
-    ToolResult { call_id: Cow<'a, str>, text: String, images: &'a [Content] },
+    ToolResult {
+        call_id: Cow<'a, str>,
+        text: String,
+        images: &'a [Content],
+    },
 }
 
 pub struct AssistantTurn<'a> {
@@ -52,6 +58,7 @@ pub fn turns<'a>(input: &ModelInput<'a>, issuer: Option<&Issuer>, call_ids: Call
         turns.push(match entry {
             Entry::Instruction(_) => continue,
             Entry::User(content) => Turn::User(content),
+            Entry::Compaction(compaction) => Turn::Summary(compaction.render()),
             Entry::Assistant(reply) => {
                 let is_own = is_sent_back(at, reply);
                 let calls = reply.calls.iter().map(|call| Call {
@@ -171,7 +178,7 @@ mod tests {
             match turn {
                 Turn::Assistant(reply) => calls.extend(reply.calls.iter().map(|call| call.id.to_string())),
                 Turn::ToolResult { call_id, .. } => results.push(call_id.into_owned()),
-                Turn::User(_) => {}
+                Turn::User(_) | Turn::Summary(_) => {}
             }
         }
         (calls, results)

@@ -41,9 +41,7 @@ pub use self::driver::{Upstream, UpstreamModel};
 pub use self::embeddings::HttpEmbedder;
 pub use self::endpoint::EndpointSettings;
 pub use self::judge::{ChatJudge, Classifier};
-pub use self::model::{
-    Choice, Delta, DeltaSink, Finish, JsonFormat, Model, ModelInput, ModelReply, Sampling, ToolDeclaration,
-};
+pub use self::model::{Choice, Delta, DeltaSink, Finish, JsonFormat, Model, ModelInput, ModelReply, Sampling};
 pub use self::ollama::SMALL_WINDOW;
 pub use self::protocol::ProtocolName;
 pub use self::rerank::HttpReranker;

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use serde_json::Value;
 
-use crate::transcript::{Entry, SignedReasoning, ToolCall, Usage};
+use crate::transcript::{Entry, SignedReasoning, ToolCall, ToolDeclaration, Usage};
 use crate::util::failure::Failure;
 
 #[async_trait]
@@ -14,6 +14,11 @@ pub trait Model: Send + Sync {
     /// The size of the context window in tokens, if it can be found out.
     async fn context_window(&self) -> Option<u64> {
         None
+    }
+
+    /// The tokens of the request's prompt, if its upstream can count them.
+    async fn count_tokens(&self, _request: &ModelInput<'_>) -> Result<Option<u64>, Failure> {
+        Ok(None)
     }
 
     /// Whether it has failed so often of late that another model should be asked first.
@@ -73,26 +78,6 @@ impl<'a> ModelInput<'a> {
 
     pub fn may_call_tools(&self) -> bool {
         !self.tools.is_empty() && !matches!(self.tool_choice, Choice::None | Choice::Hidden)
-    }
-}
-
-/// A tool as the model sees it.
-#[derive(Clone, Debug, PartialEq)]
-pub struct ToolDeclaration {
-    pub name: String,
-    pub description: String,
-    pub parameters: Value,
-}
-
-impl ToolDeclaration {
-    /// A name that every upstream accepts, and that is the same on every turn.
-    pub fn flat_name(namespace: Option<&str>, name: &str) -> String {
-        let joined = namespace.map_or_else(|| name.to_owned(), |namespace| format!("{namespace}__{name}"));
-        let plain = joined.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '-', "_");
-        if plain == joined && plain.len() <= 64 {
-            return plain;
-        }
-        format!("{}_{}", &plain[plain.len().saturating_sub(55)..], &crate::util::ids::digest(&joined)[..8])
     }
 }
 

@@ -7,10 +7,11 @@ use super::catalog::ModelFacts;
 use super::chat::ChatCompletions;
 use super::decoder::Assembler;
 use super::dialect::Dialect;
-use super::model::{Choice, JsonFormat, ModelInput, ToolDeclaration};
+use super::model::{Choice, JsonFormat, ModelInput};
 use super::optional::OptionalField;
 use super::responses::Responses;
 use crate::transcript::Issuer;
+use crate::transcript::ToolDeclaration;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum ProtocolName {
@@ -63,6 +64,11 @@ pub trait Protocol: Send + Sync {
 
     /// The JSON body of a streamed request.
     fn encode(&self, target: &Target, input: &ModelInput) -> serde_json::Result<Vec<u8>>;
+
+    /// Its route that counts a prompt's tokens, and which fields of a request's body that takes.
+    fn counting_route(&self) -> Option<(&'static str, &'static [&'static str])> {
+        None
+    }
 
     /// What reads the events of one reply.
     fn assembler(&self, dialect: &Dialect) -> Box<dyn Assembler>;

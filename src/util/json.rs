@@ -19,6 +19,11 @@ pub fn to_vec(value: &impl Serialize) -> Vec<u8> {
     out
 }
 
+#[expect(clippy::expect_used, reason = "no outside input can make it fail")]
+pub fn to_string(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect(CANNOT_FAIL)
+}
+
 /// Serialised now, to be embedded in other JSON later. It is far smaller in memory than a `Value`.
 #[expect(clippy::expect_used, reason = "no outside input can make it fail")]
 pub fn to_raw(value: &impl Serialize) -> Box<RawValue> {

@@ -1,15 +1,16 @@
 //! A failure in the shape of OpenAI's errors.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::util::failure::Failure;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct ErrorBody {
     pub(super) error: ErrorDetail,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct ErrorDetail {
     message: String,
     #[serde(rename = "type")]

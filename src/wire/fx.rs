@@ -1,5 +1,6 @@
 //! The `fx` field, which we add to the answers of both APIs: how the run went, and the verdicts on its citations.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::agent::{Fallback, Summary, ToolReport, Truncation};
@@ -9,7 +10,7 @@ use crate::transcript::citations::{Evidence, Origin};
 pub const AGENT: &str = "fx";
 pub const RUNTIME: &str = "native";
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct FxField {
     stop_reason: Option<&'static str>,
     strategy: Option<&'static str>,
@@ -27,7 +28,7 @@ pub struct FxField {
     citations: Vec<FxCitation>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct FxTool {
     tool: String,
     provider: Option<&'static str>,
@@ -36,15 +37,16 @@ struct FxTool {
     error: Option<String>,
 }
 
-/// It keeps its evidence, as a judge may still change the verdict.
-#[derive(Clone, Serialize)]
+// It keeps its evidence, as a judge may still change the verdict.
+#[derive(Clone, Serialize, JsonSchema)]
 #[serde(into = "CitationFields")]
+#[schemars(with = "CitationFields")]
 struct FxCitation {
     evidence: Evidence,
     item_id: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct CitationFields {
     url: String,
     #[serde(flatten)]
@@ -61,7 +63,7 @@ struct CitationFields {
     unmatched_numbers: Vec<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct CitedFile {
     file_id: String,
     filename: String,

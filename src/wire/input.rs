@@ -1,9 +1,11 @@
 //! What a request adds to its conversation, whichever API it came by.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use crate::agent::Activity;
-use crate::transcript::{Content, Entry, ToolCall};
+use crate::transcript::{ClientTool, Content, Entry, ToolCall};
 
 /// Each takes about 3 KB besides its text. At 60 tokens each, these fill a window of a million.
 pub const MAX_ITEMS: usize = 16_000;
@@ -23,6 +25,8 @@ pub struct InputItem {
     /// The id that the client sent.
     pub id: Option<String>,
     pub kind: ItemKind,
+    /// The client's tools that it declares.
+    pub tools: Vec<Arc<ClientTool>>,
     /// Its path in the request, for error messages.
     pub param: String,
 }
@@ -50,6 +54,10 @@ pub enum ItemKind {
     },
     /// An `encrypted_content`, which we or another provider may have written.
     Sealed(String),
+    /// The `encrypted_content` of a compaction, which only we can have written.
+    Compaction(String),
+    /// What our tool search found, by the names that the model is given.
+    FoundTools(Vec<String>),
     /// The id of a stored item.
     Reference,
     /// It adds nothing to the transcript.
@@ -98,6 +106,7 @@ impl InputItem {
             Some("function_call_output") => "fco",
             Some("reasoning") => "rs",
             Some("web_search_call") => "ws",
+            Some("compaction") => "cmp",
             _ => "item",
         }
     }

@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::transcript::Record;
 use crate::util::failure::Failure;
 use crate::util::text;
+use crate::wire::schema::Tag;
 
 pub struct Paging {
     pub after: Option<String>,
@@ -35,8 +37,9 @@ impl Paging {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(tag = "object", rename = "list")]
+#[schemars(!tag, rename = "List", transform = Tag("object", "list"))]
 pub struct List {
     data: Vec<Box<RawValue>>,
     first_id: Option<String>,

@@ -1,10 +1,15 @@
 //! What a caller asks of a run, whichever API it came by.
 
+use std::sync::Arc;
+
 use super::input::TurnInput;
+use crate::agent::Goal;
 use crate::knowledge::{BaseChoice, SearchOptions};
 use crate::tools::mcp::ServerSettings;
+use crate::tools::tool_search::ToolGroup;
 use crate::tools::web;
-use crate::upstream::{JsonFormat, Sampling, ToolDeclaration};
+use crate::transcript::{ClientTool, ClientToolKind};
+use crate::upstream::{JsonFormat, Sampling};
 use crate::util::strategy::Strategy;
 
 /// A parsed request. `O` is what its API's writer needs to know of it.
@@ -16,6 +21,7 @@ pub struct Request<O> {
 
 #[derive(Clone, Debug, Default)]
 pub struct RunRequest {
+    pub goal: Goal,
     pub model: Option<String>,
     pub instructions: Option<String>,
     pub strategy: Option<Strategy>,
@@ -29,8 +35,12 @@ pub struct RunRequest {
     pub file_search: Option<FileSearch>,
     pub max_passages: Option<usize>,
     /// Tools that the client runs itself.
-    pub client_tools: Vec<ToolDeclaration>,
+    pub client_tools: Vec<Arc<ClientTool>>,
     pub mcp_servers: Vec<ServerSettings>,
+    /// The request asked us to search its deferred tools for the model.
+    pub hosts_tool_search: bool,
+    /// Its namespaces, and those of its MCP servers whose tools are deferred.
+    pub tool_groups: Vec<ToolGroup>,
     pub tool_choice: ToolChoice,
     /// If set, no other tool is offered.
     pub only_tools: Option<Vec<ToolName>>,
@@ -40,12 +50,25 @@ pub struct RunRequest {
     pub max_tool_calls: Option<u64>,
     /// Old turns may be dropped if the context window is full.
     pub may_truncate: bool,
+    /// The size of the prompt, in tokens, past which the conversation is compacted.
+    pub compact_threshold: Option<u64>,
     /// Whether to store the response. `None` if the caller did not say.
     pub store: Option<bool>,
     pub delivery: Delivery,
     /// No client will time out, so a reply that is still being written may outlast the run's time.
     pub allows_overtime: bool,
     pub debug: bool,
+}
+
+impl RunRequest {
+    pub fn client_tool(&self, flat_name: &str) -> Option<&Arc<ClientTool>> {
+        self.client_tools.iter().find(|tool| tool.flat_name() == flat_name)
+    }
+
+    /// Whether anyone searches its deferred tools. If not, they are loaded from the start.
+    pub fn has_tool_search(&self) -> bool {
+        self.hosts_tool_search || self.client_tools.iter().any(|tool| tool.kind == ClientToolKind::ToolSearch)
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -12,7 +12,11 @@ pub struct ResponseHead<'a> {
     pub model: &'a str,
     pub is_stored: bool,
     pub is_background: bool,
+    pub seal: Seal,
 }
+
+/// Encrypts records for the caller to carry. No other caller can have them opened.
+pub type Seal = Box<dyn Fn(&[Record]) -> String + Send + Sync>;
 
 /// Turns a run's events into one API's answer. After the run's last event come `close_and_record`, the commit, and `end`.
 ///
@@ -36,8 +40,8 @@ pub trait WireWriter: Send + Sync + 'static {
 
     /// Completes the output and returns it as history to store.
     ///
-    /// `seal` may encrypt records for the client to carry, if they would otherwise be lost when it replays the items.
-    fn close_and_record(&mut self, _seal: &dyn Fn(&[Record]) -> Option<String>) -> Vec<Record> {
+    /// Unless the turn `is_kept`, the client is given what it would otherwise lose when it replays the items.
+    fn close_and_record(&mut self, _is_kept: bool) -> Vec<Record> {
         Vec::new()
     }
 

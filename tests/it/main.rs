@@ -5,6 +5,7 @@
 
 mod access;
 mod aem;
+mod agents;
 mod answers;
 mod architecture;
 mod chat;

@@ -41,7 +41,7 @@ async fn an_unknown_route_method_or_protocol_gets_an_error_envelope() {
     proxy.get("/v1/nothing").await.error(404);
     proxy.get("/v1/responses/%00").await.error(404);
     proxy.delete("/v1/models").await.error(405);
-    HttpReply::send(proxy.request(Method::GET, "/v1/responses").header("upgrade", "websocket")).await.error(426);
+    proxy.get("/v1/responses").await.error(405);
     assert!(mock.model_requests().is_empty());
 }
 

@@ -25,7 +25,7 @@ use super::secrets;
 use super::workspace::{ResolvedPath, Workspace, Zone};
 use crate::agent::{Activity, Output, Tool, ToolError, ToolSpec};
 use crate::transcript::Part;
-use crate::upstream::ToolDeclaration;
+use crate::transcript::ToolDeclaration;
 
 const DEFINITIONS: [Definition; 14] = [
     inspect::READ_FILE,

@@ -1,7 +1,7 @@
 //! Turns input items into records: each item as it will be listed, with the entries that the model will see for it.
 
 use super::approvals::Approvals;
-use super::recall::recall;
+use super::recall::{recall, recall_tool_search};
 use super::replayed::ReplayedRecords;
 use crate::access::Caller;
 use crate::agent::Approved;
@@ -40,7 +40,7 @@ impl ItemResolver<'_> {
         let mut question = None;
         for (position, item) in items.into_iter().enumerate() {
             let id = transcript::item_id(item.id_prefix(), turn_id, FIRST_INPUT_POSITION + position);
-            let InputItem { mut wire, id: sent_id, kind, param } = item;
+            let InputItem { mut wire, id: sent_id, kind, mut tools, param } = item;
             let ours = sent_id.as_ref().and_then(|id| replayed.get(id));
             // One stored item can be named any number of times.
             self.budget.charge(ours.map_or(0, json::size)).await?;
@@ -60,6 +60,10 @@ impl ItemResolver<'_> {
                 ItemKind::McpCall(activity) => {
                     recall(&activity, wire["output"].as_str().or(wire["error"]["content"].as_str()), position)
                 }
+                ItemKind::FoundTools(names) => {
+                    ours.map_or_else(|| recall_tool_search(names, position), |record| record.entries.clone())
+                }
+                ItemKind::Compaction(sealed) => self.open_compaction(&sealed, &param).await?,
                 ItemKind::ApprovalRequest => approvals.request(ours),
                 ItemKind::ApprovalAnswer { request_id, approve, reason } => {
                     approvals.answer(replayed.get(&request_id), request_id, approve, reason, &param)?
@@ -69,7 +73,7 @@ impl ItemResolver<'_> {
                     let record = ours.ok_or_else(|| unknown_item(&sent_id.unwrap_or_default()).param(&param))?;
                     let item = record.item.as_ref().map_or("", |item| item.get());
                     self.budget.charge_values(item.as_bytes()).await?;
-                    wire = serde_json::from_str(item).unwrap_or(wire);
+                    (wire, tools) = (serde_json::from_str(item).unwrap_or(wire), record.tools.clone());
                     record.entries.clone()
                 }
                 ItemKind::Sealed(_) | ItemKind::Nothing => Vec::new(),
@@ -80,10 +84,29 @@ impl ItemResolver<'_> {
             wire["id"] = id.as_str().into();
             let is_listed =
                 !entries.is_empty() || wire["type"] == "reasoning" || wire["type"] == "mcp_approval_response";
-            records.push(Record { id, item: is_listed.then(|| json::to_raw(&wire)), entries, server_identity: None });
+            records.push(Record {
+                id,
+                item: is_listed.then(|| json::to_raw(&wire)),
+                entries,
+                tools,
+                server_identity: None,
+            });
         }
         public_key::check_input(self.caller, records.iter().flat_map(|record| &record.entries))?;
         Ok((records, approvals.granted))
+    }
+
+    /// Unlike reasoning, it cannot be passed over: the conversation would go on without its past.
+    async fn open_compaction(&self, sealed: &str, param: &str) -> Result<Vec<Entry>, Failure> {
+        self.budget.charge(sealed.len()).await?;
+        let records = self.storage.sealer.open(&self.caller.owner, sealed).unwrap_or_default();
+        let entries: Vec<_> = records.into_iter().flat_map(|record| record.entries).collect();
+        if let [Entry::Compaction(_)] = entries[..] {
+            return Ok(entries);
+        }
+        let message = "This compaction cannot be opened. It was changed, or made for another key or by another server. \
+            Servers without a database share compactions, and keep them over a restart, only if they have the same FX_STATE_KEY.";
+        Err(Failure::invalid(format!("{param}.encrypted_content"), message).code("invalid_encrypted_content"))
     }
 
     /// `files` counts those of the whole request.

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::agent::Activity;
-use crate::tools::{knowledge, mcp, web};
+use crate::tools::{knowledge, mcp, tool_search, web};
 use crate::transcript::{Assistant, Entry, Part, ToolCall, ToolResult};
 use crate::util::ids;
 
@@ -17,6 +17,7 @@ pub fn recall(activity: &Activity, output: Option<&str>, position: usize) -> Vec
         Activity::PassageSearch { query } => own(knowledge::SEARCH_TOOL, json!({"query": query})),
         Activity::OpenPage { url } => own(web::FETCH_TOOL, json!({"url": url})),
         Activity::FindInPage { url, pattern } => own(web::FETCH_TOOL, json!({"url": url, "find": pattern})),
+        Activity::ToolSearch { query } => own(tool_search::NAME, json!({"query": query})),
         Activity::Remote(remote) => (mcp::tool_name(&remote.server, &remote.name), remote.arguments.clone()),
         Activity::Local { tool, .. } => own(tool, json!({})),
     };
@@ -26,4 +27,14 @@ pub fn recall(activity: &Activity, output: Option<&str>, position: usize) -> Vec
     let result = ToolResult::new(&id, vec![output.map_or_else(lost, |output| Part::Data(output.to_owned()))]);
     let call = ToolCall { id, name, arguments, extra_content: None };
     vec![Entry::Assistant(Assistant { calls: vec![call], ..Assistant::default() }), Entry::ToolResult(result)]
+}
+
+/// The entries for a tool search of ours that found these tools.
+pub fn recall_tool_search(names: Vec<String>, position: usize) -> Vec<Entry> {
+    let mut entries = recall(&Activity::ToolSearch { query: names.join(" ") }, None, position);
+    if let Some(Entry::ToolResult(result)) = entries.last_mut() {
+        result.parts = vec![Part::Note(tool_search::found_note(names.iter().map(String::as_str)))];
+        result.found_tools = names;
+    }
+    entries
 }

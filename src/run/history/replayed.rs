@@ -139,7 +139,7 @@ impl<'s> ReplayedRecords<'s> {
         if self.read_bytes > MAX_READ_BYTES {
             return Ok(false);
         }
-        let Some(bytes) = store.response_bytes(self.owner, &id).await? else { return Ok(true) };
+        let Some(bytes) = store.own_turn_bytes(self.owner, &id).await? else { return Ok(true) };
         self.read_bytes += bytes;
         self.budget.reserve(bytes).await?;
         let (mut turn, _) = store.turn(&id).await?.unwrap_or_default();
@@ -152,8 +152,10 @@ impl<'s> ReplayedRecords<'s> {
     }
 
     fn add_output(&mut self, output: Vec<Record>) {
+        // A compaction stands for the calls before it.
+        let first = output.iter().rposition(Record::is_checkpoint).unwrap_or(0);
         let hosted: Vec<_> =
-            output.iter().filter(|record| record.is_hosted_call()).map(|record| record.id.clone()).collect();
+            output[first..].iter().filter(|record| record.is_hosted_call()).map(|record| record.id.clone()).collect();
         for record in output {
             if let Some(call) = record.client_call() {
                 self.hosted_calls.insert(call.id.clone(), hosted.clone());
@@ -168,7 +170,9 @@ fn id_to_look_up(item: &InputItem, searches_store: bool) -> Option<&String> {
     match &item.kind {
         ItemKind::Reference | ItemKind::ApprovalRequest => item.id.as_ref(),
         ItemKind::ApprovalAnswer { request_id, .. } => Some(request_id),
-        ItemKind::Hosted(_) | ItemKind::Call(_) => item.id.as_ref().filter(|_| searches_store),
+        ItemKind::Hosted(_) | ItemKind::Call(_) | ItemKind::FoundTools(_) => {
+            item.id.as_ref().filter(|_| searches_store)
+        }
         _ => None,
     }
 }

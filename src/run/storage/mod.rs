@@ -4,25 +4,29 @@ mod chain;
 mod live_runs;
 mod lock;
 mod sealer;
+mod socket_memory;
 mod turn;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use moka::future::Cache;
 use moka::policy::EvictionPolicy;
+use tokio::sync::Semaphore;
 
 pub use self::chain::Chain;
 use self::live_runs::LiveRuns;
 pub use self::live_runs::Signals;
 pub use self::lock::ConversationLock;
 pub use self::sealer::Sealer;
+pub use self::socket_memory::{KeptTurn, SocketMemory, SocketTurn};
 pub use self::turn::{CallDigests, PendingTurn};
 use crate::access::Caller;
 use crate::agent::Approved;
 use crate::store::{Conversation, EventBatch, Store, StoredResponse};
 use crate::util::failure::Failure;
 use crate::util::text;
-use crate::wire::{responses, sse};
+use crate::wire::{Seal, responses, sse};
 
 pub struct Storage {
     /// `None` with `FX_DATABASE_URL=none`.
@@ -30,6 +34,8 @@ pub struct Storage {
     pub live_runs: LiveRuns,
     pub(super) sealer: Sealer,
     retention: Option<Duration>,
+    /// The bytes that all WebSockets together may still keep.
+    sockets_bytes: Arc<Semaphore>,
     /// Used only without a store.
     spent_approvals: tokio::sync::Mutex<Cache<String, ()>>,
 }
@@ -43,8 +49,18 @@ impl Storage {
             live_runs: LiveRuns::default(),
             sealer: Sealer::new(secret),
             retention,
+            sockets_bytes: Arc::new(Semaphore::new(socket_memory::MAX_SHARED_BYTES)),
             spent_approvals: spent_approvals.into(),
         }
+    }
+
+    pub fn new_socket_memory(&self) -> Arc<SocketMemory> {
+        SocketMemory::new(self.sockets_bytes.clone())
+    }
+
+    pub(super) fn seal_for(self: &Arc<Self>, caller: &Caller) -> Seal {
+        let (storage, owner) = (self.clone(), caller.owner.clone());
+        Box::new(move |records| storage.sealer.seal(&owner, records))
     }
 
     /// The store, if the caller may use one. `param` is the request field that needs it, for the error.

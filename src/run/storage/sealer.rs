@@ -6,6 +6,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use sha2::{Digest, Sha256};
 
 use crate::transcript::Record;
+use crate::util::json;
 
 /// The version of the format. Clients keep sealed items, so an old prefix must go on opening.
 const PREFIX: &str = "fx1.";
@@ -20,11 +21,13 @@ impl Sealer {
     }
 
     /// Only the same owner can have it opened.
-    pub fn seal(&self, owner: &str, records: &[Record]) -> Option<String> {
-        let (nonce, mut bytes): ([u8; NONCE_LEN], _) = (rand::random(), serde_json::to_vec(records).ok()?);
-        self.0.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::from(owner), &mut bytes).ok()?;
+    #[expect(clippy::expect_used, reason = "it fails only past 256 GiB")]
+    pub fn seal(&self, owner: &str, records: &[Record]) -> String {
+        let (nonce, mut bytes): ([u8; NONCE_LEN], _) = (rand::random(), json::to_vec(&records));
+        let sealed = self.0.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::from(owner), &mut bytes);
+        sealed.expect("the records are short enough");
         bytes.extend(nonce);
-        Some(format!("{PREFIX}{}", URL_SAFE_NO_PAD.encode(bytes)))
+        format!("{PREFIX}{}", URL_SAFE_NO_PAD.encode(bytes))
     }
 
     pub fn open(&self, owner: &str, sealed: &str) -> Option<Vec<Record>> {
@@ -42,7 +45,7 @@ mod tests {
     #[test]
     fn only_its_owner_opens_it_and_only_unchanged() {
         let sealer = Sealer::new("secret");
-        let sealed = sealer.seal("ann", &[Record { id: "a".into(), ..Record::default() }]).unwrap();
+        let sealed = sealer.seal("ann", &[Record { id: "a".into(), ..Record::default() }]);
         assert_eq!(sealer.open("ann", &sealed).unwrap()[0].id, "a");
         assert!(sealer.open("bob", &sealed).is_none() && Sealer::new("other").open("ann", &sealed).is_none());
         assert!(

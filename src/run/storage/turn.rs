@@ -80,8 +80,11 @@ impl PendingTurn {
     /// and was not deleted, its text moves into this turn.
     fn skip_parent(&mut self) {
         let expired = self.chain.turns.pop().filter(|gone| gone.has_expired() && self.chain.lock.is_none());
-        let kept =
-            expired.map(|turn| Record { entries: turn.records.entries().cloned().collect(), ..Record::default() });
+        let kept = expired.map(|turn| Record {
+            entries: turn.records.entries().cloned().collect(),
+            tools: turn.records.iter().flat_map(|record| record.tools.clone()).collect(),
+            ..Record::default()
+        });
         self.records.input.splice(..0, kept);
         self.chain.parent = self.chain.turns.last().map(|turn| turn.id.clone());
     }

@@ -1,10 +1,12 @@
 //! Which of the server's tools a run gets.
 
+mod deferred;
 mod mcp_servers;
 mod toolbox;
 
 use std::sync::Arc;
 
+pub use self::deferred::add_loaded_tools;
 use self::mcp_servers::McpServers;
 pub use self::toolbox::Toolbox;
 use super::settings::{FetchPolicy, HostedTools, Settings};
@@ -13,8 +15,8 @@ use crate::agent::Tool;
 use crate::knowledge::{Base, BaseChoice, Library};
 use crate::net::Net;
 use crate::store::uploads::number_in;
-use crate::tools::knowledge;
 use crate::tools::web::{self, Payer, Web};
+use crate::tools::{knowledge, tool_search};
 use crate::uploads::Uploads;
 use crate::util::failure::Failure;
 use crate::util::text;
@@ -87,7 +89,7 @@ impl ToolRegistry {
     pub(super) async fn select_tools(&self, caller: &Caller, request: &mut RunRequest) -> Result<Toolbox, Failure> {
         let only = request.only_tools.clone();
         let is_listed = |name: &ToolName| only.as_ref().is_none_or(|only| only.contains(name));
-        request.client_tools.retain(|tool| is_listed(&ToolName::Client(tool.name.clone())));
+        request.client_tools.retain(|tool| is_listed(&ToolName::Client(tool.flat_name().into())));
 
         let base = Box::pin(self.knowledge_base(caller, request)).await?;
         let has_private_base = base.as_ref().is_some_and(|base| base.is_private());
@@ -116,7 +118,7 @@ impl ToolRegistry {
             tools.retain(|tool| key.allows_tool(tool.spec().name()));
         }
         // A client's function wins a clash of names.
-        tools.retain(|tool| request.client_tools.iter().all(|own| own.name != tool.spec().name()));
+        tools.retain(|tool| request.client_tool(tool.spec().name()).is_none());
 
         let has_mcp = !request.mcp_servers.is_empty() || self.mcp_servers.has_operators();
         let mut toolbox = Toolbox {
@@ -125,8 +127,8 @@ impl ToolRegistry {
             starts_with_outside_text: has_mcp || has_private_base,
             has_web_by_default: !asks_for_web && self.hosted_tools == HostedTools::Auto,
         };
-        // `plan` settles the choice. This refuses a bad one early, unless an MCP server may yet list its tool.
-        if !has_mcp {
+        // `plan` settles the choice. This refuses a bad one early, unless an MCP server or a tool search may yet give its tool.
+        if !has_mcp && !request.has_tool_search() {
             toolbox.resolve_choice(request)?;
         }
         Ok(toolbox)
@@ -147,7 +149,11 @@ impl ToolRegistry {
 
 /// The name, if it is that of a hosted tool.
 pub fn hosted_tool_name(name: &str) -> Option<&'static str> {
-    [web::SEARCH_TOOL, web::FETCH_TOOL].iter().chain(knowledge::TOOL_NAMES).find(|own| **own == name).copied()
+    [web::SEARCH_TOOL, web::FETCH_TOOL, tool_search::NAME]
+        .iter()
+        .chain(knowledge::TOOL_NAMES)
+        .find(|own| **own == name)
+        .copied()
 }
 
 /// The caller as web search needs to know it.

@@ -39,7 +39,7 @@ impl Toolbox {
         request: &RunRequest,
         approved: &[Approved],
     ) -> Result<(), Failure> {
-        tools.retain(|tool| request.client_tools.iter().all(|own| own.name != tool.spec().name()));
+        tools.retain(|tool| request.client_tool(tool.spec().name()).is_none());
         tools.retain(|tool| {
             request.only_tools.as_ref().is_none_or(|only| only.iter().any(|name| names_mcp_tool(name, &**tool)))
         });
@@ -63,7 +63,7 @@ impl Toolbox {
     /// Sets `choice` from the request's `tool_choice`, which must name a tool that the run has.
     pub fn resolve_choice(&mut self, request: &RunRequest) -> Result<(), Failure> {
         let named = |name: &str| {
-            if self.has(name) || request.client_tools.iter().any(|tool| tool.name == name) {
+            if self.has(name) || request.client_tool(name).is_some() {
                 return Ok(agent::ToolChoice::Named(name.to_owned()));
             }
             let message =
@@ -89,7 +89,7 @@ impl Toolbox {
 }
 
 /// The server and name of an MCP tool. `None` for any other tool.
-fn mcp_identity(tool: &dyn Tool) -> Option<RemoteCall> {
+pub(super) fn mcp_identity(tool: &dyn Tool) -> Option<RemoteCall> {
     if let Activity::Remote(remote) = tool.activity(&serde_json::Value::Null) { Some(remote) } else { None }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 
-use crate::run::{self, Services};
+use crate::run::{self, Arrival, Services};
 use crate::server::body::JsonBody;
 use crate::server::extract::{KnowledgeHeaders, PrivateCaller, RequestId};
 use crate::util::failure::Failure;
@@ -21,5 +21,6 @@ pub async fn create(
 ) -> Result<Response, Failure> {
     let request = wire::chat::parse(&body, base)?;
     drop(body);
-    Ok(run::answer::<CompletionWriter>(&services, &caller, request, budget, &request_id).await?.into_response())
+    let arrival = Arrival { budget, request_id: &request_id, socket: None };
+    Ok(run::answer::<CompletionWriter>(&services, &caller, request, arrival).await?.into_response())
 }

@@ -5,14 +5,13 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 
 use crate::run::{Attachments, MemoryBudget, Storage, conversation_items, conversations};
 use crate::server::body::JsonBody;
 use crate::server::extract::{PathIds, PrivateCaller, Query};
 use crate::util::failure::Failure;
 use crate::wire::responses::{ConversationObject, input_items, metadata};
-use crate::wire::{Field, List, Paging};
+use crate::wire::{Deleted, Field, List, Paging};
 
 type JsonResult<T> = Result<Json<T>, Failure>;
 
@@ -51,9 +50,9 @@ pub async fn delete(
     State(storage): State<Arc<Storage>>,
     PrivateCaller(caller): PrivateCaller,
     PathIds([id]): PathIds<1>,
-) -> JsonResult<Value> {
+) -> JsonResult<Deleted> {
     conversations::delete(&storage, &caller, &id).await?;
-    Ok(Json(json!({"id": id, "object": "conversation.deleted", "deleted": true})))
+    Ok(Json(Deleted::new("conversation.deleted", id)))
 }
 
 pub async fn items(

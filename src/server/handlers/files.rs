@@ -7,7 +7,6 @@ use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::response::IntoResponse;
 use http::header;
-use serde_json::Value;
 
 use crate::server::extract::{PathIds, PrivateCaller, Query};
 use crate::server::upload;
@@ -15,11 +14,13 @@ use crate::store::uploads::number_in;
 use crate::uploads::Uploads;
 use crate::util::failure::Failure;
 use crate::util::text;
+use crate::wire::Deleted;
+use crate::wire::stores::shapes::{FileObject, PageOf};
 use crate::wire::{Paging, stores};
 
 const MAX_PAGE: usize = 10_000;
 
-type Reply = Result<Json<Value>, Failure>;
+type Reply<T = FileObject> = Result<Json<T>, Failure>;
 
 pub async fn create(
     State(uploads): State<Arc<Uploads>>,
@@ -33,10 +34,13 @@ pub async fn list(
     State(uploads): State<Arc<Uploads>>,
     PrivateCaller(caller): PrivateCaller,
     Query(query): Query,
-) -> Reply {
+) -> Reply<PageOf<FileObject>> {
     let cursor = stores::cursor(&query, &Paging::with_limits(&query, MAX_PAGE, MAX_PAGE)?, number_in)?;
     let purpose = query.get("purpose").map(|purpose| text::one_line(purpose, 100).to_lowercase());
-    Ok(Json(stores::list(uploads.account(&caller)?.files(purpose.as_deref(), cursor).await?.map(stores::file))))
+    Ok(Json(stores::list(
+        uploads.account(&caller)?.files(purpose.as_deref(), cursor).await?.map(stores::file),
+        |file| &file.id,
+    )))
 }
 
 pub async fn read(
@@ -51,9 +55,9 @@ pub async fn delete(
     State(uploads): State<Arc<Uploads>>,
     PrivateCaller(caller): PrivateCaller,
     PathIds([id]): PathIds<1>,
-) -> Reply {
+) -> Reply<Deleted> {
     uploads.start_erasing(uploads.account(&caller)?.delete_file(&id).await?);
-    Ok(Json(stores::deleted("file", &id)))
+    Ok(Json(Deleted::new("file", id)))
 }
 
 /// A browser must never run an upload as a page of this server, so it is given no type and no name.

@@ -7,14 +7,13 @@ use axum::Json;
 use axum::extract::State;
 use axum::response::IntoResponse;
 use http::{StatusCode, header};
-use serde_json::{Value, json};
 
 use crate::run::{Capacity, Services, Storage};
 use crate::server::extract::PrivateCaller;
 use crate::server::state::AppState;
 use crate::util::failure::Failure;
 use crate::util::metrics::Metrics;
-use crate::wire::{AGENT, RUNTIME};
+use crate::wire::{AGENT, Health, RUNTIME, Readiness};
 
 const ENDPOINTS: &[&str] = &[
     "/v1/responses",
@@ -25,31 +24,32 @@ const ENDPOINTS: &[&str] = &[
     "/v1/models",
     "/mcp",
     "/playground",
+    "/openapi.json",
     "/health",
     "/ready",
     "/metrics",
 ];
 
 /// It touches neither the upstream nor the store, so it always answers.
-pub async fn health(State(AppState { access, services, .. }): State<AppState>) -> Json<Value> {
+pub async fn health(State(AppState { access, services, .. }): State<AppState>) -> Json<Health> {
     let Services { models, tools, .. } = &*services;
-    Json(json!({
-        "service": "fx-proxy",
-        "status": "ok",
-        "version": env!("CARGO_PKG_VERSION"),
-        "agent": AGENT,
-        "runtime": RUNTIME,
-        "model": models.configured_default,
-        "search_provider": tools.web.search.names(),
-        "needs_key": access.has_keys() || models.default_needs_key(),
-        "endpoints": ENDPOINTS,
-    }))
+    Json(Health {
+        service: "fx-proxy",
+        status: "ok",
+        version: env!("CARGO_PKG_VERSION"),
+        agent: AGENT,
+        runtime: RUNTIME,
+        model: models.configured_default.clone(),
+        search_provider: tools.web.search.names(),
+        needs_key: access.has_keys() || models.default_needs_key(),
+        endpoints: ENDPOINTS,
+    })
 }
 
 pub async fn ready(
     State(capacity): State<Arc<Capacity>>,
     State(storage): State<Arc<Storage>>,
-) -> Result<Json<Value>, Failure> {
+) -> Result<Json<Readiness>, Failure> {
     let not_ready = |why: &str| Failure::new(StatusCode::SERVICE_UNAVAILABLE, why);
     if capacity.is_draining() {
         return Err(not_ready("The server is shutting down."));
@@ -58,7 +58,7 @@ pub async fn ready(
         let pinged = tokio::time::timeout(Duration::from_secs(2), store.check_ready()).await;
         pinged.map_err(|_| not_ready("The database (FX_DATABASE_URL) does not answer."))??;
     }
-    Ok(Json(json!({"status": "ready"})))
+    Ok(Json(Readiness { status: "ready" }))
 }
 
 pub async fn metrics(

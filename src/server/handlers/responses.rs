@@ -5,16 +5,15 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use http::{HeaderMap, StatusCode, header};
-use serde_json::{Value, json};
 
-use crate::run::{self, MemoryBudget, Services, Storage};
+use crate::agent::Goal;
+use crate::run::{self, Arrival, MemoryBudget, Services, Storage};
 use crate::server::body::JsonBody;
 use crate::server::extract::{AnyCaller, KnowledgeHeaders, PathIds, PrivateCaller, Query, RequestId};
 use crate::server::reply;
 use crate::util::failure::Failure;
-use crate::wire::responses::{ResponseEvent, ResponseWriter};
-use crate::wire::{self, List, Paging};
+use crate::wire::responses::{CompactionWriter, InputTokens, ResponseEvent, ResponseWriter};
+use crate::wire::{self, Deleted, List, Paging};
 
 pub async fn create(
     State(services): State<Arc<Services>>,
@@ -26,17 +25,32 @@ pub async fn create(
     let request = wire::responses::parse(&body, base)?;
     // It can be large, and the run may take minutes.
     drop(body);
-    Ok(run::answer::<ResponseWriter>(&services, &caller, request, budget, &request_id).await?.into_response())
+    let arrival = Arrival { budget, request_id: &request_id, socket: None };
+    Ok(run::answer::<ResponseWriter>(&services, &caller, request, arrival).await?.into_response())
 }
 
-/// On 426, Codex falls back to HTTP at once.
-pub async fn refuse_websocket(headers: HeaderMap) -> Failure {
-    let status = if headers.contains_key(header::UPGRADE) {
-        StatusCode::UPGRADE_REQUIRED
-    } else {
-        StatusCode::METHOD_NOT_ALLOWED
-    };
-    Failure::new(status, "Send a POST to this address. WebSockets are not supported.")
+pub async fn compact(
+    State(services): State<Arc<Services>>,
+    PrivateCaller(caller): PrivateCaller,
+    KnowledgeHeaders(base): KnowledgeHeaders,
+    RequestId(request_id): RequestId,
+    JsonBody(body, budget): JsonBody,
+) -> Result<Response, Failure> {
+    let request = wire::responses::parse_prompt(Goal::Compact, &body, base)?;
+    drop(body);
+    let arrival = Arrival { budget, request_id: &request_id, socket: None };
+    Ok(run::answer::<CompactionWriter>(&services, &caller, request, arrival).await?.into_response())
+}
+
+pub async fn input_tokens(
+    State(services): State<Arc<Services>>,
+    PrivateCaller(caller): PrivateCaller,
+    KnowledgeHeaders(base): KnowledgeHeaders,
+    JsonBody(body, budget): JsonBody,
+) -> Result<Json<InputTokens>, Failure> {
+    let request = wire::responses::parse_prompt(Goal::Count, &body, base)?;
+    drop(body);
+    Ok(Json(run::count_tokens(&services, &caller, request, budget).await?.into()))
 }
 
 pub async fn read(
@@ -60,9 +74,9 @@ pub async fn delete(
     State(storage): State<Arc<Storage>>,
     PrivateCaller(caller): PrivateCaller,
     PathIds([id]): PathIds<1>,
-) -> Result<Json<Value>, Failure> {
+) -> Result<Json<Deleted>, Failure> {
     run::responses::delete(&storage, &caller, &id).await?;
-    Ok(Json(json!({"id": id, "object": "response", "deleted": true})))
+    Ok(Json(Deleted::new("response", id)))
 }
 
 pub async fn cancel(

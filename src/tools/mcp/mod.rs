@@ -10,4 +10,4 @@ mod transport;
 pub use client::Session;
 pub use service::McpServer;
 pub use settings::{Filter, ServerSettings};
-pub use tool::tool_name;
+pub use tool::{namespace, tool_name};

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{ServerSettings, Session};
 use crate::agent::{Activity, Output, RemoteCall, Tool, ToolError, ToolSpec};
 use crate::transcript::Part;
-use crate::upstream::ToolDeclaration;
+use crate::transcript::ToolDeclaration;
 use crate::util::ids;
 
 pub struct RemoteTool {
@@ -21,7 +21,11 @@ pub struct RemoteTool {
 
 /// The name that the model is given.
 pub fn tool_name(label: &str, name: &str) -> String {
-    ToolDeclaration::flat_name(Some(&format!("mcp__{label}")), name)
+    ToolDeclaration::flat_name(Some(&namespace(label)), name)
+}
+
+pub fn namespace(label: &str) -> String {
+    format!("mcp__{label}")
 }
 
 /// What ties an approval to the server that it was given for.

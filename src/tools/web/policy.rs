@@ -15,7 +15,8 @@ pub fn has_outside_text(transcript: &[Entry]) -> bool {
         let has_failed = matches!(&result.parts[..], [Part::Note(note)] if note.starts_with("Error: "));
         !(has_failed && matches!(tool, SEARCH_TOOL | FETCH_TOOL))
     });
-    has_results || transcript.iter().any(is_attached)
+    let was_compacted = transcript.iter().filter_map(Entry::compaction).any(|compaction| compaction.has_outside_text);
+    has_results || was_compacted || transcript.iter().any(is_attached)
 }
 
 pub struct OnlySeenUrls {

@@ -37,6 +37,11 @@ impl SeenUrls {
                 Entry::User(content) => content.iter().for_each(|piece| match piece {
                     Content::Text(text) | Content::Image { url: text, .. } => seen.add_written(text),
                 }),
+                // The model wrote the summary, so only the URLs that had been seen before it count.
+                Entry::Compaction(compaction) => {
+                    let sources = compaction.sources.iter().map(|source| &source.url);
+                    seen.0.extend(compaction.seen_urls.iter().chain(sources).filter_map(|url| key(url)));
+                }
                 Entry::Assistant(reply) => arguments.extend(reply.calls.iter().map(|call| (&call.id, &call.arguments))),
                 Entry::ToolResult(result) => {
                     let echoes = arguments.get(&result.call_id).map(|arguments| echoes(arguments)).unwrap_or_default();
@@ -56,6 +61,11 @@ impl SeenUrls {
 
     pub fn contains(&self, url: &str) -> bool {
         key(url).is_some_and(|key| self.0.contains(&key))
+    }
+
+    /// Those of a text's URLs that have been seen.
+    pub fn among<'t>(&self, text: &'t str) -> impl Iterator<Item = &'t str> {
+        urls_in(text).filter(|url| self.contains(url))
     }
 
     /// People also write addresses without a scheme.

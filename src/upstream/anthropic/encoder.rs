@@ -6,8 +6,9 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::messages::{Message, awaits_results_without_thinking, messages};
+use crate::transcript::ToolDeclaration;
 use crate::upstream::catalog::Thinking;
-use crate::upstream::model::{Choice, ModelInput, ToolDeclaration};
+use crate::upstream::model::{Choice, ModelInput};
 use crate::upstream::protocol::{Target, set_fields};
 
 /// `max_tokens` is required. This is sent for a model whose own limit is not listed.

@@ -52,6 +52,7 @@ pub fn messages<'a>(target: &Target, input: &ModelInput<'a>) -> Vec<Message<'a>>
     for turn in history::turns(input, target.issuer, CallIds::Plain(64)) {
         let (role, content): (_, Vec<_>) = match turn {
             Turn::User(content) => ("user", content.iter().filter_map(block).collect()),
+            Turn::Summary(text) => ("user", vec![Block::Text { text: text.into() }]),
             Turn::Assistant(reply) => ("assistant", reply.pieces().into_iter().map(reply_block).collect()),
             Turn::ToolResult { call_id, text, images } => {
                 let text = (!text.trim().is_empty()).then_some(Block::Text { text: text.into() });

@@ -65,6 +65,13 @@ impl Protocol for Messages {
         encoder::body(target, input)
     }
 
+    fn counting_route(&self) -> Option<(&'static str, &'static [&'static str])> {
+        Some((
+            "messages/count_tokens",
+            &["model", "system", "messages", "tools", "tool_choice", "thinking", "output_config"],
+        ))
+    }
+
     fn assembler(&self, _: &Dialect) -> Box<dyn Assembler> {
         Box::new(BlockAssembler::default())
     }

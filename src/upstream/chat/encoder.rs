@@ -112,9 +112,10 @@ fn caching(target: &Target, input: &ModelInput) -> (&'static str, Option<Value>)
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::transcript::ToolDeclaration;
     use crate::transcript::{Assistant, Entry, ToolCall};
     use crate::upstream::Dialect;
-    use crate::upstream::model::{Sampling, ToolDeclaration};
+    use crate::upstream::model::Sampling;
 
     fn body(dialect: &str, tool_choice: Choice) -> Value {
         let tool = ToolDeclaration { name: "f".into(), description: "d".into(), parameters: json!({}) };

@@ -63,6 +63,7 @@ pub fn messages<'a>(target: &Target, input: &ModelInput<'a>, has_tools: bool) ->
     while let Some(turn) = turns.next() {
         match turn {
             Turn::User(content) => append(&mut messages, user(content), order),
+            Turn::Summary(text) => append(&mut messages, plain("user", text.into()), order),
             Turn::Assistant(reply) => append(&mut messages, assistant(target, reply, has_tools), order),
             Turn::ToolResult { call_id, text, images } => {
                 messages.push(Message { tool_call_id: Some(call_id), ..plain("tool", text.into()) });

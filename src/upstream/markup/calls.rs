@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::literal;
 use crate::transcript::ToolCall;
-use crate::upstream::model::ToolDeclaration;
+use crate::transcript::ToolDeclaration;
 use crate::util::{ids, json, text};
 
 /// What starts a call, with its name as the one group. A new syntax is one row.

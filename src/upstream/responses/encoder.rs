@@ -137,6 +137,7 @@ fn items(turn: Turn) -> Vec<Item> {
                 .map_or_else(|| Text::Parts(content.iter().map(part).collect()), Text::Plain);
             vec![Item::Message { role: "user", content, phase: None }]
         }
+        Turn::Summary(text) => vec![Item::Message { role: "user", content: Text::Plain(text.into()), phase: None }],
         Turn::Assistant(reply) => reply.pieces().into_iter().map(item).collect(),
         Turn::ToolResult { call_id, text, images: [] } => {
             vec![Item::FunctionCallOutput { call_id, output: Text::Plain(text.into()) }]

@@ -40,6 +40,13 @@ impl Protocol for Responses {
         encoder::body(target, input)
     }
 
+    fn counting_route(&self) -> Option<(&'static str, &'static [&'static str])> {
+        Some((
+            "responses/input_tokens",
+            &["model", "instructions", "input", "tools", "tool_choice", "text", "reasoning"],
+        ))
+    }
+
     fn assembler(&self, _: &Dialect) -> Box<dyn Assembler> {
         Box::new(EventAssembler::default())
     }

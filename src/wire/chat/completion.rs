@@ -2,23 +2,25 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::transcript::Usage;
 use crate::wire::error::ErrorBody;
 use crate::wire::fx::FxField;
+use crate::wire::schema::Tag;
 use crate::wire::writer::StreamEvent;
 
 /// The fields that the completion and each of its chunks begin with.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct CompletionHead {
     pub id: String,
     pub created: i64,
     pub model: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Completion<'a> {
     #[serde(flatten)]
     pub head: &'a CompletionHead,
@@ -28,7 +30,7 @@ pub struct Completion<'a> {
     pub fx: &'a FxField,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct CompletionChoice<'a> {
     pub index: u8,
     pub message: Message<'a>,
@@ -36,7 +38,8 @@ pub struct CompletionChoice<'a> {
     pub logprobs: (),
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "CompletionMessage")]
 pub struct Message<'a> {
     pub role: &'static str,
     pub content: Option<&'a str>,
@@ -50,13 +53,14 @@ pub struct Message<'a> {
     pub tool_calls: Vec<FunctionCall>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(tag = "type", rename = "url_citation")]
+#[schemars(!tag, rename = "UrlAnnotation", transform = Tag("type", "url_citation"))]
 pub struct UrlAnnotation {
     pub url_citation: UrlCitation,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct UrlCitation {
     pub url: String,
     pub title: String,
@@ -64,7 +68,7 @@ pub struct UrlCitation {
     pub end_index: usize,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct FunctionCall {
     pub id: String,
     #[serde(rename = "type")]
@@ -77,13 +81,13 @@ pub struct FunctionCall {
     pub extra_content: Option<Value>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Function {
     pub name: String,
     pub arguments: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct CompletionUsage {
     prompt_tokens: u64,
     completion_tokens: u64,
@@ -92,12 +96,12 @@ pub struct CompletionUsage {
     completion_tokens_details: CompletionDetails,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct PromptDetails {
     cached_tokens: u64,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct CompletionDetails {
     reasoning_tokens: u64,
 }
@@ -114,7 +118,7 @@ impl From<Usage> for CompletionUsage {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
 pub enum CompletionEvent {
     Chunk(CompletionChunk),
@@ -129,7 +133,7 @@ impl StreamEvent for CompletionEvent {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct CompletionChunk {
     #[serde(flatten)]
     pub head: Arc<CompletionHead>,
@@ -141,7 +145,7 @@ pub struct CompletionChunk {
     pub usage: Option<CompletionUsage>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct ChunkChoice {
     pub index: u8,
     pub finish_reason: Option<&'static str>,
@@ -149,7 +153,7 @@ pub struct ChunkChoice {
 }
 
 /// One field of the message, such as `{"content": "Hi"}`.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum MessageDelta {
     Role(&'static str),

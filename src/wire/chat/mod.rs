@@ -5,5 +5,6 @@ mod request;
 mod signed;
 mod writer;
 
+pub use self::completion::{Completion, CompletionChunk};
 pub use self::request::parse;
 pub use self::writer::CompletionWriter;

@@ -1,13 +1,13 @@
 //! Reads the body of `POST /v1/chat/completions`.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
 use serde_json::Value;
 
 use super::signed;
 use crate::knowledge::BaseChoice;
-use crate::transcript::{Assistant, Entry, ToolCall};
-use crate::upstream::ToolDeclaration;
+use crate::transcript::ToolDeclaration;
+use crate::transcript::{Assistant, ClientTool, ClientToolKind, Entry, ToolCall};
 use crate::util::failure::Failure;
 use crate::wire::content::{only_text, parts};
 use crate::wire::field::Field;
@@ -20,8 +20,6 @@ use crate::wire::sampling::refuse_unless_default;
 pub struct CompletionOptions {
     pub(super) stream: bool,
     pub(super) streams_usage: bool,
-    /// The client's names for its tools, by the names that the model is given.
-    pub(super) tool_names: HashMap<String, String>,
 }
 
 /// `base` is the knowledge base that the request's headers name.
@@ -48,10 +46,10 @@ pub fn parse(body: &Value, base: BaseChoice) -> Result<Request<CompletionOptions
         allows_overtime: stream,
         ..common_fields(&body)?
     };
-    let tool_names = tools(&body, &mut run)?;
+    tools(&body, &mut run)?;
     let include_usage = body.object("stream_options")?.map(|options| options.flag("include_usage")).transpose()?;
     let input = TurnInput { items, param: "messages", previous_response_id: None, conversation: None };
-    let writer_options = CompletionOptions { stream, streams_usage: include_usage == Some(Some(true)), tool_names };
+    let writer_options = CompletionOptions { stream, streams_usage: include_usage == Some(Some(true)) };
     Ok(Request { run, input, writer_options })
 }
 
@@ -64,22 +62,23 @@ fn function<'v>(holder: &Field<'v>) -> Result<(Field<'v>, &'v str), Failure> {
     Ok((function, name))
 }
 
-fn tools(body: &Field, run: &mut RunRequest) -> Result<HashMap<String, String>, Failure> {
-    let mut names = HashMap::new();
+fn tools(body: &Field, run: &mut RunRequest) -> Result<(), Failure> {
+    let mut names = HashSet::new();
     for tool in body.list("tools", 2000)? {
         let (function, own_name) = function(&tool)?;
-        let (name, description) =
-            (ToolDeclaration::flat_name(None, own_name), function.text("description")?.unwrap_or_default().to_owned());
-        if names.insert(name.clone(), own_name.to_owned()).is_none() {
-            run.client_tools.push(ToolDeclaration { name, description, parameters: function_parameters(&function)? });
-        }
+        let description = function.text("description")?.unwrap_or_default().to_owned();
+        let tool = ClientTool {
+            is_strict: function.flag("strict")?.unwrap_or(false),
+            ..ClientTool::new(ClientToolKind::Function, None, own_name, description, function_parameters(&function)?)
+        };
+        run.client_tools.extend(names.insert(tool.flat_name().to_owned()).then(|| tool.into()));
     }
     run.declares_tools = !names.is_empty() || run.web.is_some();
     run.tool_choice = match body.get("tool_choice").filter(|choice| choice.value.is_object()) {
         Some(choice) => ToolChoice::Named(ToolName::Client(ToolDeclaration::flat_name(None, function(&choice)?.1))),
         None => ToolChoice::from_word(body.word("tool_choice", ToolChoice::WORDS)?),
     };
-    Ok(names)
+    Ok(())
 }
 
 fn message(message: &Field) -> Result<InputItem, Failure> {
@@ -107,7 +106,7 @@ fn message(message: &Field) -> Result<InputItem, Failure> {
         }
         _ => ItemKind::Entry(Entry::Instruction(only_text(message, content()?)?)),
     };
-    Ok(InputItem { wire: Value::Null, id: None, kind, param: message.path.clone() })
+    Ok(InputItem { wire: Value::Null, id: None, kind, tools: Vec::new(), param: message.path.clone() })
 }
 
 fn call(call: &Field) -> Result<ToolCall, Failure> {

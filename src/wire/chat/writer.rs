@@ -60,7 +60,7 @@ impl WireWriter for CompletionWriter {
 
     fn push(&mut self, event: Event) {
         match event {
-            Event::Accepted | Event::Listed(_) | Event::ToolStarted(_) => {}
+            Event::Accepted | Event::Listed(_) | Event::ToolStarted(_) | Event::Compacting | Event::Compacted(_) => {}
             Event::FellBack(fallback) => self.change_model(*fallback),
             Event::Reasoning(delta) => {
                 self.reasoning.push_str(&delta);
@@ -199,11 +199,11 @@ impl CompletionWriter {
     /// The calls that the client is to run.
     fn tool_calls(&self) -> Vec<FunctionCall> {
         let Some(Outcome::Deferred(calls)) = self.outcome() else { return Vec::new() };
-        let on_wire = |(index, Deferred { call, .. }): (usize, &Deferred)| FunctionCall {
+        let on_wire = |(index, Deferred { call, tool, .. }): (usize, &Deferred)| FunctionCall {
             id: call.id.clone(),
             kind: "function",
             function: Function {
-                name: self.options.tool_names.get(&call.name).unwrap_or(&call.name).clone(),
+                name: tool.as_ref().map_or(&call.name, |tool| &tool.name).clone(),
                 arguments: call.arguments.clone(),
             },
             index: self.options.stream.then_some(index),

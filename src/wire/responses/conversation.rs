@@ -1,9 +1,10 @@
 //! The conversation object.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct ConversationObject {
     pub id: String,
     pub object: &'static str,

@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::item::{Annotation, SummaryPart, TextPart};
-use super::response::{ResponseError, ResponseStatus};
+use super::item::{Annotation, Item, SummaryPart, TextPart};
+use super::response::{Response, ResponseError, ResponseStatus};
 use crate::util::failure::Failure;
 use crate::wire::error::{ErrorBody, ErrorDetail};
 use crate::wire::writer::StreamEvent;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct ResponseEvent {
     #[serde(rename = "type")]
     kind: &'static str,
@@ -32,7 +33,7 @@ impl StreamEvent for ResponseEvent {
 }
 
 /// The item that an event is about, and the part of it.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct Place {
     pub item_id: Arc<str>,
     pub output_index: usize,
@@ -42,15 +43,18 @@ pub struct Place {
     pub summary_index: Option<u8>,
 }
 
-/// An event's own fields. A Response and an item change later, so they are serialised as they stand.
-#[derive(Serialize)]
+/// An event's own fields.
+// A Response and an item change later, so they are serialised as they stand.
+#[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Payload {
     Response {
+        #[schemars(with = "Response")]
         response: Box<RawValue>,
     },
     Item {
         output_index: usize,
+        #[schemars(with = "Item")]
         item: Box<RawValue>,
     },
     TextPart {

@@ -1,16 +1,18 @@
 //! Output items as they are sent.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::custom_tool;
-use super::request::ClientTool;
+use super::{custom_tool, native_tools};
 use crate::agent::{Activity, Deferred, RemoteCall};
 use crate::transcript::citations::Citation;
-use crate::transcript::{Source, ToolResult};
+use crate::transcript::{ClientToolKind, Source, ToolResult};
+use crate::util::json;
+use crate::wire::schema::Tag;
 use crate::wire::stores;
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ItemStatus {
     InProgress,
@@ -19,7 +21,7 @@ pub enum ItemStatus {
     Failed,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Item {
     pub id: String,
     #[serde(flatten)]
@@ -27,7 +29,7 @@ pub struct Item {
     pub status: ItemStatus,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum ItemBody {
     Message {
@@ -46,7 +48,7 @@ pub enum ItemBody {
     },
     FileSearchCall {
         queries: [String; 1],
-        results: Option<Vec<Value>>,
+        results: Option<Vec<Passage>>,
     },
     FunctionCall {
         #[serde(flatten)]
@@ -57,6 +59,33 @@ pub enum ItemBody {
         #[serde(flatten)]
         callee: Callee,
         input: String,
+    },
+    ShellCall {
+        call_id: String,
+        action: Value,
+        environment: (),
+    },
+    LocalShellCall {
+        call_id: String,
+        action: Value,
+    },
+    ApplyPatchCall {
+        call_id: String,
+        operation: Value,
+    },
+    ToolSearchCall {
+        /// Only a search that the client runs has one.
+        call_id: Option<String>,
+        execution: &'static str,
+        arguments: Value,
+    },
+    ToolSearchOutput {
+        call_id: (),
+        execution: &'static str,
+        tools: Value,
+    },
+    Compaction {
+        encrypted_content: String,
     },
     McpListTools {
         server_label: String,
@@ -78,7 +107,7 @@ pub enum ItemBody {
     },
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Callee {
     call_id: String,
     pub name: String,
@@ -86,21 +115,23 @@ pub struct Callee {
     namespace: Option<String>,
 }
 
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, Serialize, JsonSchema)]
 #[serde(tag = "type", rename = "output_text")]
+#[schemars(!tag, rename = "TextPart", transform = Tag("type", "output_text"))]
 pub struct TextPart {
     pub text: String,
     pub annotations: Vec<Annotation>,
     logprobs: [(); 0],
 }
 
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, Serialize, JsonSchema)]
 #[serde(tag = "type", rename = "summary_text")]
+#[schemars(!tag, rename = "SummaryPart", transform = Tag("type", "summary_text"))]
 pub struct SummaryPart {
     pub text: String,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Annotation {
     UrlCitation { url: String, title: String, start_index: usize, end_index: usize },
@@ -116,7 +147,7 @@ impl From<Citation> for Annotation {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Action {
     Search {
@@ -143,6 +174,12 @@ impl ItemBody {
             Self::FileSearchCall { .. } => "fs",
             Self::FunctionCall { .. } => "fc",
             Self::CustomToolCall { .. } => "ctc",
+            Self::ShellCall { .. } => "sh",
+            Self::LocalShellCall { .. } => "lsh",
+            Self::ApplyPatchCall { .. } => "apc",
+            Self::ToolSearchCall { .. } => "tsc",
+            Self::ToolSearchOutput { .. } => "tso",
+            Self::Compaction { .. } => "cmp",
             Self::McpListTools { .. } => "mcpl",
             Self::McpApprovalRequest { .. } => "mcpr",
             Self::McpCall { .. } => "mcp",
@@ -161,6 +198,9 @@ impl ItemBody {
                     error: None,
                 };
             }
+            Activity::ToolSearch { query } => {
+                return Self::ToolSearchCall { call_id: None, execution: "server", arguments: json!({"query": query}) };
+            }
             Activity::PassageSearch { query } if has_file_search => {
                 return Self::FileSearchCall { queries: [query], results: None };
             }
@@ -174,19 +214,49 @@ impl ItemBody {
     }
 
     /// The item as it is announced, and the arguments or input that then follow.
-    pub fn of_deferred(Deferred { call, needs_approval }: &Deferred, tool: Option<&ClientTool>) -> (Self, String) {
+    pub fn of_deferred(Deferred { call, tool, needs_approval }: &Deferred) -> (Self, String) {
         if let Some(RemoteCall { server, name, arguments, .. }) = needs_approval.clone() {
             return (Self::McpApprovalRequest { server_label: server, name, arguments }, String::new());
         }
-        let callee = Callee {
-            call_id: call.id.clone(),
-            name: tool.map_or(&call.name, |tool| &tool.name).clone(),
-            namespace: tool.and_then(|tool| tool.namespace.clone()),
+        let (call_id, kind) = (call.id.clone(), tool.as_ref().map_or(ClientToolKind::Function, |tool| tool.kind));
+        let callee = |call_id| Callee {
+            call_id,
+            name: tool.as_ref().map_or(&call.name, |tool| &tool.name).clone(),
+            namespace: tool.as_ref().and_then(|tool| tool.namespace.clone()),
         };
-        if !tool.is_some_and(|tool| tool.is_custom) {
-            return (Self::FunctionCall { callee, arguments: String::new() }, call.arguments.clone());
-        }
-        (Self::CustomToolCall { callee, input: String::new() }, custom_tool::input(&call.arguments))
+        let action = || native_tools::action(kind, &call.arguments);
+        let whole = match kind {
+            ClientToolKind::Function => {
+                return (
+                    Self::FunctionCall { callee: callee(call_id), arguments: String::new() },
+                    call.arguments.clone(),
+                );
+            }
+            ClientToolKind::Custom => {
+                return (
+                    Self::CustomToolCall { callee: callee(call_id), input: String::new() },
+                    custom_tool::input(&call.arguments),
+                );
+            }
+            ClientToolKind::Shell => Self::ShellCall { call_id, action: action(), environment: () },
+            ClientToolKind::LocalShell => Self::LocalShellCall { call_id, action: action() },
+            ClientToolKind::ApplyPatch => Self::ApplyPatchCall { call_id, operation: action() },
+            ClientToolKind::ToolSearch => {
+                let arguments = json::parse(&call.arguments).unwrap_or_else(|_| json!({"query": call.arguments}));
+                Self::ToolSearchCall { call_id: Some(call_id), execution: "client", arguments }
+            }
+        };
+        (whole, String::new())
+    }
+}
+
+/// A call's arguments as they will be when the client replays its item. Our record of it is found by them, and a
+/// custom tool's bare input could not go back to the model at all.
+pub fn replayed_arguments(kind: ClientToolKind, arguments: &str) -> Option<String> {
+    match kind {
+        ClientToolKind::Function | ClientToolKind::ToolSearch => None,
+        ClientToolKind::Custom => Some(custom_tool::arguments(&custom_tool::input(arguments))),
+        _ => Some(native_tools::arguments(kind, &native_tools::action(kind, arguments))),
     }
 }
 
@@ -199,11 +269,19 @@ pub fn source_urls(result: &ToolResult) -> Vec<Value> {
         .collect()
 }
 
-pub fn passages(result: &ToolResult) -> Vec<Value> {
-    let passage = |Source { url, title, text, path, score, file, .. }: &Source| {
-        let mut passage = stores::origin(file.as_deref(), path.as_deref().unwrap_or_default(), url, title);
-        (passage["score"], passage["text"]) = (score.unwrap_or(0.0).into(), text.as_str().into());
-        passage
+#[derive(Serialize, JsonSchema)]
+pub struct Passage {
+    #[serde(flatten)]
+    origin: stores::shapes::HitOrigin,
+    score: f64,
+    text: String,
+}
+
+pub fn passages(result: &ToolResult) -> Vec<Passage> {
+    let passage = |Source { url, title, text, path, score, file, .. }: &Source| Passage {
+        origin: stores::origin(file.as_deref(), path.as_deref().unwrap_or_default(), url, title),
+        score: score.unwrap_or(0.0).into(),
+        text: text.clone(),
     };
     result.sources().map(passage).collect()
 }

@@ -177,6 +177,7 @@ impl Output {
     pub fn start_tool(&mut self, body: ItemBody) {
         let index = self.add(body);
         match &self.items[index].body {
+            ItemBody::ToolSearchCall { .. } => {}
             ItemBody::McpCall { arguments, .. } => {
                 let (place, arguments) = (self.place(index), arguments.clone());
                 self.emit_stage("response.mcp_call.in_progress", index);
@@ -198,6 +199,9 @@ impl Output {
     /// Ends the oldest running call, and returns its index.
     pub fn finish_tool(&mut self, report: &ToolReport, options: &ResponseOptions) -> Option<usize> {
         let index = self.running.pop_front()?;
+        if let ItemBody::ToolSearchCall { .. } = self.items[index].body {
+            return Some(self.finish_tool_search(index, report));
+        }
         let stage = match (&mut self.items[index].body, &report.error) {
             (ItemBody::McpCall { error, .. }, Some(message)) => {
                 *error = Some(json!({"type": "mcp_tool_execution_error", "content": message}));
@@ -224,6 +228,28 @@ impl Output {
             self.emit_stage(kind, index);
         }
         self.done(index, if report.error.is_some() { ItemStatus::Failed } else { ItemStatus::Completed });
+        Some(index)
+    }
+
+    /// What it found is an item of its own, whose index is returned.
+    fn finish_tool_search(&mut self, call: usize, report: &ToolReport) -> usize {
+        self.done(call, ItemStatus::Completed);
+        let tools = report.facts.clone().unwrap_or_else(|| json!([]));
+        let index = self.add(ItemBody::ToolSearchOutput { call_id: (), execution: "server", tools });
+        self.done(index, ItemStatus::Completed);
+        index
+    }
+
+    pub fn start_compaction(&mut self) {
+        let index = self.add(ItemBody::Compaction { encrypted_content: String::new() });
+        self.emit_stage("response.compaction.compacting", index);
+        self.running.push_back(index);
+    }
+
+    pub fn finish_compaction(&mut self, encrypted_content: String) -> Option<usize> {
+        let index = self.running.pop_front()?;
+        self.items[index].body = ItemBody::Compaction { encrypted_content };
+        self.done(index, ItemStatus::Completed);
         Some(index)
     }
 
@@ -267,7 +293,9 @@ impl Output {
         self.end_reasoning(ItemStatus::Incomplete);
         self.end_message(Phase::Unfinished);
         while let Some(index) = self.running.pop_front() {
-            self.done(index, ItemStatus::Failed);
+            let can_fail =
+                !matches!(self.items[index].body, ItemBody::ToolSearchCall { .. } | ItemBody::Compaction { .. });
+            self.done(index, if can_fail { ItemStatus::Failed } else { ItemStatus::Incomplete });
         }
     }
 }

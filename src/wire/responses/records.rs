@@ -17,7 +17,9 @@ impl OutputRecords {
 
     /// The calls of our own tools, each with its result, under the id of its item.
     pub fn hosted_calls(&self, items: &[Item]) -> impl Iterator<Item = Record> {
-        let calls = self.0.iter().filter(|(_, record)| record.is_hosted_call());
+        // A compaction stands for those before it.
+        let first = self.0.iter().rposition(|(_, record)| record.is_checkpoint()).unwrap_or(0);
+        let calls = self.0[first..].iter().filter(|(_, record)| record.is_hosted_call());
         calls.filter_map(|(index, record)| Some(Record { id: items[(*index)?].id.clone(), ..record.clone() }))
     }
 
@@ -36,4 +38,17 @@ impl OutputRecords {
         records.extend(items.map(of_item));
         records
     }
+}
+
+/// Whether a record holds something that the client's next request needs, and that its visible items do not have.
+///
+/// Signatures always count, since a client may replay items without their ids. The rest is lost only with no store.
+pub fn client_must_carry(record: &Record, is_stored: bool) -> bool {
+    let is_needed = |entry: &Entry| match entry {
+        Entry::Assistant(reply) => {
+            !reply.signed_reasoning.is_empty() || reply.calls.iter().any(|call| call.extra_content.is_some())
+        }
+        _ => !is_stored,
+    };
+    record.entries.iter().any(is_needed) || record.server_identity.is_some() && !is_stored
 }

@@ -1,5 +1,6 @@
 //! The Response object.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::item::Item;
@@ -8,9 +9,11 @@ use crate::agent::{Outcome, StopReason};
 use crate::transcript::Usage;
 use crate::util::failure::Failure;
 use crate::wire::fx::FxField;
+use crate::wire::schema::Tag;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(tag = "object", rename = "response")]
+#[schemars(!tag, rename = "Response", transform = Tag("object", "response"))]
 pub struct Response<'a> {
     pub id: &'a str,
     pub created_at: i64,
@@ -32,7 +35,7 @@ pub struct Response<'a> {
     pub fx: Option<&'a FxField>,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ResponseStatus {
     InProgress,
@@ -55,7 +58,7 @@ impl ResponseStatus {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct IncompleteDetails {
     reason: &'static str,
 }
@@ -70,7 +73,7 @@ impl IncompleteDetails {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct ResponseError<'a> {
     pub code: &'static str,
     message: &'a str,
@@ -88,7 +91,7 @@ impl<'a> From<&'a Failure> for ResponseError<'a> {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct ResponseUsage {
     input_tokens: u64,
     input_tokens_details: InputDetails,
@@ -97,13 +100,13 @@ pub struct ResponseUsage {
     total_tokens: u64,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct InputDetails {
     cached_tokens: u64,
     cache_write_tokens: u64,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct OutputDetails {
     reasoning_tokens: u64,
 }

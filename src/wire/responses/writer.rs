@@ -1,10 +1,9 @@
 //! Turns a run's events into a Response, and into the events of its stream.
 
-use super::custom_tool;
 use super::event::{Payload, ResponseEvent};
-use super::item::{ItemBody, ItemStatus};
+use super::item::{self, ItemBody, ItemStatus};
 use super::output::Output;
-use super::records::OutputRecords;
+use super::records::{OutputRecords, client_must_carry};
 use super::request::ResponseOptions;
 use super::response::{IncompleteDetails, Response, ResponseStatus};
 use crate::agent::{Deferred, Event, Outcome, Phase, Recorder, ReplyEnded, Summary};
@@ -12,7 +11,7 @@ use crate::transcript::{Entry, Record};
 use crate::util::failure::Failure;
 use crate::util::json;
 use crate::wire::fx::FxField;
-use crate::wire::writer::{ResponseHead, WireWriter};
+use crate::wire::writer::{ResponseHead, Seal, WireWriter};
 
 pub struct ResponseWriter {
     options: ResponseOptions,
@@ -20,6 +19,7 @@ pub struct ResponseWriter {
     created_at: i64,
     is_stored: bool,
     is_background: bool,
+    seal: Seal,
     output: Output,
     fx: FxField,
     recorder: Recorder,
@@ -41,6 +41,7 @@ impl WireWriter for ResponseWriter {
             created_at: jiff::Timestamp::now().as_second(),
             is_stored: head.is_stored,
             is_background: head.is_background,
+            seal: head.seal,
             fx: FxField::new(),
             recorder: Recorder::default(),
             records: OutputRecords::default(),
@@ -61,6 +62,11 @@ impl WireWriter for ResponseWriter {
                 self.output.end_reasoning(ItemStatus::Incomplete);
                 self.model.clone_from(&fallback.to);
                 self.fx.fallbacks.push(*fallback);
+            }
+            Event::Compacting => self.output.start_compaction(),
+            Event::Compacted(_) => {
+                let sealed = (self.seal)(&[Record { entries: entries.clone(), ..Record::default() }]);
+                self.records.add(self.output.finish_compaction(sealed), entries, None);
             }
             Event::Listed(listing) => self.output.add_mcp_listing(*listing),
             Event::Reasoning(delta) => self.output.add_reasoning(delta),
@@ -92,9 +98,9 @@ impl WireWriter for ResponseWriter {
         std::mem::take(&mut self.output.queue.events)
     }
 
-    fn close_and_record(&mut self, seal: &dyn Fn(&[Record]) -> Option<String>) -> Vec<Record> {
+    fn close_and_record(&mut self, is_kept: bool) -> Vec<Record> {
         if let Some(Outcome::Deferred(calls)) = self.outcome() {
-            self.add_client_calls(calls.clone(), seal);
+            self.add_client_calls(calls.clone(), is_kept);
         }
         std::mem::take(&mut self.records).merge_with(&self.output.items)
     }
@@ -114,7 +120,8 @@ impl WireWriter for ResponseWriter {
     fn end(&mut self) {
         let (response, outcome) =
             (json::to_raw(&self.response()), self.summary.as_ref().map(|summary| &summary.outcome));
-        self.output.queue.emit_terminal(ResponseStatus::of(outcome), outcome.and_then(Outcome::failure), response);
+        let error = outcome.and_then(Outcome::failure).filter(|_| self.options.sends_error_event);
+        self.output.queue.emit_terminal(ResponseStatus::of(outcome), error, response);
     }
 }
 
@@ -182,27 +189,29 @@ impl ResponseWriter {
     }
 
     /// Adds the calls that the client is to run or approve, after an item with the sealed state if there is any.
-    fn add_client_calls(&mut self, mut calls: Vec<Deferred>, seal: &dyn Fn(&[Record]) -> Option<String>) {
-        // Later turns show the model its call as it was declared. A bare input could not go back at all.
-        for Deferred { call, .. } in &mut calls {
-            if self.options.client_tools.get(&call.name).is_some_and(|tool| tool.is_custom) {
-                call.arguments = custom_tool::arguments(&custom_tool::input(&call.arguments));
+    fn add_client_calls(&mut self, mut calls: Vec<Deferred>, is_kept: bool) {
+        for Deferred { call, tool, .. } in &mut calls {
+            if let Some(arguments) = tool.as_ref().and_then(|tool| item::replayed_arguments(tool.kind, &call.arguments))
+            {
+                call.arguments = arguments;
             }
         }
         let entries = self.recorder.record_deferred(calls.iter().map(|deferred| deferred.call.clone()));
         let (mut items, mut records) = (Vec::new(), Vec::from_iter(self.records.hosted_calls(&self.output.items)));
         let hosted = records.len();
         for (position, (deferred, entry)) in calls.into_iter().zip(entries).enumerate() {
-            let (body, text) = ItemBody::of_deferred(&deferred, self.options.client_tools.get(&deferred.call.name));
+            let (body, text) = ItemBody::of_deferred(&deferred);
             // A replayed call is found by its call id. An approval is found by its item's id, which follows the sealed item's.
             let server_identity = deferred.needs_approval.map(|remote| remote.server_identity);
             let id =
                 if server_identity.is_some() { self.output.future_id(&body, 1 + position) } else { deferred.call.id };
-            records.push(Record { id, item: None, entries: vec![entry], server_identity });
+            records.push(Record { id, entries: vec![entry], server_identity, ..Record::default() });
             items.push((body, text));
         }
-        if let Some(sealed) = seal(&records) {
-            let index = self.output.add(ItemBody::Reasoning { summary: Vec::new(), encrypted_content: Some(sealed) });
+        if records.iter().any(|record| client_must_carry(record, is_kept)) {
+            let index = self
+                .output
+                .add(ItemBody::Reasoning { summary: Vec::new(), encrypted_content: Some((self.seal)(&records)) });
             self.output.done(index, ItemStatus::Completed);
         }
         for ((body, text), record) in items.into_iter().zip(records.split_off(hosted)) {

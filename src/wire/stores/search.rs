@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::named;
+use super::shapes::{HitFx, HitOrigin, SearchFx, SearchHit, SearchResults, TextContent};
 use crate::knowledge::{Comparison, Filter, Hit, SearchOptions, Status};
 use crate::transcript::UploadedFile;
 use crate::util::failure::Failure;
@@ -37,30 +38,33 @@ impl<'v> Search<'v> {
         Ok(Self { queries, prefix: body.text("prefix")?, limit, options: search_options(body)? })
     }
 
-    pub fn results(&self, hits: &[Hit], status: &Status) -> Value {
-        let result = |Hit { path, title, url, text, score, file, .. }: &Hit| {
-            let mut result = origin(file.as_deref(), path, url, title);
-            (result["score"], result["content"]) = ((*score).into(), json!([{"type": "text", "text": text}]));
-            result
+    pub fn results(&self, hits: &[Hit], status: &Status) -> SearchResults {
+        let result = |Hit { path, title, url, text, score, file, .. }: &Hit| SearchHit {
+            origin: origin(file.as_deref(), path, url, title),
+            score: (*score).into(),
+            content: [TextContent { text: text.clone() }],
         };
-        json!({
-            "object": "vector_store.search_results.page",
-            "search_query": self.queries,
-            "data": Vec::from_iter(hits.iter().map(result)),
-            "has_more": false,
-            "next_page": null,
-            "fx": {"shortfall": status.shortfall()},
-        })
+        SearchResults {
+            search_query: self.queries.iter().map(|query| (*query).to_owned()).collect(),
+            data: hits.iter().map(result).collect(),
+            has_more: false,
+            next_page: (),
+            fx: SearchFx { shortfall: status.shortfall() },
+        }
     }
 }
 
-/// The fields of a hit that say where it is from: an uploaded file, or else a crawled page.
-pub fn origin(file: Option<&UploadedFile>, path: &str, url: &str, title: &str) -> Value {
-    match file {
+pub fn origin(file: Option<&UploadedFile>, path: &str, url: &str, title: &str) -> HitOrigin {
+    match file.cloned() {
         Some(UploadedFile { id, name, attributes, page }) => {
-            json!({"file_id": id, "filename": name, "attributes": attributes, "fx": {"page": page}})
+            HitOrigin { file_id: id, filename: name, attributes, fx: Some(HitFx { page }) }
         }
-        None => json!({"file_id": named::file_id(path), "filename": path, "attributes": named::attributes(url, title)}),
+        None => HitOrigin {
+            file_id: named::file_id(path),
+            filename: path.to_owned(),
+            attributes: named::attributes(url, title),
+            fx: None,
+        },
     }
 }
 

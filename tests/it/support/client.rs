@@ -106,7 +106,7 @@ impl Client {
     }
 }
 
-fn with_input(mut body: Value) -> Value {
+pub(super) fn with_input(mut body: Value) -> Value {
     body.as_object_mut().unwrap().entry("input").or_insert("When is high water?".into());
     body
 }

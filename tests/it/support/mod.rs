@@ -15,6 +15,7 @@ mod mock_server;
 mod model;
 mod proxy;
 mod redact;
+mod socket;
 mod stream;
 mod uploads;
 

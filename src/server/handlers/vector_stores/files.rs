@@ -8,11 +8,11 @@ use crate::server::extract::{PathIds, Query};
 use crate::store::uploads::{Member, State, number_in};
 use crate::util::failure::Failure;
 use crate::wire::stores::{self, named};
-use crate::wire::{Field, Paging};
+use crate::wire::{Deleted, Field, Paging};
 
 impl OwnStore {
     /// Whoever asks after an unfinished file also makes sure that it is being worked on.
-    fn describe(&self, member: &Member) -> serde_json::Value {
+    fn describe(&self, member: &Member) -> stores::shapes::StoreFile {
         if member.state == State::InProgress {
             self.uploads.start_indexing(&self.id);
         }
@@ -24,6 +24,7 @@ impl OwnStore {
             (stores::cursor(&query, &Paging::from_query(&query)?, number_in)?, stores::state_filter(&query)?);
         reply(stores::list(
             self.account.members(&self.id, batch, state, cursor).await?.map(|member| self.describe(member)),
+            |file| &file.id,
         ))
     }
 }
@@ -49,7 +50,7 @@ async fn list_pages(base: &Base, Query(query): Query) -> Reply {
     let number_of =
         |id: &str| files.iter().find(|(_, file)| named::file_id(file.path) == id).map(|(number, _)| *number);
     let cursor = stores::cursor(&query, &paging, number_of)?;
-    reply(stores::list(cursor.page(files).map(|file| named::file(base, &status, file))))
+    reply(stores::list(cursor.page(files).map(|file| named::file(base, &status, file)), |file| &file.id))
 }
 
 pub async fn read(target: Target, PathIds([_, id]): PathIds<2>) -> Reply {
@@ -78,7 +79,7 @@ pub async fn update(store: OwnStore, PathIds([_, id]): PathIds<2>, JsonBody(body
 pub async fn delete(store: OwnStore, PathIds([_, id]): PathIds<2>) -> Reply {
     store.account.detach(&store.id, &id).await?;
     store.uploads.start_erasing([store.id]);
-    reply(stores::deleted("vector_store.file.deleted", &id))
+    reply(Deleted::new("vector_store.file.deleted", id))
 }
 
 pub async fn content(store: OwnStore, PathIds([_, id]): PathIds<2>) -> Reply {

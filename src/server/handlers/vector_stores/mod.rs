@@ -9,7 +9,6 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use serde_json::Value;
 
 use self::target::{OwnStore, Target, WHAT};
 use crate::knowledge::{Base, RefreshRequest};
@@ -20,6 +19,8 @@ use crate::server::reply::POLL_AFTER;
 use crate::store::uploads::{self, Account, VectorStore, number_in};
 use crate::uploads::Uploads;
 use crate::util::failure::Failure;
+use crate::wire::Deleted;
+use crate::wire::stores::shapes::StoreObject;
 use crate::wire::stores::{self, Search, named};
 use crate::wire::{Field, Paging};
 
@@ -28,12 +29,12 @@ const POLL_MILLISECONDS: &str = "100";
 
 type Reply = Result<Response, Failure>;
 
-fn reply(body: Value) -> Reply {
+fn reply(body: impl serde::Serialize) -> Reply {
     Ok(([(POLL_AFTER, POLL_MILLISECONDS)], Json(body)).into_response())
 }
 
 /// Whoever asks after unfinished files also makes sure that they are being worked on.
-async fn describe(uploads: &Arc<Uploads>, account: &Account, store: &VectorStore) -> Result<Value, Failure> {
+async fn describe(uploads: &Arc<Uploads>, account: &Account, store: &VectorStore) -> Result<StoreObject, Failure> {
     let counts = account.counts_of(store).await?;
     if counts.of(uploads::State::InProgress) > 0 {
         uploads.start_indexing(&store.id);
@@ -69,7 +70,7 @@ pub async fn list(
             all.push((store.number, describe(&uploads, &account, &store).await?));
         }
     }
-    reply(stores::list(cursor.page(all)))
+    reply(stores::list(cursor.page(all), |store| &store.id))
 }
 
 pub async fn read(target: Target) -> Reply {
@@ -92,7 +93,7 @@ pub async fn update(OwnStore { uploads, account, id }: OwnStore, JsonBody(body, 
 pub async fn delete(OwnStore { uploads, account, id }: OwnStore) -> Reply {
     account.delete_store(&id).await?;
     uploads.start_erasing([id.clone()]);
-    reply(stores::deleted("vector_store.deleted", &id))
+    reply(Deleted::new("vector_store.deleted", id))
 }
 
 pub async fn search(

@@ -3,7 +3,8 @@
 use super::calls;
 use super::tags::{self, FIRST_CHARS, Found, Holds, Tag};
 use crate::transcript::ToolCall;
-use crate::upstream::model::{Delta, DeltaSink, ToolDeclaration};
+use crate::transcript::ToolDeclaration;
+use crate::upstream::model::{Delta, DeltaSink};
 use crate::util::text::Code;
 
 /// The most that is kept of the first line's indent.

@@ -1,5 +1,6 @@
 //! The fields of a Response that repeat its request, in the forms that strict clients require.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -12,7 +13,7 @@ use crate::wire::field::Field;
 use crate::wire::input::TurnInput;
 use crate::wire::request::RunRequest;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Echo {
     instructions: Option<String>,
     metadata: Value,
@@ -41,20 +42,20 @@ pub struct Echo {
     conversation: Option<Conversation>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Reasoning {
     effort: Option<String>,
     summary: Option<&'static str>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Text {
     format: Box<RawValue>,
     #[serde(skip_serializing_if = "Option::is_none")]
     verbosity: Option<&'static str>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Conversation {
     id: String,
 }

@@ -2,14 +2,16 @@
 
 use serde_json::{Value, json};
 
+use super::client_tools;
 use crate::agent::{Activity, RemoteCall};
-use crate::transcript::{Assistant, Entry, ToolCall};
-use crate::upstream::ToolDeclaration;
+use crate::tools::tool_search;
+use crate::transcript::ToolDeclaration;
+use crate::transcript::{Assistant, ClientToolKind, Content, Entry, ToolCall};
 use crate::util::failure::Failure;
 use crate::wire::content::{only_text, parts};
 use crate::wire::field::Field;
-use crate::wire::input::{InputItem, ItemKind, MAX_ITEMS};
-use crate::wire::responses::custom_tool;
+use crate::wire::input::{InputItem, InputPart, ItemKind, MAX_ITEMS};
+use crate::wire::responses::{custom_tool, native_tools};
 
 /// The items under `name`, where a string is one user message.
 pub fn input_items(body: &Field, name: &str) -> Result<Vec<InputItem>, Failure> {
@@ -35,13 +37,41 @@ fn read_item(item: &Field) -> Result<InputItem, Failure> {
     let mut wire = item.value.clone();
     wire["type"] = item_type.into();
     let text_at = |pointer| item.value.pointer(pointer).and_then(Value::as_str).map(str::to_owned);
+    let mut tools = Vec::new();
     let kind = match item_type {
         "message" => message(item, &mut wire)?,
-        "function_call" => call(item, item.text("arguments")?.unwrap_or("{}").to_owned())?,
-        "custom_tool_call" => call(item, custom_tool::arguments(item.required_text("input")?))?,
+        "agent_message" => agent_message(item)?,
+        "function_call" => named_call(item, item.text("arguments")?.unwrap_or("{}").to_owned())?,
+        "custom_tool_call" => named_call(item, custom_tool::arguments(item.required_text("input")?))?,
         "function_call_output" | "custom_tool_call_output" => {
             ItemKind::Output { call_id: item.required_text("call_id")?.to_owned(), parts: parts(item, "output")? }
         }
+        "shell_call" => native_call(item, ClientToolKind::Shell, "action")?,
+        "local_shell_call" => native_call(item, ClientToolKind::LocalShell, "action")?,
+        "apply_patch_call" => native_call(item, ClientToolKind::ApplyPatch, "operation")?,
+        "shell_call_output" => output(item, native_tools::shell_output(item)?)?,
+        "local_shell_call_output" => output(item, item.required_text("output")?.to_owned())?,
+        "apply_patch_call_output" => output(item, native_tools::patch_output(item)?)?,
+        "tool_search_call" if client_tools::is_run_by_client(item)? => {
+            call(item, tool_search::NAME.into(), item.value["arguments"].to_string())?
+        }
+        "tool_search_output" => {
+            tools = client_tools::in_item(item, true)?;
+            match client_tools::is_run_by_client(item)? {
+                true => output(item, tool_search::found_note(tools.iter().map(|tool| tool.flat_name())))?,
+                // The request itself declares what our search finds.
+                false => ItemKind::FoundTools(tools.drain(..).map(|tool| tool.flat_name().to_owned()).collect()),
+            }
+        }
+        "additional_tools" => {
+            tools = client_tools::in_item(item, false)?;
+            ItemKind::Nothing
+        }
+        // One that has no content was never finished.
+        "compaction" => match item.required_text("encrypted_content")? {
+            "" => ItemKind::Nothing,
+            sealed => ItemKind::Compaction(sealed.to_owned()),
+        },
         "web_search_call" => ItemKind::Hosted(match (text_at("/action/url"), text_at("/action/pattern")) {
             (Some(url), Some(pattern)) => Activity::FindInPage { url, pattern },
             (Some(url), None) => Activity::OpenPage { url },
@@ -69,7 +99,7 @@ fn read_item(item: &Field) -> Result<InputItem, Failure> {
             approve: item.flag("approve")?.ok_or_else(|| item.missing("approve"))?,
             reason: item.text("reason")?.map(str::to_owned),
         },
-        "additional_tools" | "mcp_list_tools" | "tool_search_call" | "tool_search_output" => ItemKind::Nothing,
+        "mcp_list_tools" | "tool_search_call" | "compaction_trigger" => ItemKind::Nothing,
         _ => return Err(item.unsupported(&format!("the item type '{item_type}'"))),
     };
     if matches!(kind, ItemKind::Entry(_) | ItemKind::User(_) | ItemKind::Call(_) | ItemKind::Output { .. })
@@ -77,7 +107,7 @@ fn read_item(item: &Field) -> Result<InputItem, Failure> {
     {
         wire["status"] = "completed".into();
     }
-    Ok(InputItem { wire, id: id.map(str::to_owned), kind, param: item.path.clone() })
+    Ok(InputItem { wire, id: id.map(str::to_owned), kind, tools, param: item.path.clone() })
 }
 
 fn message(item: &Field, wire: &mut Value) -> Result<ItemKind, Failure> {
@@ -104,9 +134,39 @@ fn message(item: &Field, wire: &mut Value) -> Result<ItemKind, Failure> {
     }))
 }
 
-fn call(item: &Field, arguments: String) -> Result<ItemKind, Failure> {
+/// What another agent of the client's wrote to this one. Only OpenAI encrypts it, so for us that field has plain text.
+fn agent_message(item: &Field) -> Result<ItemKind, Failure> {
+    let texts = match item.get("content").filter(|content| content.value.is_string()) {
+        Some(whole) => vec![whole.as_text()?],
+        None => {
+            let parts = item.list("content", MAX_ITEMS)?.into_iter();
+            let texts =
+                parts.map(|part| part.text("encrypted_content")?.map_or_else(|| part.required_text("text"), Ok));
+            texts.collect::<Result<_, _>>()?
+        }
+    };
+    let sender = item.name("author")?.map(|author| format!("A message from the agent {author}:"));
+    let text = sender.as_deref().into_iter().chain(texts).collect::<Vec<_>>().join("\n");
+    Ok(ItemKind::User(vec![InputPart::Content(Content::Text(text))]))
+}
+
+fn named_call(item: &Field, arguments: String) -> Result<ItemKind, Failure> {
+    let name = item.name("name")?.ok_or_else(|| item.missing("name"))?;
+    call(item, ToolDeclaration::flat_name(item.name("namespace")?, name), arguments)
+}
+
+fn native_call(item: &Field, kind: ClientToolKind, field: &str) -> Result<ItemKind, Failure> {
+    let action = item.object(field)?.ok_or_else(|| item.missing(field))?;
+    call(item, native_tools::name(kind).into(), native_tools::arguments(kind, action.value))
+}
+
+fn call(item: &Field, name: String, arguments: String) -> Result<ItemKind, Failure> {
     let id = item.name("call_id")?.ok_or_else(|| item.missing("call_id"))?.to_owned();
-    let name =
-        ToolDeclaration::flat_name(item.name("namespace")?, item.name("name")?.ok_or_else(|| item.missing("name"))?);
     Ok(ItemKind::Call(ToolCall { id, name, arguments, extra_content: None }))
+}
+
+fn output(item: &Field, text: String) -> Result<ItemKind, Failure> {
+    // `local_shell_call_output` has the call's id as its own.
+    let call_id = item.name("call_id")?.or(item.name("id")?).ok_or_else(|| item.missing("call_id"))?.to_owned();
+    Ok(ItemKind::Output { call_id, parts: vec![InputPart::Content(Content::Text(text))] })
 }

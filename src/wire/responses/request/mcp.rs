@@ -66,7 +66,8 @@ fn filter(holder: &Field, name: &str) -> Result<Option<Filter>, Failure> {
 pub fn echo(mut tool: Value, server: &ServerSettings) -> Value {
     if let Some(fields) = tool.as_object_mut() {
         fields.retain(|name, _| {
-            ["type", "server_label", "server_description", "allowed_tools", "require_approval"].contains(&name.as_str())
+            ["type", "server_label", "server_description", "allowed_tools", "require_approval", "defer_loading"]
+                .contains(&name.as_str())
         });
         fields.insert("server_url".into(), server.url.origin().ascii_serialization().into());
     }

@@ -4,32 +4,26 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
+use super::client_tools::{self, MAX_TOOLS};
 use crate::knowledge::BaseChoice;
-use crate::upstream::ToolDeclaration;
+use crate::tools::mcp;
+use crate::tools::tool_search::{self, ToolGroup};
+use crate::transcript::ClientTool;
+use crate::transcript::ToolDeclaration;
 use crate::util::failure::Failure;
 use crate::util::text;
 use crate::wire::field::Field;
-use crate::wire::options::{function_parameters, web_options};
+use crate::wire::options::web_options;
 use crate::wire::request::{FileSearch, RunRequest, ToolChoice, ToolName};
-use crate::wire::responses::custom_tool;
 use crate::wire::stores;
 
-const MAX_TOOLS: usize = 2000;
 const MAX_MCP_SERVERS: usize = 16;
 const MAX_STORES: usize = 20;
 
-/// By the name that the model is given.
-pub type ClientTools = HashMap<String, ClientTool>;
-
-pub struct ClientTool {
-    pub name: String,
-    pub namespace: Option<String>,
-    pub is_custom: bool,
-}
-
 #[derive(Default)]
 pub struct Tools {
-    pub client: ClientTools,
+    /// The position of each client tool in the run's list, by the name that the model is given.
+    positions: HashMap<String, usize>,
     pub echo: Vec<Value>,
     pub has_file_search: bool,
 }
@@ -38,7 +32,7 @@ pub fn read(body: &Field, run: &mut RunRequest) -> Result<Tools, Failure> {
     let mut tools = Tools::default();
     for tool in body.list("tools", MAX_TOOLS)? {
         let echo = tools.add(&tool, None, run)?;
-        tools.echo.extend(echo);
+        tools.echo.push(echo);
     }
     let items = body.value["input"].as_array().into_iter().flatten().enumerate();
     for (at, value) in items.filter(|(_, item)| item["type"] == "additional_tools") {
@@ -52,24 +46,28 @@ pub fn read(body: &Field, run: &mut RunRequest) -> Result<Tools, Failure> {
 
 impl Tools {
     /// Gives the tool as the Response repeats it.
-    fn add(&mut self, tool: &Field, namespace: Option<&Field>, run: &mut RunRequest) -> Result<Option<Value>, Failure> {
+    fn add(&mut self, tool: &Field, namespace: Option<&str>, run: &mut RunRequest) -> Result<Value, Failure> {
         let kind = tool.required_text("type")?;
         let mut echo = without_nulls(tool.value);
         run.declares_tools = true;
-        match kind {
-            "function" | "custom" => {
-                self.add_client_tool(tool, namespace, run)?;
-                if kind == "function" {
-                    for name in ["description", "parameters", "strict"] {
-                        echo[name] = tool.value[name].clone();
-                    }
+        if let Some(own) = client_tools::read(tool, namespace)? {
+            self.add_client_tool(own, run).map_err(|why| tool.refuse(why))?;
+            if kind == "function" {
+                for name in ["description", "parameters", "strict"] {
+                    echo[name] = tool.value[name].clone();
                 }
             }
+            return Ok(echo);
+        }
+        match kind {
             "namespace" if namespace.is_none() => {
+                let name = tool.name("name")?.ok_or_else(|| tool.missing("name"))?;
                 for inner in tool.list("tools", MAX_TOOLS)? {
-                    self.add(&inner, Some(tool), run)?;
+                    self.add(&inner, Some(name), run)?;
                 }
-                echo["description"] = tool.text("description")?.unwrap_or_default().into();
+                let description = tool.text("description")?.unwrap_or_default();
+                echo["description"] = description.into();
+                run.tool_groups.push(ToolGroup { name: name.to_owned(), description: description.to_owned() });
             }
             "mcp" => {
                 let server = super::mcp::server(tool)?;
@@ -80,6 +78,10 @@ impl Tools {
                         "must have a server_label of its own, among at most {MAX_MCP_SERVERS} servers"
                     )));
                 }
+                if tool.flag("defer_loading")? == Some(true) {
+                    let description = tool.text("server_description")?.unwrap_or_default().to_owned();
+                    run.tool_groups.push(ToolGroup { name: mcp::namespace(&server.label), description });
+                }
                 echo = super::mcp::echo(echo, &server);
                 run.mcp_servers.push(server);
             }
@@ -87,8 +89,7 @@ impl Tools {
                 self.has_file_search = true;
                 file_search(tool, run)?;
             }
-            // Every tool is loaded from the start, so there is nothing to search for.
-            "tool_search" => return Ok(None),
+            "tool_search" => run.hosts_tool_search = true,
             _ if kind.starts_with("web_search") => {
                 run.web = Some(web_options(tool)?);
                 echo["type"] =
@@ -99,42 +100,21 @@ impl Tools {
             }
             _ => return Err(tool.get("type").unwrap_or(tool.clone()).unsupported(&format!("the tool type '{kind}'"))),
         }
-        Ok(Some(echo))
+        Ok(echo)
     }
 
-    fn add_client_tool(
-        &mut self,
-        tool: &Field,
-        namespace: Option<&Field>,
-        run: &mut RunRequest,
-    ) -> Result<(), Failure> {
-        let named = |field: &Field| field.name("name")?.map(str::to_owned).ok_or_else(|| field.missing("name"));
-        let own = ClientTool {
-            name: named(tool)?,
-            namespace: namespace.map(named).transpose()?,
-            is_custom: tool.value["type"] == "custom",
-        };
-        let mut description = tool.text("description")?.unwrap_or_default().to_owned();
-        let parameters = if own.is_custom {
-            if let Some(grammar) = tool.object("format")?.filter(|format| format.value["type"] == "grammar") {
-                description += &format!(
-                    "\n\nThe input must follow this {} grammar:\n{}",
-                    grammar.required_text("syntax")?,
-                    grammar.required_text("definition")?
-                );
+    /// Of two with one name, the later wins.
+    fn add_client_tool(&mut self, tool: ClientTool, run: &mut RunRequest) -> Result<(), String> {
+        match self.positions.get(tool.flat_name()) {
+            Some(at) => run.client_tools[*at] = tool.into(),
+            None if run.client_tools.len() == MAX_TOOLS => {
+                return Err(format!("is past the limit of {MAX_TOOLS} tools"));
             }
-            custom_tool::parameters()
-        } else {
-            function_parameters(tool)?
-        };
-        let name = ToolDeclaration::flat_name(own.namespace.as_deref(), &own.name);
-        if self.client.insert(name.clone(), own).is_some() {
-            run.client_tools.retain(|earlier| earlier.name != name);
+            None => {
+                self.positions.insert(tool.flat_name().to_owned(), run.client_tools.len());
+                run.client_tools.push(tool.into());
+            }
         }
-        if self.client.len() > MAX_TOOLS {
-            return Err(tool.refuse(format_args!("is past the limit of {MAX_TOOLS} tools")));
-        }
-        run.client_tools.push(ToolDeclaration { name, description, parameters });
         Ok(())
     }
 
@@ -145,18 +125,18 @@ impl Tools {
                 let listed = choice
                     .list("tools", MAX_TOOLS)?
                     .iter()
-                    .map(|tool| self.names(tool))
+                    .map(|tool| self.names(tool, run))
                     .collect::<Result<Vec<_>, _>>()?;
                 run.only_tools = Some(listed.concat());
                 ToolChoice::from_word(choice.word("mode", &["auto", "required"])?)
             }
-            Some(choice) => self.names(&choice)?.pop().map_or(ToolChoice::Required, ToolChoice::Named),
+            Some(choice) => self.names(&choice, run)?.pop().map_or(ToolChoice::Required, ToolChoice::Named),
         };
         Ok(())
     }
 
     /// The tools that a reference means.
-    fn names(&self, reference: &Field) -> Result<Vec<ToolName>, Failure> {
+    fn names(&self, reference: &Field, run: &RunRequest) -> Result<Vec<ToolName>, Failure> {
         let kind = reference.required_text("type")?;
         match kind {
             "file_search" => return Ok(vec![ToolName::Knowledge]),
@@ -165,20 +145,26 @@ impl Tools {
                     (reference.required_text("server_label")?.to_owned(), reference.name("name")?.map(str::to_owned));
                 return Ok(vec![ToolName::Remote { server, name }]);
             }
+            "shell" | "local_shell" | "apply_patch" | tool_search::NAME => {
+                return Ok(vec![ToolName::Client(kind.into())]);
+            }
             "function" | "custom" | "namespace" => {}
             _ if kind.starts_with("web_search") => return Ok(vec![ToolName::Web]),
             _ => return Err(reference.unsupported(&format!("the tool type '{kind}'"))),
         }
         let (name, namespace) = (reference.required_text("name")?, reference.name("namespace")?);
         let flat = ToolDeclaration::flat_name(namespace, name);
-        let is_meant = |(given, tool): &(&String, &ClientTool)| match kind {
+        let is_meant = |tool: &&std::sync::Arc<ClientTool>| match kind {
             "namespace" => tool.namespace.as_deref() == Some(name),
-            _ if self.client.contains_key(&flat) => **given == flat,
+            _ if self.positions.contains_key(&flat) => tool.flat_name() == flat,
             _ => tool.name == name,
         };
         let meant: Vec<_> =
-            self.client.iter().filter(is_meant).map(|(given, _)| ToolName::Client(given.clone())).collect();
-        if meant.is_empty() {
+            run.client_tools.iter().filter(is_meant).map(|tool| ToolName::Client(tool.flat_name().into())).collect();
+        if meant.is_empty() && run.has_tool_search() {
+            // An earlier search may have loaded it.
+            Ok(vec![ToolName::Client(flat)])
+        } else if meant.is_empty() {
             Err(reference
                 .refuse(format_args!("names '{}', which is not among the request's tools", text::one_line(name, 100))))
         } else {
