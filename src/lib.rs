@@ -9,6 +9,7 @@ mod coding;
 mod config;
 mod document;
 pub mod embed;
+mod insights;
 mod knowledge;
 mod net;
 #[cfg(any(test, feature = "probes"))]

@@ -9,6 +9,7 @@ use governor::clock::{Clock, DefaultClock};
 use governor::{DefaultDirectRateLimiter, DefaultKeyedRateLimiter, Quota, RateLimiter};
 use http::StatusCode;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use unicode_normalization::UnicodeNormalization;
 use wildmatch::WildMatch;
 
 use crate::util::failure::Failure;
@@ -32,6 +33,7 @@ pub struct KeySettings {
     pub strategy: Option<Strategy>,
     pub is_admin: bool,
     pub stores_nothing: bool,
+    pub records_questions: bool,
     pub retention: Option<Duration>,
     pub public: Option<PublicKeyLimits>,
 }
@@ -49,6 +51,15 @@ pub struct PublicKeyLimits {
     pub requests_per_minute_per_address: NonZeroU32,
 }
 
+/// What stands for a key in stored data.
+pub fn owner_of(key_name: &str) -> String {
+    format!("key:{}", String::from_iter(key_name.trim().nfc()))
+}
+
+pub fn key_name_of(owner: &str) -> &str {
+    owner.strip_prefix("key:").unwrap_or_default()
+}
+
 pub fn allows(patterns: Option<&Vec<String>>, name: &str) -> bool {
     patterns
         .is_none_or(|patterns| patterns.iter().any(|pattern| WildMatch::new_case_insensitive(pattern).matches(name)))
@@ -57,7 +68,7 @@ pub fn allows(patterns: Option<&Vec<String>>, name: &str) -> bool {
 impl KeySettings {
     /// Whose stored responses its callers see.
     pub fn owner(&self) -> String {
-        format!("key:{}", self.name)
+        owner_of(&self.name)
     }
 
     pub fn allows_model(&self, name: &str) -> bool {

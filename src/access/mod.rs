@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use http::{HeaderMap, StatusCode, Version, header};
 use ipnet::IpNet;
-pub use key::{Key, KeySettings, PublicKeyLimits};
+pub use key::{Key, KeySettings, PublicKeyLimits, key_name_of, owner_of};
 use secrecy::SecretString;
 use subtle::ConstantTimeEq;
 use url::Url;
@@ -206,6 +206,12 @@ impl Caller {
             spends_operators_keys: true,
             address: None,
         }
+    }
+
+    /// The person at the command line, asking as one of the keys would.
+    pub fn with_key(settings: &Settings, name: &str) -> Option<Self> {
+        let key = settings.keys.iter().find(|key| key.owner() == owner_of(name))?;
+        Some(Self { owner: key.owner(), key: Some(Arc::new(Key::new(key.clone()))), ..Self::operator(settings) })
     }
 
     /// Counts one request against its key's rate limits. A transport calls this for each request that does work.

@@ -3,6 +3,7 @@
 pub mod checks;
 pub mod command;
 mod meaning;
+mod traces;
 
 use std::sync::Arc;
 
@@ -31,7 +32,8 @@ pub async fn server_services(config: &Config) -> Result<Services, ConfigError> {
             secret = Some(store.shared_secret("state").await.map_err(unusable)?);
         }
     }
-    let services = build(config, store, secret).await;
+    let traces = config.traces.as_ref().map(traces::start).transpose()?;
+    let services = Services { traces, ..build(config, store, secret).await };
     check_exposure(config, &services)?;
     Ok(services)
 }
@@ -76,6 +78,7 @@ async fn build(config: &Config, store: Option<Store>, secret: Option<String>) ->
         models,
         workers,
         metrics,
+        traces: None,
     }
 }
 

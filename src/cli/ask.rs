@@ -12,7 +12,7 @@ use crate::app::command::CommandResult;
 use crate::knowledge::BaseChoice;
 use crate::transcript::citations::{Evidence, Verdict};
 use crate::util::console::{note, say};
-use crate::util::{ids, text};
+use crate::util::text;
 use crate::wire::responses::{self, ResponseOptions, ResponseWriter};
 use crate::wire::{Request, ResponseHead, WireWriter};
 use crate::{app, run};
@@ -48,7 +48,7 @@ pub async fn run(arguments: Arguments, overrides: &Overrides) -> CommandResult {
     let error = Arc::new(OnceLock::new());
     let printing = Printing { prints_json: arguments.json, error: error.clone() };
     let request = Request { run, input, writer_options: (writer_options, printing) };
-    let arrival = run::Arrival { budget: services.memory.new_budget(), request_id: &ids::random("req"), socket: None };
+    let arrival = run::Arrival::by_command(&services);
     run::answer::<ConsoleWriter>(&services, &caller, request, arrival).await?;
     error.get().map_or(Ok(()), |error| Err(error.as_str().into()))
 }

@@ -60,7 +60,7 @@ pub async fn run(overrides: &Overrides) -> CommandResult {
     if let Some(reranking) = reranking {
         checks.report("reranker", reranking.check().await.map_err(|fault| advise(&fault, "FX_RERANK")))?;
     }
-    if let Some(judge) = services.models.open_judge(&caller) {
+    if let Some(judge) = services.models.open_judge(&caller, None) {
         checks.report("judge", citations::check_judge(&*judge).await.map_err(|fault| advise(&fault, "FX_JUDGE")))?;
     }
     for base in services.tools.library.named() {

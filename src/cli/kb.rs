@@ -175,7 +175,7 @@ fn account(name: &str, status: &Status) -> String {
 
 const MAX_FAILED_LINES: usize = 100;
 const MAX_SKIPPED_LINES: usize = 20;
-const NO_BASE: &str = "name a knowledge base with --kb, or with --org and --repo";
+pub const NO_BASE: &str = "name a knowledge base with --kb, or with --org and --repo";
 
 /// A command ends before a crawl in the background would, so it indexes first.
 pub async fn prepare(library: &Library, config: &Config, base_choice: &BaseChoice) -> CommandResult {

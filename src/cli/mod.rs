@@ -1,12 +1,13 @@
 //! The commands of `fx-proxy`.
 
 mod ask;
-
 mod doctor;
+mod eval;
 mod kb;
 mod lookup;
 mod mcp;
 mod serve;
+mod widget;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -57,6 +58,10 @@ enum Command {
     Kb(kb::Command),
     /// Offer search, fetch and the knowledge base to an MCP client, over stdio
     Mcp(kb::Choice),
+    /// Set up an assistant for a docs site, and print its script tag
+    Widget(widget::Arguments),
+    /// Check how well your own questions are answered
+    Eval(eval::Arguments),
     /// Manage proxy keys
     #[command(subcommand)]
     Key(KeyCommand),
@@ -84,9 +89,17 @@ impl Overrides {
         Self([&self.0[..], &[(name, Some(value.to_owned()))]].concat())
     }
 
+    fn variables(&self) -> impl Iterator<Item = (String, String)> {
+        config::environment()
+            .chain(self.0.iter().filter_map(|(name, value)| Some(((*name).to_owned(), value.clone()?))))
+    }
+
+    fn config_file(&self) -> Option<String> {
+        config::set_variables(self.variables()).remove("FX_CONFIG")
+    }
+
     fn load(&self) -> Result<Config, config::ConfigError> {
-        let flags = self.0.iter().filter_map(|(name, value)| Some(((*name).to_owned(), value.clone()?)));
-        Config::with_usual_helper(config::environment().chain(flags), isolate::own_program())
+        Config::with_usual_helper(self.variables(), isolate::own_program())
     }
 }
 
@@ -114,6 +127,8 @@ fn run(command: Command, overrides: &Overrides) -> CommandResult {
         Command::Search { query } => once(lookup::search(&query.join(" "), overrides)),
         Command::Kb(command) => once(kb::run(command, overrides)),
         Command::Mcp(base) => once(mcp::run(base, overrides)),
+        Command::Widget(arguments) => widget::run(arguments, overrides),
+        Command::Eval(arguments) => once(eval::run(arguments, overrides)),
         Command::Doctor => block_on(&mut tokio::runtime::Builder::new_current_thread(), doctor::run(overrides)),
         Command::Key(KeyCommand::New { name }) => new_key(&name),
         Command::IsolatedJob { job } => Ok(serve_job(&job)?),

@@ -48,9 +48,13 @@ fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
     })
 }
 
+/// The address at which this machine reaches a server that listens on `address`.
+pub fn reachable(address: SocketAddr) -> SocketAddr {
+    if address.ip().is_unspecified() { SocketAddr::from((Ipv4Addr::LOCALHOST, address.port())) } else { address }
+}
+
 fn greeting(config: &Config, address: SocketAddr) -> String {
-    let reachable =
-        if address.ip().is_unspecified() { SocketAddr::from((Ipv4Addr::LOCALHOST, address.port())) } else { address };
+    let reachable = reachable(address);
     let (access, is_loopback) = (&config.access, address.ip().is_loopback());
     let needs_key = Dialect::public_service_at(&config.upstream.base_url).is_some();
     let token = match access.keys.first() {

@@ -86,6 +86,7 @@ fn key(table: &Section) -> Result<KeySettings, ConfigError> {
         strategy: table.choice("strategy", &Strategy::CHOICES)?,
         is_admin: table.flag("admin")?.unwrap_or(false),
         stores_nothing: table.flag("store")? == Some(false),
+        records_questions: table.flag("insights")?.unwrap_or(false),
         retention: super::retention(table, "retention_days", "retention_seconds")?,
         public: table.flag("public")?.unwrap_or(false).then_some(public_limits),
         knowledge,
@@ -135,6 +136,19 @@ fn check_public(table: &Section, key: &mut KeySettings) -> Result<(), ConfigErro
             public_limits.model = public_limits.model.take().or_else(|| Some(only.clone()))
         }
         Some(_) => return Err(table.error("models", "a public key has one model: set model")),
+    }
+    Ok(())
+}
+
+pub fn check_without_database(top: &Section, access: &Settings) -> Result<(), ConfigError> {
+    for key in &access.keys {
+        let needs = [("tokens_per_day", key.tokens_per_day.is_some()), ("insights", key.records_questions)];
+        if let Some((setting, _)) = needs.iter().find(|(_, is_set)| *is_set) {
+            return Err(top.error(
+                "FX_DATABASE_URL",
+                format_args!("the key '{}' has {setting}, which needs a database", key.name),
+            ));
+        }
     }
     Ok(())
 }

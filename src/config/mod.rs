@@ -6,6 +6,7 @@ mod mcp;
 pub(crate) mod meaning;
 pub(crate) mod search;
 pub(crate) mod section;
+pub(crate) mod traces;
 mod upstreams;
 
 use std::collections::HashMap;
@@ -48,6 +49,7 @@ pub struct Config {
     pub(crate) meaning: meaning::Settings,
     pub(crate) store: store::Settings,
     pub(crate) uploads: crate::uploads::Settings,
+    pub(crate) traces: Option<traces::Settings>,
 }
 
 /// A setting is wrong. The message names it, and never holds a secret.
@@ -86,11 +88,8 @@ impl Config {
         let (listen, access, upstream) = (listen(top)?, keys::read(top)?, default_upstream(top)?);
         let data_folder = top.path("FX_DATA_DIR")?.or_else(|| Some(dirs::data_local_dir()?.join("fx-proxy")));
         let store = store(top, data_folder.as_deref(), listen.ip().is_loopback() || !access.keys.is_empty())?;
-        if let Some(key) = access.keys.iter().find(|key| key.tokens_per_day.is_some() && store.location.is_none()) {
-            return Err(top.error(
-                "FX_DATABASE_URL",
-                format_args!("the key '{}' has tokens_per_day, which is counted in the database", key.name),
-            ));
+        if store.location.is_none() {
+            keys::check_without_database(top, &access)?;
         }
         let knowledge = knowledge::read(top, data_folder.as_deref())?;
         keys::check_bases(&access, &knowledge)?;
@@ -110,6 +109,7 @@ impl Config {
             runs: runs(top, &upstream.base_url)?,
             routing: upstreams::routing(top, &upstream)?,
             net: net(top)?,
+            traces: traces::read(top.variables)?,
             search: search::read(top, &upstream.base_url)?,
             meaning: meaning::read(top, &defaults)?,
             uploads: crate::uploads::Settings {

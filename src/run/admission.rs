@@ -7,6 +7,7 @@ use std::time::Duration;
 use http::StatusCode;
 use tokio::time::Instant;
 
+use super::Arrival;
 use super::capacity::RunPermit;
 use super::memory::MemoryBudget;
 use super::models::{EXTRACTIVE, Models};
@@ -14,8 +15,11 @@ use super::public_key;
 use super::services::Services;
 use super::storage::Storage;
 use super::tools::Toolbox;
+use super::trace::{RunSpan, TraceParent};
 use crate::access::Caller;
 use crate::agent::{Candidate, Goal};
+use crate::knowledge::BaseChoice;
+use crate::store;
 use crate::util::failure::Failure;
 use crate::util::ids;
 use crate::util::strategy::Strategy;
@@ -33,6 +37,11 @@ pub struct Admitted {
     pub model_name: String,
     /// The first of those.
     pub first_model: String,
+    /// The name of its knowledge base.
+    pub base: Option<String>,
+    /// The end user, as the store knows them.
+    pub sender: Option<String>,
+    pub span: Option<RunSpan>,
     pub goal: Goal,
     pub is_stored: bool,
     pub delivery: Delivery,
@@ -44,6 +53,10 @@ pub struct Admitted {
 }
 
 impl Admitted {
+    pub fn trace_failure(&self, failure: &Failure) {
+        self.span.iter().for_each(|span| span.fail(failure));
+    }
+
     /// Gives up on work that comes before the first step once the run's time is over.
     pub async fn in_time<T>(&self, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
         prepare_in_time(self.started, self.max_time, work).await
@@ -74,24 +87,28 @@ pub struct Setup {
 }
 
 pub async fn admit(
-    Services { settings, capacity, models, tools, storage, .. }: &Services,
+    Services { settings, capacity, models, tools, storage, traces, .. }: &Services,
     caller: &Caller,
     mut request: RunRequest,
-    budget: MemoryBudget,
-    request_id: &str,
+    Arrival { budget, request_id, trace_parent, .. }: Arrival,
 ) -> Result<(Admitted, Box<Setup>), Failure> {
     let (permit, started) = (capacity.acquire(caller)?, Instant::now());
     if let Some(limits) = caller.public_limits() {
         public_key::restrict(&mut request, limits)?;
     }
+    request.base = base_for(caller, std::mem::take(&mut request.base));
     let model_name = models.choose(caller, request.model.take()).await?;
     check_fallback_models(caller, &request)?;
     let toolbox = tools.select_tools(caller, &mut request).await?;
+    let response_id = ids::random("resp");
+    // A visitor's header must not decide what the operator's collector is sent.
+    let parent = if caller.public_limits().is_none() { trace_parent } else { TraceParent::default() };
+    let span = traces.as_ref().map(|traces| RunSpan::start(traces, &parent, &response_id, &model_name));
     let usual_strategy =
         models.router.settings_of(&model_name).and_then(|model| model.strategy).unwrap_or(settings.strategy);
     let (candidates, strategy) = match model_name.as_str() {
         EXTRACTIVE => (Vec::new(), check_extractive(&request, &toolbox).map(|()| Strategy::Direct)?),
-        _ => (models.open(caller, &model_name)?, choose_strategy(caller, &request, usual_strategy)?),
+        _ => (models.open(caller, &model_name, span.as_ref())?, choose_strategy(caller, &request, usual_strategy)?),
     };
     let is_stored = match request.store {
         Some(true) => storage.store_for(caller, "store").map(|_| true)?,
@@ -99,8 +116,11 @@ pub async fn admit(
         None => storage.store_for(caller, "store").is_ok(),
     };
     let admitted = Admitted {
-        response_id: ids::random("resp"),
-        request_id: request_id.to_owned(),
+        response_id,
+        request_id,
+        span,
+        base: toolbox.base.clone(),
+        sender: store::sender_of(&request.end_users),
         caller: caller.clone(),
         first_model: candidates.first().map_or(&model_name, |first| &first.name).clone(),
         model_name,
@@ -120,6 +140,11 @@ pub async fn admit(
         models.verify_token(caller, Some(&admitted.model_name)).await?;
     }
     Ok((admitted, Box::new(Setup { request, candidates, strategy, toolbox })))
+}
+
+/// The knowledge base of a request that has asked for this one.
+pub fn base_for(caller: &Caller, asked: BaseChoice) -> BaseChoice {
+    caller.public_limits().map_or(asked, |limits| BaseChoice::Named(limits.base.clone()))
 }
 
 /// Refuses a caller that could have no run, whatever it asks for. A transport calls this before it reads a large body.

@@ -2,17 +2,16 @@
 //!
 //! A stream does all of that while its client reads it, after `finish` has returned.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 
-use super::admission::Admitted;
 use super::background;
 use super::reader::RunReader;
-use super::services::Services;
-use super::storage::{PendingTurn, SocketTurn};
+use super::storage::{PendingTurn, SocketTurn, Storage};
 use super::tracking::TrackedEvents;
-use crate::agent::Events;
 use crate::util::failure::Failure;
 use crate::wire::{Delivery, ResponseHead, WireWriter};
 
@@ -26,14 +25,13 @@ pub enum Answer<E> {
 }
 
 pub async fn finish<W: WireWriter>(
-    Services { capacity, storage, metrics, .. }: &Services,
-    admitted: Admitted,
-    events: Events,
+    storage: &Arc<Storage>,
+    events: TrackedEvents,
     turn: Option<Box<PendingTurn>>,
     socket: Option<SocketTurn>,
     writer_options: W::Options,
 ) -> Result<Answer<W::Event>, Failure> {
-    let delivery = admitted.delivery;
+    let (admitted, delivery) = (&events.admitted, events.admitted.delivery);
     let head = ResponseHead {
         id: &admitted.response_id,
         model: &admitted.first_model,
@@ -42,7 +40,7 @@ pub async fn finish<W: WireWriter>(
         is_background: matches!(delivery, Delivery::Background { .. }),
     };
     let writer = W::new(head, writer_options);
-    let events = TrackedEvents::new(events, admitted, capacity, metrics.clone());
+
     let run = RunReader::new(events, writer, turn, socket);
     match delivery {
         Delivery::Json => as_json(run).await.map(Answer::Json),

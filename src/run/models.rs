@@ -7,6 +7,7 @@ use http::StatusCode;
 use moka::future::Cache;
 
 use super::quota::{MeteredModel, Quota, hide_from_visitor};
+use super::trace::{RunSpan, TracedModel};
 use crate::access::Caller;
 use crate::agent::Candidate;
 use crate::store::Store;
@@ -167,19 +168,26 @@ impl Models {
     }
 
     /// The models to try for a name, each counted against the caller's quota.
-    pub fn open(&self, caller: &Caller, name: &str) -> Result<Vec<Candidate>, Failure> {
-        let open = |model: UpstreamModel| Candidate { name: model.name.clone(), model: self.metered(caller, model) };
+    pub fn open(&self, caller: &Caller, name: &str, span: Option<&RunSpan>) -> Result<Vec<Candidate>, Failure> {
+        let open =
+            |model: UpstreamModel| Candidate { name: model.name.clone(), model: self.observed(caller, model, span) };
         Ok(self.usable_models(caller, name)?.into_iter().map(open).collect())
     }
 
-    fn metered(&self, caller: &Caller, model: UpstreamModel) -> Arc<dyn Model> {
-        match self.quota(caller) {
-            Some(quota) => Arc::new(MeteredModel { model, quota, hides_errors: caller.public_limits().is_some() }),
-            None => Arc::new(model),
+    fn observed(&self, caller: &Caller, model: UpstreamModel, span: Option<&RunSpan>) -> Arc<dyn Model> {
+        let metered = |model| -> Arc<dyn Model> {
+            match self.quota(caller) {
+                Some(quota) => Arc::new(MeteredModel { model, quota, hides_errors: caller.public_limits().is_some() }),
+                None => Arc::new(model),
+            }
+        };
+        match span {
+            Some(span) => Arc::new(TracedModel::new(model, metered, span.clone())),
+            None => metered(model),
         }
     }
 
-    pub fn open_judge(&self, caller: &Caller) -> Option<Arc<dyn Judge>> {
+    pub fn open_judge(&self, caller: &Caller, span: Option<&RunSpan>) -> Option<Arc<dyn Judge>> {
         match self.judge.as_ref()? {
             JudgeChoice::Classifier(classifier) => caller.is_trusted().then(|| classifier.clone() as _),
             JudgeChoice::Chat { model, patience } => {
@@ -187,7 +195,7 @@ impl Models {
                 // A verdict should not be left to chance, but hosted models that reason refuse a temperature.
                 let sampling =
                     Sampling { temperature: (!model.upstream.needs_key()).then_some(0.0), ..Sampling::default() };
-                Some(Arc::new(ChatJudge { model: self.metered(caller, model), sampling, patience: *patience }))
+                Some(Arc::new(ChatJudge { model: self.observed(caller, model, span), sampling, patience: *patience }))
             }
         }
     }

@@ -80,7 +80,7 @@ pub async fn plan(
     Ok(Plan {
         goal: request.goal,
         cites_unmarked: settings.cites_unmarked && has_model,
-        judge: has_model.then(|| models.open_judge(caller)).flatten(),
+        judge: has_model.then(|| models.open_judge(caller, admitted.span.as_ref())).flatten(),
         models: candidates,
         strategy,
         search_tool: toolbox.search_tool(),

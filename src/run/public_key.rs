@@ -7,7 +7,7 @@ use crate::transcript::{Content, Entry};
 use crate::util::failure::Failure;
 use crate::wire::RunRequest;
 
-/// Refuses the fields that a public key may not send, and applies the key's own model, base and limits.
+/// Refuses the fields that a public key may not send, and applies the key's own model and limits.
 pub fn restrict(request: &mut RunRequest, limits: &PublicKeyLimits) -> Result<(), Failure> {
     let options = &request.options;
     let refused = [
@@ -31,7 +31,7 @@ pub fn restrict(request: &mut RunRequest, limits: &PublicKeyLimits) -> Result<()
         .map_or(Ok(()), |(param, _)| Err(refused_to_public_key(param)))?;
     // SDKs insist on a model, so the one that is sent gives way rather than being refused.
     request.model = limits.model.clone();
-    request.base = BaseChoice::Named(limits.base.clone());
+
     request.instructions = limits.instructions.clone();
     request.max_output_tokens = Some(request.max_output_tokens.unwrap_or(u64::MAX).min(limits.max_output_tokens));
     request.may_truncate = true;
@@ -62,7 +62,8 @@ pub fn check_input<'e>(caller: &Caller, entries: impl Iterator<Item = &'e Entry>
         return Err(Failure::invalid(
             "input",
             format!("The input is longer than this key's {} characters.", limits.max_input_chars),
-        ));
+        )
+        .code("input_too_long"));
     }
     Ok(())
 }

@@ -126,6 +126,7 @@ impl<W: WireWriter> RunReader<W> {
 
     /// Completes the output of a run that is over, and adds it to the turn. A failed run leaves its conversation as it was.
     pub async fn close_and_record(&mut self) {
+        self.events.question_saved().await;
         let output = self.writer.close_and_record(self.turn.is_some());
         let has_failed = matches!(self.events.outcome(), Some(Outcome::Failed(_) | Outcome::Cancelled));
         if let Some(turn) = &mut self.turn {

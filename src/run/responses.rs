@@ -13,6 +13,7 @@ use super::memory::MemoryBudget;
 use super::storage::{Storage, not_found};
 use crate::access::Caller;
 use crate::store::StoredResponse;
+use crate::store::questions::Feedback;
 use crate::util::failure::Failure;
 use crate::wire::{self, List, Paging};
 
@@ -65,6 +66,13 @@ pub async fn delete(storage: &Storage, caller: &Caller, id: &str) -> Result<(), 
     }
     storage.live_runs.wake(id);
     Ok(())
+}
+
+pub async fn save_feedback(storage: &Storage, caller: &Caller, id: &str, feedback: &Feedback) -> Result<(), Failure> {
+    // A key that stores no responses can still record its questions.
+    let recording = storage.store.as_ref().filter(|_| caller.key_settings().is_some_and(|key| key.records_questions));
+    let store = recording.map_or_else(|| storage.store_for(caller, "response_id"), Ok)?;
+    if store.save_feedback(&caller.owner, id, feedback).await? { Ok(()) } else { Err(not_found("Response", id)) }
 }
 
 pub async fn input_items(

@@ -9,6 +9,7 @@ use super::models::Models;
 use super::settings::Settings;
 use super::storage::Storage;
 use super::tools::ToolRegistry;
+use super::trace::Traces;
 use crate::uploads::Uploads;
 use crate::util::isolate::Workers;
 use crate::util::metrics::Metrics;
@@ -24,4 +25,5 @@ pub struct Services {
     pub uploads: Arc<Uploads>,
     pub workers: Workers,
     pub metrics: Arc<Metrics>,
+    pub traces: Option<Traces>,
 }

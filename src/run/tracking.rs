@@ -1,17 +1,21 @@
-//! A run's events as they pass through the server, which counts and logs them, and can abort the run.
+//! A run's events as they pass through the server, which counts, logs, traces and records them, and can abort the run.
 
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use futures_util::{FutureExt, Stream, StreamExt};
+use tokio::task::JoinHandle;
 use tokio::time::Instant;
 use tokio_util::sync::WaitForCancellationFutureOwned;
 
 use super::admission::Admitted;
-use super::capacity::{Capacity, shutting_down};
+use super::capacity::shutting_down;
+use super::question::QuestionRecorder;
+use super::services::Services;
 use super::tools::hosted_tool_name;
-use crate::agent::{Event, Events, Outcome, Summary};
+use super::trace::EventTracer;
+use crate::agent::{self, Event, Events, Outcome, Plan, Summary};
 use crate::util::metrics::Metrics;
 use crate::util::text;
 
@@ -25,18 +29,24 @@ pub struct TrackedEvents {
     started: Instant,
     has_text: bool,
     summary: Option<Box<Summary>>,
+    tracer: Option<Box<EventTracer>>,
+    question: Option<Box<QuestionRecorder>>,
+    saving_question: Option<JoinHandle<()>>,
 }
 
 impl TrackedEvents {
-    pub fn new(events: Events, admitted: Admitted, capacity: &Capacity, metrics: Arc<Metrics>) -> Self {
+    pub fn start(Services { capacity, storage, metrics, .. }: &Services, admitted: Admitted, plan: Plan) -> Self {
         metrics.open_runs.inc();
         let model = text::one_line(&admitted.model_name, 100);
         Self {
             span: tracing::info_span!("run", request_id = admitted.request_id, key = key_name(&admitted), model),
+            tracer: EventTracer::for_run(&admitted),
+            question: QuestionRecorder::for_run(storage, &admitted, &plan),
+            saving_question: None,
             admitted,
-            events,
+            events: agent::run(plan),
             aborted: Box::pin(capacity.aborted()),
-            metrics,
+            metrics: metrics.clone(),
             started: Instant::now(),
             has_text: false,
             summary: None,
@@ -58,7 +68,16 @@ impl TrackedEvents {
         self.events.next_ready().inspect(|event| self.observe(event))
     }
 
+    /// Feedback can follow an answer at once, and must find its question.
+    pub async fn question_saved(&mut self) {
+        if let Some(saving) = self.saving_question.take() {
+            let _ = saving.await;
+        }
+    }
+
     fn observe(&mut self, event: &Event) {
+        self.tracer.iter_mut().for_each(|tracer| tracer.observe(event));
+        self.question.iter_mut().for_each(|question| question.observe(event));
         match event {
             Event::Text(_) if !std::mem::replace(&mut self.has_text, true) => {
                 self.metrics.first_token(self.started.elapsed())
@@ -75,7 +94,10 @@ impl TrackedEvents {
                 self.metrics.fell_back(from, to, reason);
                 self.span.in_scope(|| tracing::warn!(from, to, reason, "the run turns to another model"));
             }
-            Event::Finished(summary) => self.summary = Some(summary.clone()),
+            Event::Finished(summary) => {
+                self.saving_question = self.question.take().and_then(|question| question.save(&self.admitted, summary));
+                self.summary = Some(summary.clone());
+            }
             _ => {}
         }
     }

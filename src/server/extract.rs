@@ -12,17 +12,28 @@ use super::layers::REQUEST_ID;
 use super::state::AppState;
 use crate::access::{Caller, RequestHead};
 use crate::knowledge::{AemSite, BaseChoice};
-use crate::run::MemoryBudget;
+use crate::run::{Arrival, MemoryBudget, TraceParent};
+use crate::store::Store;
 use crate::util::failure::Failure;
 
-/// The id that `layers` gave the request.
-pub struct RequestId(pub String);
+/// The id that `layers` gave the request, and the trace that it belongs to.
+pub struct RequestIds(String, pub TraceParent);
 
-impl FromRequestParts<AppState> for RequestId {
+impl FromRequestParts<AppState> for RequestIds {
     type Rejection = Infallible;
 
-    async fn from_request_parts(parts: &mut Parts, _: &AppState) -> Result<Self, Infallible> {
-        Ok(Self(parts.headers.get(REQUEST_ID).and_then(|id| id.to_str().ok()).unwrap_or_default().to_owned()))
+    async fn from_request_parts(parts: &mut Parts, state: &AppState) -> Result<Self, Infallible> {
+        let id = parts.headers.get(REQUEST_ID).and_then(|id| id.to_str().ok()).unwrap_or_default();
+        Ok(Self(
+            id.to_owned(),
+            state.services.traces.as_ref().map(|_| TraceParent::of(&parts.headers)).unwrap_or_default(),
+        ))
+    }
+}
+
+impl RequestIds {
+    pub fn arrival(self, budget: MemoryBudget) -> Arrival {
+        Arrival { budget, request_id: self.0, trace_parent: self.1, socket: None }
     }
 }
 
@@ -56,6 +67,20 @@ impl FromRequestParts<AppState> for PrivateCaller {
         let AnyCaller(caller) = AnyCaller::from_request_parts(parts, state).await?;
         caller.reject_public_key("this route")?;
         Ok(Self(caller))
+    }
+}
+
+/// The database, for a route that shows what all callers have done.
+pub struct AdminStore(pub Store);
+
+impl FromRequestParts<AppState> for AdminStore {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, state: &AppState) -> Result<Self, Failure> {
+        AnyCaller::from_request_parts(parts, state).await?.0.require_admin("This route")?;
+        let message = "This route needs a database, and this server has none. Its operator can set FX_DATABASE_URL.";
+        let refusal = || Failure::new(http::StatusCode::BAD_REQUEST, message).code("store_disabled");
+        state.services.storage.store.clone().map(Self).ok_or_else(refusal)
     }
 }
 

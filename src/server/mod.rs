@@ -7,7 +7,7 @@ mod handlers;
 mod layers;
 mod maintenance;
 mod openapi;
-mod playground;
+mod pages;
 mod reply;
 mod routes;
 mod socket;
@@ -74,7 +74,7 @@ impl Server {
 
     /// Serves until `shutdown` completes, then lets runs finish and ends the rest.
     pub async fn run(self, shutdown: impl Future<Output = ()>) {
-        let Services { capacity, storage, .. } = &*self.state.services;
+        let Services { capacity, storage, traces, .. } = &*self.state.services;
         let _maintenance = maintenance::start(&self.state.services, self.sweep_interval);
         // The listener stays open while runs finish, so that `/ready` can say what is going on.
         let drain = async {
@@ -90,6 +90,9 @@ impl Server {
         let _ = timeout(FLUSH_TIMEOUT, async { tokio::join!(open.shutdown(), capacity.drained()) }).await;
         if let Some(store) = &storage.store {
             let _ = timeout(FLUSH_TIMEOUT, store.close()).await;
+        }
+        if let Some(traces) = traces.clone() {
+            let _ = tokio::task::spawn_blocking(move || traces.provider.shutdown_with_timeout(FLUSH_TIMEOUT)).await;
         }
     }
 }

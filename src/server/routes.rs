@@ -9,16 +9,17 @@ use http::{Method, StatusCode, Uri};
 use serde_json::Value;
 
 use super::handlers::vector_stores::{self as stores, batches, files as members};
-use super::handlers::{chat, conversations, files, health, mcp, models, responses};
+use super::handlers::{chat, conversations, files, health, insights, mcp, models, responses};
 use super::openapi::{self, Content, Operation, json, json_or_events};
 use super::state::AppState;
-use super::{layers, playground, reply, socket};
+use super::{layers, pages, reply, socket};
+use crate::insights::{QuestionObject, Summary};
 use crate::util::failure::Failure;
 use crate::util::text;
 use crate::wire::chat::{Completion, CompletionChunk};
 use crate::wire::responses::{CompactedResponse, ConversationObject, InputTokens, Response, ResponseEvent};
 use crate::wire::stores::shapes::{FileBatch, FileObject, FileText, PageOf, SearchResults, StoreFile, StoreObject};
-use crate::wire::{Deleted, Health, List, Model, ModelList, Readiness};
+use crate::wire::{Deleted, FeedbackObject, Health, List, Model, ModelList, Readiness};
 
 /// `request` is a method and a path. `/openapi.json` is made from the same list as the router, so neither can lack a route.
 fn route<T: 'static>(
@@ -47,6 +48,7 @@ fn api() -> Vec<(Operation, MethodRouter<AppState>)> {
         route("DELETE /responses/{id}", responses::delete, json::<Deleted>(), "Delete a stored response"),
         route("POST /responses/{id}/cancel", responses::cancel, json::<Response>(), "Cancel a background run"),
         route("GET /responses/{id}/input_items", responses::input_items, json::<List>(), "List a response's input"),
+route("POST /responses/{id}/feedback", responses::feedback, json::<FeedbackObject>(), "Rate a response"),
         route("POST /conversations", conversations::create, json::<ConversationObject>(), "Create a conversation"),
         route("GET /conversations/{id}", conversations::read, json::<ConversationObject>(), "Read a conversation"),
         route("POST /conversations/{id}", conversations::update, json::<ConversationObject>(), "Set its metadata"),
@@ -81,6 +83,9 @@ fn api() -> Vec<(Operation, MethodRouter<AppState>)> {
         route("POST /mcp", mcp::serve, json_or_events::<Value, Value>(), "Use the built-in tools over MCP"),
         route("GET /models", models::list, json::<ModelList>(), "List models"),
         route("GET /models/{*id}", models::read, json::<Model>(), "Read a model"),
+route("GET /insights/questions", insights::questions, json::<PageOf<QuestionObject>>(), "List recorded questions"),
+        route("GET /insights/questions.csv", insights::export, Content::Other("text/csv"), "Export them"),
+        route("GET /insights/summary", insights::summary, json::<Summary>(), "Sum them up"),
         route("GET /health", health::health, json::<Health>(), "Check that the process is up"),
         route("GET /ready", health::ready, json::<Readiness>(), "Check that it can take requests"),
         route("GET /metrics", health::metrics, Content::Other("application/openmetrics-text"), "Read the metrics"),
@@ -92,7 +97,7 @@ static DOCUMENT: LazyLock<Vec<u8>> =
 
 pub fn router(state: AppState) -> Router {
     let describe = get(async || reply::json(DOCUMENT.clone()));
-    let mut router = Router::new().route("/", get(health::health)).merge(playground::routes());
+    let mut router = Router::new().route("/", get(health::health)).merge(pages::routes());
     // A base URL comes with or without `/v1`, and a path with or without its last slash.
     for (path, handler) in
         api().into_iter().map(|(operation, handler)| (operation.path, handler)).chain([("/openapi.json", describe)])

@@ -20,6 +20,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("format-3.sql"),
     include_str!("format-4.sql"),
     include_str!("format-5.sql"),
+    include_str!("format-6.sql"),
 ];
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
 /// With `FULL`, a commit outlives a power cut. On macOS, that takes `fullfsync` too.

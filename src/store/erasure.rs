@@ -13,18 +13,9 @@ const SWEEP_BATCH: i64 = 500;
 impl Store {
     /// False if there was no such response. One that has expired may still be in a live chain, and so can be deleted.
     pub async fn delete_response(&self, owner: &str, id: &str) -> Result<bool> {
-        let sql = "UPDATE fx_turns SET expires_at = $3, response = NULL, lease_until = NULL WHERE id = $1 AND owner = $2 AND expires_at > 0";
-        let (delete, id) = (sqlx::query(sql).bind(id).bind(owner).bind(DELETED), id.to_owned());
-        let was_there = self
-            .write(|connection| {
-                Box::pin(async move {
-                    if delete.execute(&mut *connection).await?.rows_affected() == 0 {
-                        return Ok(false);
-                    }
-                    erase_response(connection, id).await.map(|()| true)
-                })
-            })
-            .await?;
+        let (owner, id) = (owner.to_owned(), id.to_owned());
+        let was_there =
+            self.write(|connection| Box::pin(async move { delete_response(connection, &owner, id).await })).await?;
         if was_there {
             self.truncate_wal().await;
         }
@@ -69,6 +60,7 @@ impl Store {
         self.forget_unused_vectors().await?;
         self.forget_unused_sites().await?;
         self.erase_expired_uploads().await?;
+        let questions = self.erase_expired_questions().await?;
         let leaves = "SELECT id FROM fx_turns t WHERE expires_at <= $1
                       AND NOT EXISTS (SELECT 1 FROM fx_turns child WHERE child.parent = t.id)
                       AND NOT EXISTS (SELECT 1 FROM fx_conversations WHERE head = t.id) LIMIT $2";
@@ -94,7 +86,7 @@ impl Store {
         if conversations + responses > 0 {
             tracing::info!(conversations, responses, "what had expired was erased");
         }
-        if conversations + responses > 0 || was_put_off {
+        if conversations + responses > 0 || questions > 0 || was_put_off {
             self.truncate_wal().await;
         }
         Ok(())
@@ -121,6 +113,17 @@ async fn try_truncating_wal(writer: &AnyPool) -> Result<bool> {
     let is_busy = sqlx::query_scalar::<_, i64>("PRAGMA wal_checkpoint(TRUNCATE)").fetch_all(&mut *connection).await;
     sqlx::query("PRAGMA busy_timeout = 5000").execute(&mut *connection).await?;
     Ok(is_busy? == [0])
+}
+
+pub(super) async fn delete_response(connection: &mut AnyConnection, owner: &str, id: String) -> Result<bool> {
+    let question = sqlx::query("DELETE FROM fx_questions WHERE id = $1 AND owner = $2").bind(&id).bind(owner);
+    let had_question = question.execute(&mut *connection).await?.rows_affected() > 0;
+    let sql = "UPDATE fx_turns SET expires_at = $3, response = NULL, feedback = NULL, lease_until = NULL
+               WHERE id = $1 AND owner = $2 AND expires_at > 0";
+    if sqlx::query(sql).bind(&id).bind(owner).bind(DELETED).execute(&mut *connection).await?.rows_affected() == 0 {
+        return Ok(had_question);
+    }
+    erase_response(connection, id).await.map(|()| true)
 }
 
 /// Its text goes at once, unless it is among a conversation's items.

@@ -13,6 +13,7 @@ mod erasure;
 mod lazy;
 mod lease;
 mod postgres;
+pub mod questions;
 mod quota;
 mod sites;
 mod sqlite_file;
@@ -165,6 +166,12 @@ impl Store {
     }
 }
 
+/// What the `sender` columns hold for a request's `user` and `safety_identifier`.
+pub fn sender_of(end_users: &[String]) -> Option<String> {
+    let digests = end_users.iter().map(|id| crate::util::ids::digest(id.trim()));
+    (!end_users.is_empty()).then(|| Vec::from_iter(digests).join(" "))
+}
+
 /// Times are stored as Unix milliseconds.
 fn now() -> i64 {
     jiff::Timestamp::now().as_millisecond()
@@ -172,7 +179,7 @@ fn now() -> i64 {
 
 /// In days since 1970, by UTC.
 fn today() -> i64 {
-    now() / 86_400_000
+    now() / crate::util::dates::DAY_MS
 }
 
 fn after(duration: Duration) -> i64 {

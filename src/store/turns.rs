@@ -13,6 +13,7 @@ use crate::util::json;
 pub struct NewTurn<'a> {
     pub id: &'a str,
     pub owner: &'a str,
+    pub sender: Option<&'a str>,
     pub parent: Option<&'a str>,
     pub records: &'a Records,
     /// The Response as it was sent. Without one the turn is reached through its conversation only.
@@ -130,7 +131,8 @@ pub(super) fn as_size(bytes: i64) -> usize {
 }
 
 fn inserting(turn: &NewTurn<'_>) -> Statement {
-    let sql = "INSERT INTO fx_turns (id, owner, parent, expires_at, lease_until, response, records) VALUES ($1, $2, $3, $4, $5, $6, $7)";
+    let sql = "INSERT INTO fx_turns (id, owner, parent, expires_at, lease_until, response, records, sender)
+               VALUES ($1, $2, $3, $4, $5, $6, $7, $8)";
     sqlx::query(sql)
         .bind(turn.id)
         .bind(turn.owner)
@@ -139,6 +141,7 @@ fn inserting(turn: &NewTurn<'_>) -> Statement {
         .bind(turn.is_running.then(|| after(LEASE)))
         .bind(turn.response)
         .bind(json::to_exact_vec(turn.records))
+        .bind(turn.sender.map(str::to_owned))
 }
 
 async fn insert(connection: &mut AnyConnection, statement: Statement) -> Result<Saved> {

@@ -202,6 +202,30 @@ impl Source {
         [&self.title].into_iter().chain(headings).map(String::as_str).collect::<Vec<_>>().join(" > ")
     }
 
+    /// The headings that are in force at a byte of its text, outermost first, less those that repeat its title.
+    pub fn headings_at(&self, at: usize) -> Vec<String> {
+        use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+        let (mut trail, mut is_open) = (Vec::<(_, String)>::new(), false);
+        let line_end = self.text[at..].find('\n').map_or(self.text.len(), |end| at + end);
+        for event in Parser::new(&self.text[..line_end]) {
+            match event {
+                Event::Start(Tag::Heading { level, .. }) => {
+                    trail.retain(|(outer, _)| *outer < level);
+                    trail.push((level, String::new()));
+                    is_open = true;
+                }
+                Event::End(TagEnd::Heading(_)) => is_open = false,
+                Event::Text(text) | Event::Code(text) if is_open => {
+                    trail.last_mut().into_iter().for_each(|(_, last)| last.push_str(&text))
+                }
+                _ => {}
+            }
+        }
+        let all =
+            self.headings.iter().cloned().chain(trail.into_iter().map(|(_, heading)| text::one_line(&heading, 200)));
+        all.filter(|heading| !self.title.starts_with(heading)).collect()
+    }
+
     fn facts(&self) -> impl Iterator<Item = (&'static str, &str)> {
         // An upload's URL leads nowhere, and would only tempt the model to link to it.
         let facts = [
@@ -239,6 +263,16 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn a_place_is_under_the_headings_that_are_still_in_force() {
+        let text =
+            "# Boats\n\n## Times\n\n### Late\n\nSix.\n\n## The `big` one\n\n```sh\n# comment\n```\n\nCars.\n\n## Dogs"
+                .to_owned();
+        let source =
+            Source { title: "Boats - Manual".into(), headings: vec!["Travel".into()], text, ..Source::default() };
+        assert_eq!(source.headings_at(source.text.find("Cars").unwrap()), ["Travel", "The big one"]);
+    }
 
     proptest! {
         #![proptest_config(crate::util::testing::seeded())]

@@ -2,6 +2,7 @@
 
 pub mod breaker;
 pub mod console;
+pub mod dates;
 pub mod failure;
 pub mod files;
 pub mod ids;
@@ -10,6 +11,7 @@ pub mod json;
 pub mod metrics;
 pub mod probability;
 pub mod secrets;
+pub mod sheet;
 pub mod sse;
 pub mod strategy;
 #[cfg(test)]

@@ -49,6 +49,8 @@ struct FxCitation {
 #[derive(Serialize, JsonSchema)]
 struct CitationFields {
     url: String,
+    title: String,
+    headings: Vec<String>,
     #[serde(flatten)]
     file: Option<CitedFile>,
     item_id: Option<String>,
@@ -72,10 +74,12 @@ struct CitedFile {
 
 impl From<FxCitation> for CitationFields {
     fn from(
-        FxCitation { evidence: Evidence { url, file, span, origin, claim, verdict, .. }, item_id }: FxCitation,
+        FxCitation { evidence: Evidence { url, title, headings, file, span, origin, claim, verdict, .. }, item_id }: FxCitation,
     ) -> Self {
         Self {
             url,
+            title,
+            headings,
             file: file.map(|file| CitedFile { file_id: file.id.clone(), filename: file.name.clone(), page: file.page }),
             item_id,
             start_index: span.start,

@@ -6,12 +6,14 @@
 pub mod chat;
 mod content;
 mod error;
+mod feedback;
 mod field;
 mod fx;
 mod input;
 mod list;
 mod objects;
 mod options;
+mod query;
 mod request;
 pub mod responses;
 mod sampling;
@@ -21,10 +23,12 @@ pub mod stores;
 mod writer;
 
 pub use self::error::ErrorBody;
+pub use self::feedback::FeedbackObject;
 pub use self::field::{Field, check_values, parse_json};
 pub use self::fx::{AGENT, RUNTIME};
 pub use self::input::{File, FileSource, InputItem, InputPart, ItemKind, TurnInput, UploadedImage};
 pub use self::list::{List, Paging, list};
 pub use self::objects::{Deleted, Health, Model, ModelList, Readiness};
+pub use self::query::QueryFields;
 pub use self::request::{Delivery, FileSearch, Request, RunRequest, ToolChoice, ToolName};
 pub use self::writer::{ResponseHead, Seal, StreamEvent, WireWriter};

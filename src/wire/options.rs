@@ -21,6 +21,10 @@ pub fn common_fields(body: &Field) -> Result<RunRequest, Failure> {
         max_output_tokens: sampling::max_output_tokens(body)?,
         max_tool_calls: body.count("max_tool_calls", 0..=u32::MAX)?,
         may_truncate: body.word("truncation", &["auto", "disabled"])? == Some("auto"),
+        end_users: ["user", "safety_identifier"]
+            .iter()
+            .filter_map(|name| Some(body.value[name].as_str()?.to_owned()))
+            .collect(),
         ..RunRequest::default()
     })
 }

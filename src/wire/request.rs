@@ -58,6 +58,8 @@ pub struct RunRequest {
     /// No client will time out, so a reply that is still being written may outlast the run's time.
     pub allows_overtime: bool,
     pub debug: bool,
+    /// Its `user` and `safety_identifier`.
+    pub end_users: Vec<String>,
 }
 
 impl RunRequest {

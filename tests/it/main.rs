@@ -8,6 +8,7 @@ mod aem;
 mod agents;
 mod answers;
 mod architecture;
+mod assistant;
 mod chat;
 mod citations;
 mod client_tools;

@@ -53,28 +53,14 @@ async fn the_javascript_sdk_does_a_two_turn_job() {
 
 #[tokio::test]
 #[ignore = "needs Chromium: .ci/run installs it"]
-async fn the_playground_works_in_a_browser_and_keeps_hostile_text_as_text() {
-    let (mock, proxy) = start([]).await;
-    let pixel = mock.url_of("/pixel");
-    let answer = "High water at **Oban** is at 06:42 on Friday [S1].\n\n- The ferry carries 450 cars [S1].\n- Book with `OBAN-1`.\n\n\
-        | Tide | Time |\n| --- | --- |\n| High | 06:42 |\n\n```sh\ntides --port oban\n```";
-    let hostile = format!(
-        "<img src={pixel} onerror=alert(1)> ![a]({pixel}) [b](javascript:alert(1)) <script>alert(1)</script> [S2]\n\n1. ***x*** _y_ a_b_c &amp;\n\n- https://a.test/R_(l)."
-    );
-    let forged = mock.serve("/forged", Page::html(format!("<title>&lt;img src={pixel}></title><p>Text")));
-    mock.script([
-        search("high water Oban"),
-        fetch(&mock.url_of("/tides")),
-        say(answer),
-        fetch(&forged),
-        say(&hostile),
-        hang(),
-        http_error(404, "No such model"),
-    ]);
-    run("node", "playground.js", &proxy, &[]).await;
-    assert!(mock.requests_to("/pixel").is_empty());
-    assert!(mock.model_requests()[3].to_string().contains("450 cars"), "a follow-up sees the first answer");
-    eventually(async || mock.open_streams() == 0).await;
+async fn the_playground_works_in_a_browser() {
+    run_script("node", "playground.js", &[env!("CARGO_BIN_EXE_fx-proxy")]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and MkDocs: .ci/run installs them"]
+async fn the_widget_and_the_owners_page_work_in_a_browser() {
+    run_script("node", "widget.js", &[env!("CARGO_BIN_EXE_fx-proxy")]).await;
 }
 
 #[tokio::test]

@@ -63,6 +63,7 @@ pub async fn load_history(
     let mut turn = Box::new(storage.new_turn(caller, response_id.clone(), chain)?);
     turn.records.input = records;
     turn.is_response = *is_stored;
+    turn.sender = admitted.sender.clone();
     turn.approvals = history.approved.iter().map(|approval| approval.id.clone()).collect();
     Ok((history, Some(turn)))
 }

@@ -20,6 +20,7 @@ pub struct PendingTurn {
     pub is_response: bool,
     /// The ids of the approvals that it spends. Their calls cannot run again, so the results are kept even if the run fails.
     pub approvals: Vec<String>,
+    pub sender: Option<String>,
     owner: String,
     chain: Chain,
     retention: Option<Duration>,
@@ -33,6 +34,7 @@ impl PendingTurn {
             records: Records::default(),
             is_response: false,
             approvals: Vec::new(),
+            sender: None,
             owner,
             chain,
             retention,
@@ -44,6 +46,7 @@ impl PendingTurn {
         NewTurn {
             id: &self.id,
             owner: &self.owner,
+            sender: self.sender.as_deref(),
             parent: self.chain.parent.as_deref(),
             records: &self.records,
             response: self.is_response.then_some(response),

@@ -93,9 +93,9 @@ impl ToolRegistry {
 
         let base = Box::pin(self.knowledge_base(caller, request)).await?;
         let has_private_base = base.as_ref().is_some_and(|base| base.is_private());
-        let mut tools = Vec::new();
-        if let Some(base) = base.filter(|_| is_listed(&ToolName::Knowledge)) {
-            tools.extend(knowledge::tools(&base, request.max_passages));
+        let (base, mut tools) = (base.filter(|_| is_listed(&ToolName::Knowledge)), Vec::new());
+        if let Some(base) = &base {
+            tools.extend(knowledge::tools(base, request.max_passages));
         }
 
         let asks_for_web =
@@ -124,6 +124,7 @@ impl ToolRegistry {
         let mut toolbox = Toolbox {
             tools,
             choice: Default::default(),
+            base: base.map(|base| base.name.clone()),
             starts_with_outside_text: has_mcp || has_private_base,
             has_web_by_default: !asks_for_web && self.hosted_tools == HostedTools::Auto,
         };

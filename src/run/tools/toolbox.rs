@@ -11,6 +11,8 @@ use crate::wire::{RunRequest, ToolChoice, ToolName};
 pub struct Toolbox {
     pub tools: Vec<Arc<dyn Tool>>,
     pub choice: agent::ToolChoice,
+    /// The name of the knowledge base that they search.
+    pub base: Option<String>,
     /// A private base or an MCP server counts as text that the caller did not write, even before any call.
     pub starts_with_outside_text: bool,
     /// If it has the web tools, that is only because the request declared no others.

@@ -24,6 +24,8 @@ const ENDPOINTS: &[&str] = &[
     "/v1/models",
     "/mcp",
     "/playground",
+    "/widget.js",
+    "/insights",
     "/openapi.json",
     "/health",
     "/ready",

@@ -4,6 +4,7 @@ pub mod chat;
 pub mod conversations;
 pub mod files;
 pub mod health;
+pub mod insights;
 pub mod mcp;
 pub mod models;
 pub mod responses;

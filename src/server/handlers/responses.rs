@@ -7,50 +7,49 @@ use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 
 use crate::agent::Goal;
-use crate::run::{self, Arrival, MemoryBudget, Services, Storage};
+use crate::run::{self, MemoryBudget, Services, Storage};
 use crate::server::body::JsonBody;
-use crate::server::extract::{AnyCaller, KnowledgeHeaders, PathIds, PrivateCaller, Query, RequestId};
+use crate::server::extract::{AnyCaller, KnowledgeHeaders, PathIds, PrivateCaller, Query, RequestIds};
 use crate::server::reply;
 use crate::util::failure::Failure;
 use crate::wire::responses::{CompactionWriter, InputTokens, ResponseEvent, ResponseWriter};
-use crate::wire::{self, Deleted, List, Paging};
+use crate::wire::{self, Deleted, FeedbackObject, List, Paging};
 
 pub async fn create(
     State(services): State<Arc<Services>>,
     AnyCaller(caller): AnyCaller,
     KnowledgeHeaders(base): KnowledgeHeaders,
-    RequestId(request_id): RequestId,
+    ids: RequestIds,
     JsonBody(body, budget): JsonBody,
 ) -> Result<Response, Failure> {
     let request = wire::responses::parse(&body, base)?;
     // It can be large, and the run may take minutes.
     drop(body);
-    let arrival = Arrival { budget, request_id: &request_id, socket: None };
-    Ok(run::answer::<ResponseWriter>(&services, &caller, request, arrival).await?.into_response())
+    Ok(run::answer::<ResponseWriter>(&services, &caller, request, ids.arrival(budget)).await?.into_response())
 }
 
 pub async fn compact(
     State(services): State<Arc<Services>>,
     PrivateCaller(caller): PrivateCaller,
     KnowledgeHeaders(base): KnowledgeHeaders,
-    RequestId(request_id): RequestId,
+    ids: RequestIds,
     JsonBody(body, budget): JsonBody,
 ) -> Result<Response, Failure> {
     let request = wire::responses::parse_prompt(Goal::Compact, &body, base)?;
     drop(body);
-    let arrival = Arrival { budget, request_id: &request_id, socket: None };
-    Ok(run::answer::<CompactionWriter>(&services, &caller, request, arrival).await?.into_response())
+    Ok(run::answer::<CompactionWriter>(&services, &caller, request, ids.arrival(budget)).await?.into_response())
 }
 
 pub async fn input_tokens(
     State(services): State<Arc<Services>>,
     PrivateCaller(caller): PrivateCaller,
     KnowledgeHeaders(base): KnowledgeHeaders,
+    ids: RequestIds,
     JsonBody(body, budget): JsonBody,
 ) -> Result<Json<InputTokens>, Failure> {
     let request = wire::responses::parse_prompt(Goal::Count, &body, base)?;
     drop(body);
-    Ok(Json(run::count_tokens(&services, &caller, request, budget).await?.into()))
+    Ok(Json(run::count_tokens(&services, &caller, request, ids.arrival(budget)).await?.into()))
 }
 
 pub async fn read(
@@ -87,6 +86,17 @@ pub async fn cancel(
 ) -> Result<Response, Failure> {
     run::responses::reserve(&storage, &caller, &budget, &id).await?;
     Ok(reply::json(run::responses::cancel(&storage, &caller, &id).await?.json))
+}
+
+pub async fn feedback(
+    State(storage): State<Arc<Storage>>,
+    AnyCaller(caller): AnyCaller,
+    PathIds([id]): PathIds<1>,
+    JsonBody(body, _): JsonBody,
+) -> Result<Json<FeedbackObject>, Failure> {
+    let given = FeedbackObject::parse(&id, &body)?;
+    run::responses::save_feedback(&storage, &caller, &id, &given.feedback).await?;
+    Ok(Json(given))
 }
 
 pub async fn input_items(

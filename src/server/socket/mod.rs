@@ -20,7 +20,7 @@ use tokio::time::{Instant, sleep_until};
 use self::lanes::{Lanes, Queued};
 use self::turn::{Output, Session};
 use super::body::size_limit;
-use super::extract::{AnyCaller, KnowledgeHeaders};
+use super::extract::{AnyCaller, KnowledgeHeaders, RequestIds};
 use super::state::AppState;
 use crate::run;
 use crate::util::failure::Failure;
@@ -36,6 +36,7 @@ pub async fn upgrade(
     request: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
     AnyCaller(caller): AnyCaller,
     KnowledgeHeaders(base): KnowledgeHeaders,
+    ids: RequestIds,
 ) -> Result<Response, Failure> {
     let request = request.map_err(|rejection| match rejection {
         WebSocketUpgradeRejection::ConnectionNotUpgradable(_) => {
@@ -49,7 +50,7 @@ pub async fn upgrade(
     run::screen_token(&state.services.models, &caller).await?;
     let size_limit = size_limit(&state, Some(&caller));
     let memory = state.services.storage.new_socket_memory();
-    let session = Arc::new(Session { services: state.services, caller, base, memory, size_limit });
+    let session = Arc::new(Session { services: state.services, caller, base, trace_parent: ids.1, memory, size_limit });
     // A frame that is not read to its end breaks the socket, so one that is only a little too large is still read.
     let readable = size_limit.0.saturating_mul(2).max(1 << 20);
     let request = request.read_buffer_size(READ_BUFFER_BYTES).max_message_size(readable).max_frame_size(readable);

@@ -9,7 +9,7 @@ use futures_util::{FutureExt, StreamExt};
 use super::lanes::{Lane, Queued};
 use crate::access::Caller;
 use crate::knowledge::BaseChoice;
-use crate::run::{self, Answer, Arrival, SMALL_REQUEST_BYTES, Services, SocketMemory};
+use crate::run::{self, Answer, Arrival, SMALL_REQUEST_BYTES, Services, SocketMemory, TraceParent};
 use crate::util::failure::Failure;
 use crate::util::ids;
 use crate::wire;
@@ -21,6 +21,7 @@ pub struct Session {
     pub services: Arc<Services>,
     pub caller: Caller,
     pub base: BaseChoice,
+    pub trace_parent: TraceParent,
     pub memory: Arc<SocketMemory>,
     /// The largest frame, and the name of that limit.
     pub size_limit: (usize, &'static str),
@@ -79,7 +80,12 @@ impl Session {
                 services.workers.in_thread(parse).await.map_err(|error| Failure::internal(error.to_string()))??
             }
         };
-        let arrival = Arrival { budget, request_id: &ids::random("req"), socket: Some(socket) };
+        let arrival = Arrival {
+            budget,
+            request_id: ids::random("req"),
+            trace_parent: self.trace_parent.clone(),
+            socket: Some(socket),
+        };
         match Box::pin(run::answer::<ResponseWriter>(services, caller, request, arrival)).await? {
             Answer::Events(batches) => Ok(batches),
             Answer::Json(_) | Answer::Log(_) => Err(Failure::internal("A WebSocket's turn was not streamed.")),

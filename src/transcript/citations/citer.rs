@@ -75,11 +75,12 @@ impl<'a> Citer<'a> {
         let claims = (!written.is_empty()).then(|| Claims::new(message, written));
         let mut claims = claims.iter().flat_map(Claims::iter);
         let check =
-            |(Citation { url, file, span, bytes, number, origin, .. }, verdict): (Citation, Option<Verdict>)| {
+            |(Citation { url, title, file, span, bytes, number, origin }, verdict): (Citation, Option<Verdict>)| {
                 let (claim, is_block) =
                     if verdict.is_some() { (&message[bytes], false) } else { claims.next().unwrap_or_default() };
                 let verdict = verdict.unwrap_or_else(|| self.checker.check(claim, is_block, number));
-                Evidence { url, file, span, origin, claim: claim.into(), verdict, number, is_block }
+                let headings = self.checker.headings_above(number, verdict.quote.as_deref());
+                Evidence { url, title, headings, file, span, origin, claim: claim.into(), verdict, number, is_block }
             };
         self.sent.into_iter().map(check).collect()
     }

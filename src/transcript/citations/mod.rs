@@ -22,7 +22,7 @@ pub use images::IsSeen;
 pub use judge::{Case, Findings, Hearing, Judge, check_judge};
 pub use removal::{defuse_headings, defuse_markers, strip_markers};
 pub use seen::SeenUrls;
-pub use support::{Finding, Verdict};
+pub use support::{Finding, Support, Verdict};
 
 use super::UploadedFile;
 
@@ -54,6 +54,9 @@ pub enum Origin {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Evidence {
     pub url: String,
+    pub title: String,
+    /// The headings above the quote, outermost first.
+    pub headings: Vec<String>,
     pub file: Option<Arc<UploadedFile>>,
     pub span: Range<usize>,
     pub origin: Origin,

@@ -117,6 +117,8 @@ async fn the_other_routes_fit() {
         ("delete /files/{id}", &file, &none),
         ("get /models", &none, &none),
         ("get /models/{id}", &json!("acme/large"), &none),
+        ("get /insights/questions", &none, &none),
+        ("get /insights/summary", &none, &none),
         ("get /health", &none, &none),
         ("get /ready", &none, &none),
     ] {

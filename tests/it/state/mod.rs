@@ -66,6 +66,7 @@ macro_rules! on_each_database {
 mod background;
 mod conversations;
 mod formats;
+mod questions;
 mod responses;
 mod retention;
 mod sites;

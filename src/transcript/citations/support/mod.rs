@@ -60,6 +60,12 @@ impl<'a> Checker<'a> {
         Self { sources, question, pages: HashMap::new() }
     }
 
+    pub fn headings_above(&self, number: u32, quote: Option<&str>) -> Vec<String> {
+        let mut texts = self.sources.iter().filter(|source| source.number == number);
+        let quoted = texts.clone().find_map(|source| Some((source, source.text.find(quote?)?)));
+        quoted.or(texts.next().map(|source| (source, 0))).map(|(source, at)| source.headings_at(at)).unwrap_or_default()
+    }
+
     /// A block is a table or code, which is compared as a whole.
     pub fn check(&mut self, claim: &str, is_block: bool, number: u32) -> Verdict {
         let claim = Claim::new(claim, self.question, is_block);
