@@ -3,12 +3,12 @@
 use std::net::IpAddr;
 use std::num::NonZeroU32;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use governor::clock::{Clock, DefaultClock};
 use governor::{DefaultDirectRateLimiter, DefaultKeyedRateLimiter, Quota, RateLimiter};
 use http::StatusCode;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use unicode_normalization::UnicodeNormalization;
 use wildmatch::WildMatch;
 
@@ -19,10 +19,13 @@ use crate::util::text;
 #[derive(Clone, Debug, Default)]
 pub struct KeySettings {
     pub name: String,
-    /// SHA-256 of the key, in lower-case hexadecimal.
-    pub digest: String,
+    /// SHA-256 of each of its secrets, in lower-case hexadecimal.
+    pub digests: Vec<String>,
+    /// In Unix milliseconds.
+    pub expires_at: Option<i64>,
     pub requests_per_minute: Option<NonZeroU32>,
     pub tokens_per_day: Option<u64>,
+    pub dollars_per_month: Option<f64>,
     pub stored_bytes: Option<u64>,
     pub concurrent_runs: Option<usize>,
     /// Patterns with `*`. `None` allows all.
@@ -30,6 +33,12 @@ pub struct KeySettings {
     pub knowledge: Option<Vec<String>>,
     pub tools: Option<Vec<String>>,
     pub origins: Option<Vec<String>>,
+    /// These two are defaults that a request can replace, unless the key is public.
+    pub model: Option<String>,
+    pub base: Option<String>,
+    pub instructions: Option<String>,
+    pub steps: Option<u32>,
+    pub max_output_tokens: Option<u64>,
     pub strategy: Option<Strategy>,
     pub is_admin: bool,
     pub stores_nothing: bool,
@@ -38,16 +47,10 @@ pub struct KeySettings {
     pub public: Option<PublicKeyLimits>,
 }
 
-/// The fixed model, base and limits of a public key, which anyone can read from a web page.
+/// The limits that only a public key has, which anyone can read from a web page.
 #[derive(Clone, Debug)]
 pub struct PublicKeyLimits {
-    /// `None` for the server's default.
-    pub model: Option<String>,
-    pub base: String,
-    pub instructions: Option<String>,
-    pub steps: u32,
     pub max_input_chars: usize,
-    pub max_output_tokens: u64,
     pub requests_per_minute_per_address: NonZeroU32,
 }
 
@@ -71,6 +74,10 @@ impl KeySettings {
         owner_of(&self.name)
     }
 
+    pub fn has_quota(&self) -> bool {
+        self.tokens_per_day.is_some() || self.dollars_per_month.is_some()
+    }
+
     pub fn allows_model(&self, name: &str) -> bool {
         allows(self.models.as_ref(), name)
     }
@@ -86,19 +93,35 @@ impl KeySettings {
 
 pub struct Key {
     pub settings: KeySettings,
-    rate: Option<DefaultDirectRateLimiter>,
-    rate_by_address: Option<DefaultKeyedRateLimiter<IpAddr>>,
-    runs: Option<Arc<Semaphore>>,
+    rate: Option<Arc<DefaultDirectRateLimiter>>,
+    rate_by_address: Option<Arc<DefaultKeyedRateLimiter<IpAddr>>>,
+    open_runs: Arc<AtomicUsize>,
+}
+
+/// One of a key's runs, which counts until this is dropped.
+pub struct OpenRun(Arc<AtomicUsize>);
+
+impl Drop for OpenRun {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Relaxed);
+    }
 }
 
 impl Key {
-    pub(super) fn new(settings: KeySettings) -> Self {
+    /// It goes on with the counts of the key that had its name `before`. A rate that has changed starts afresh.
+    pub(super) fn new(settings: KeySettings, before: Option<&Self>) -> Self {
+        let by_address = |key: &KeySettings| key.public.as_ref().map(|limits| limits.requests_per_minute_per_address);
+        let rate = before
+            .filter(|old| old.settings.requests_per_minute == settings.requests_per_minute)
+            .and_then(|old| old.rate.clone());
+        let by_visitor = before
+            .filter(|old| by_address(&old.settings) == by_address(&settings))
+            .and_then(|old| old.rate_by_address.clone());
         Self {
-            rate: settings.requests_per_minute.map(Quota::per_minute).map(RateLimiter::direct),
-            rate_by_address: settings.public.as_ref().map(|public_limits| {
-                RateLimiter::keyed(Quota::per_minute(public_limits.requests_per_minute_per_address))
-            }),
-            runs: settings.concurrent_runs.map(Semaphore::new).map(Arc::new),
+            rate: rate.or_else(|| Some(RateLimiter::direct(Quota::per_minute(settings.requests_per_minute?)).into())),
+            rate_by_address: by_visitor
+                .or_else(|| Some(RateLimiter::keyed(Quota::per_minute(by_address(&settings)?)).into())),
+            open_runs: before.map(|old| old.open_runs.clone()).unwrap_or_default(),
             settings,
         }
     }
@@ -128,12 +151,12 @@ impl Key {
         })
     }
 
-    pub fn start_run(&self) -> Result<Option<OwnedSemaphorePermit>, Failure> {
-        self.runs
-            .clone()
-            .map(Semaphore::try_acquire_owned)
-            .transpose()
-            .map_err(|_| too_many("concurrent runs", Duration::from_secs(2)))
+    pub fn start_run(&self) -> Result<OpenRun, Failure> {
+        let (others, run) = (self.open_runs.fetch_add(1, Ordering::Relaxed), OpenRun(self.open_runs.clone()));
+        if self.settings.concurrent_runs.is_some_and(|most| others >= most) {
+            return Err(too_many("concurrent runs", Duration::from_secs(2)));
+        }
+        Ok(run)
     }
 }
 

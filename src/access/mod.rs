@@ -5,9 +5,9 @@ mod key;
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use http::{HeaderMap, StatusCode, Version, header};
+use http::{HeaderMap, HeaderValue, StatusCode, Version, header};
 use ipnet::IpNet;
-pub use key::{Key, KeySettings, PublicKeyLimits, key_name_of, owner_of};
+pub use key::{Key, KeySettings, OpenRun, PublicKeyLimits, key_name_of, owner_of};
 use secrecy::SecretString;
 use subtle::ConstantTimeEq;
 use url::Url;
@@ -62,11 +62,24 @@ pub struct Access {
 
 impl Access {
     pub fn new(settings: Settings, listens_on_loopback: bool) -> Self {
-        Self {
-            keys: settings.keys.iter().cloned().map(Key::new).map(Arc::new).collect(),
-            settings,
-            listens_on_loopback,
-        }
+        Self { keys: Vec::new(), settings: Settings::default(), listens_on_loopback }.with_settings(settings)
+    }
+
+    /// A key that keeps its name keeps its counts.
+    pub fn with_settings(&self, settings: Settings) -> Self {
+        let before = |new: &KeySettings| self.keys.iter().find(|old| old.settings.name == new.name).map(|old| &**old);
+        let keys = settings.keys.iter().map(|key| Arc::new(Key::new(key.clone(), before(key)))).collect();
+        Self { keys, settings, listens_on_loopback: self.listens_on_loopback }
+    }
+
+    /// The key that an `Authorization` header holds, whether or not it may be used.
+    pub fn key_in(&self, authorization: Option<&HeaderValue>) -> Option<&Arc<Key>> {
+        let digest = ids::digest(token_in(authorization)?);
+        let secrets = self.keys.iter().flat_map(|key| key.settings.digests.iter().map(move |own| (key, own)));
+        // Every key is compared, so that the time taken tells nothing.
+        secrets.fold(None, |found, (key, own)| {
+            bool::from(own.as_bytes().ct_eq(digest.as_bytes())).then_some(key).or(found)
+        })
     }
 
     pub fn has_keys(&self) -> bool {
@@ -74,16 +87,15 @@ impl Access {
     }
 
     pub fn identify(&self, head: &RequestHead) -> Result<Caller, Failure> {
-        let (token, address) = (head.token(), Some(self.client_address(head)));
+        let authorization = head.headers.get(header::AUTHORIZATION);
+        let (token, address) = (token_in(authorization), Some(self.client_address(head)));
         if !self.keys.is_empty() {
-            let digest = ids::digest(token.unwrap_or_default());
-            // Every key is compared, so that the time taken tells nothing.
-            let found = self.keys.iter().fold(None, |found, key| {
-                bool::from(key.settings.digest.as_bytes().ct_eq(digest.as_bytes())).then_some(key).or(found)
-            });
-            let key = found.ok_or_else(|| {
+            let key = self.key_in(authorization).ok_or_else(|| {
                 unauthorized("This server needs one of its proxy keys, sent as 'Authorization: Bearer KEY'.")
             })?;
+            if key.settings.expires_at.is_some_and(|end| end <= jiff::Timestamp::now().as_millisecond()) {
+                return Err(unauthorized("This key has expired. Ask the server's operator for a new one."));
+            }
             key.permit_origin(head.header(header::ORIGIN.as_str()))?;
             let upstream_key = self.settings.upstream_key.clone();
             return Ok(Caller {
@@ -155,14 +167,14 @@ fn unauthorized(message: &str) -> Failure {
     Failure::new(StatusCode::UNAUTHORIZED, message).code("invalid_api_key")
 }
 
+fn token_in(authorization: Option<&HeaderValue>) -> Option<&str> {
+    let (scheme, token) = authorization?.to_str().ok()?.trim().split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
 impl RequestHead<'_> {
     fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name).map(|value| value.to_str().unwrap_or_default().trim())
-    }
-
-    fn token(&self) -> Option<&str> {
-        let (scheme, token) = self.header(header::AUTHORIZATION.as_str())?.split_once(' ')?;
-        scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
     }
 
     fn has_foreign_origin(&self) -> bool {
@@ -211,7 +223,7 @@ impl Caller {
     /// The person at the command line, asking as one of the keys would.
     pub fn with_key(settings: &Settings, name: &str) -> Option<Self> {
         let key = settings.keys.iter().find(|key| key.owner() == owner_of(name))?;
-        Some(Self { owner: key.owner(), key: Some(Arc::new(Key::new(key.clone()))), ..Self::operator(settings) })
+        Some(Self { owner: key.owner(), key: Some(Arc::new(Key::new(key.clone(), None))), ..Self::operator(settings) })
     }
 
     /// Counts one request against its key's rate limits. A transport calls this for each request that does work.

@@ -99,6 +99,8 @@ impl AgentLoop {
         };
         // The caller's limit is for the answer.
         self.plan.limits.output_tokens.iter_mut().for_each(|limit| *limit += written);
+        // A small model copies our tags, and would then go on in that form.
+        let text = text.replace("<record>", "").replace("</record>", "");
         if reply?.finish == Finish::Filtered || text.trim().is_empty() {
             return Err(
                 Failure::bad_gateway("The model wrote no summary, so nothing was compacted.").code("empty_reply")

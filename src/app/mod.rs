@@ -10,9 +10,9 @@ use std::sync::Arc;
 use secrecy::ExposeSecret;
 
 use crate::config::{Config, ConfigError};
-use crate::knowledge::{Database, Library};
+use crate::knowledge::{Base, Database, Library};
 use crate::net::{self, Net};
-use crate::run::{Attachments, Capacity, JudgeChoice, MemoryPool, Models, Services, Storage, ToolRegistry};
+use crate::run::{Attachments, Capacity, JudgeChoice, MemoryPool, Meter, Models, Services, Storage, ToolRegistry};
 use crate::store::{self, LazyStore, Location, Store};
 use crate::tools::web::Web;
 use crate::uploads::Uploads;
@@ -43,43 +43,70 @@ pub async fn command_services(config: &Config) -> Services {
     build(config, None, None).await
 }
 
+/// The same for a command that works on the server's data.
+pub async fn services_on(config: &Config, store: Store) -> Services {
+    build(config, Some(store), None).await
+}
+
 /// Without a `secret`, what this process seals cannot be opened by any other.
 async fn build(config: &Config, store: Option<Store>, secret: Option<String>) -> Services {
-    let settings = config.runs.clone();
     let (net, workers) = (Net::new(config.net.clone()), Workers::new(config.helper.clone()));
     let metrics = Arc::new(Metrics::default());
-
-    let (router, url) = (Router::new(config.upstream.clone(), config.routing.clone(), &net), &config.upstream.base_url);
-    let is_private = net::has_credentials(url) || !router.default.needs_key() && net::is_private(url).await;
-    let judge = meaning::judge(&config.meaning, &net);
-    let models = Arc::new(Models::new(router, is_private, settings.default_model.clone(), judge, store.clone()));
-
-    let web = Web::new(config.search.clone(), &net, workers.clone(), metrics.clone());
     let search_models = meaning::search_models(&config.meaning, store.clone(), &net);
     let database = knowledge_database(config, store.as_ref());
     let library =
         Arc::new(Library::new(config.knowledge.clone(), search_models, database, net.clone(), workers.clone()).await);
-    let uploads = Arc::new(Uploads::new(config.uploads, store.clone(), library.clone(), workers.clone()));
+    let uploads = Arc::new(Uploads::new(config.uploads, store.clone(), library, workers.clone()));
+    let (models, tools, attachments) =
+        changeable(config, Meter::new(store.clone()), &net, &workers, &uploads, &metrics).await;
     let secret = secret.unwrap_or_else(|| ids::random(&ids::random("state")));
     Services {
-        capacity: Arc::new(Capacity::new(settings.max_concurrent)),
-        memory: MemoryPool::new(config.max_body_bytes),
-        tools: Arc::new(ToolRegistry::new(web, library, uploads.clone(), net.clone(), &settings)),
+        settings: config.runs.clone(),
+        capacity: Arc::new(Capacity::new(config.runs.max_concurrent)),
+        memory: Arc::new(MemoryPool::new(config.max_body_bytes)),
         storage: Arc::new(Storage::new(store, &secret, config.store.retention)),
-        attachments: Arc::new(Attachments::new(
-            net,
-            workers.clone(),
-            models.clone(),
-            uploads.clone(),
-            settings.max_time,
-        )),
-        uploads,
-        settings,
+        net,
         models,
+        tools,
+        attachments,
+        uploads,
         workers,
         metrics,
         traces: None,
     }
+}
+
+/// The services that a reload makes anew.
+async fn changeable(
+    config: &Config,
+    meter: Meter,
+    net: &Net,
+    workers: &Workers,
+    uploads: &Arc<Uploads>,
+    metrics: &Arc<Metrics>,
+) -> (Arc<Models>, Arc<ToolRegistry>, Arc<Attachments>) {
+    let (router, url) = (Router::new(config.upstream.clone(), config.routing.clone(), net), &config.upstream.base_url);
+    let is_private = net::has_credentials(url) || !router.default.needs_key() && net::is_private(url).await;
+    let judge = meaning::judge(&config.meaning, net);
+    let models = Arc::new(Models::new(router, is_private, config.runs.default_model.clone(), judge, meter));
+    let web = Web::new(config.search.clone(), net, workers.clone(), metrics.clone());
+    let tools = ToolRegistry::new(web, uploads.library.clone(), uploads.clone(), net.clone(), &config.runs);
+    let attachments =
+        Attachments::new(net.clone(), workers.clone(), models.clone(), uploads.clone(), config.runs.max_time);
+    (models, Arc::new(tools), Arc::new(attachments))
+}
+
+/// The services for new settings, and the bases to give their library once they are in use.
+pub async fn reload(old: &Services, config: &Config) -> Result<(Services, Vec<Arc<Base>>), ConfigError> {
+    let (models, tools, attachments) =
+        changeable(config, old.models.meter.clone(), &old.net, &old.workers, &old.uploads, &old.metrics).await;
+    let bases = tools.library.open_named(config.knowledge.named.clone()).await;
+    let services = Services { settings: config.runs.clone(), models, tools, attachments, ..old.clone() };
+    check_exposure_of(config, &services, bases.iter().any(|base| base.is_private()))?;
+    if let Some((store, location)) = services.storage.store.as_ref().zip(config.store.location.as_ref()) {
+        apply_retention(config, store).await.map_err(|error| store_error(location, &error))?;
+    }
+    Ok((services, bases))
 }
 
 fn knowledge_database(config: &Config, store: Option<&Store>) -> Database {
@@ -94,12 +121,16 @@ fn knowledge_database(config: &Config, store: Option<&Store>) -> Database {
 /// Refuses to open what the operator provides to the whole network. A valid upstream token is no protection, since
 /// anyone can get one.
 pub fn check_exposure(config: &Config, services: &Services) -> Result<(), ConfigError> {
+    check_exposure_of(config, services, services.tools.library.has_private_bases())
+}
+
+fn check_exposure_of(config: &Config, services: &Services, has_private_base: bool) -> Result<(), ConfigError> {
     let operators = [
         ("a private upstream", services.models.is_private),
         ("a named upstream", !config.routing.upstreams.is_empty()),
         ("a paid search key", services.tools.web.search.has_paid_keys()),
         ("an MCP server", !config.runs.mcp_servers.is_empty()),
-        ("a private knowledge base", services.tools.library.has_private_bases()),
+        ("a private knowledge base", has_private_base),
         ("an embedder or a reranker", !services.tools.library.models.is_empty()),
         ("a judge", matches!(services.models.judge, Some(JudgeChoice::Classifier(_)))),
     ];

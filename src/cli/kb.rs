@@ -105,7 +105,7 @@ async fn index_all(
     }
     let library = app::command_services(&config).await.tools.library.clone();
     let bases: Vec<_> = match base_choice == BaseChoice::Default && choice.kb.is_none() {
-        true => library.named().cloned().collect(),
+        true => library.named(),
         false => library.base_for(&base_choice)?.into_iter().collect(),
     };
     for base in &bases {

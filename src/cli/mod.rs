@@ -1,12 +1,15 @@
 //! The commands of `fx-proxy`.
 
 mod ask;
+mod data;
 mod doctor;
 mod eval;
 mod kb;
 mod lookup;
 mod mcp;
 mod serve;
+mod show;
+mod usage;
 mod widget;
 
 use std::io::IsTerminal;
@@ -65,6 +68,14 @@ enum Command {
     /// Manage proxy keys
     #[command(subcommand)]
     Key(KeyCommand),
+    /// Print what each key has spent on each model
+    Usage(usage::Arguments),
+    /// Print a stored run: what the model was shown, and what it answered
+    Show { response_id: String },
+    /// Erase what a key, or one of its users, has stored
+    Erase(data::Erasure),
+    /// Copy the SQLite database, also while the server runs
+    Backup { file: std::path::PathBuf },
     /// Check the settings, the upstream, search and the database
     Doctor,
     #[command(name = isolate::COMMAND, hide = true)]
@@ -120,7 +131,7 @@ fn run(command: Command, overrides: &Overrides) -> CommandResult {
         Command::Serve => {
             let config = overrides.load()?;
             start_logging(config.log_level, !std::io::stderr().is_terminal());
-            block_on(&mut tokio::runtime::Builder::new_multi_thread(), serve::run(config))
+            block_on(&mut tokio::runtime::Builder::new_multi_thread(), serve::run(config, overrides))
         }
         Command::Ask(arguments) => once(ask::run(arguments, overrides)),
         Command::Read { source } => once(lookup::read(&source, overrides)),
@@ -129,6 +140,10 @@ fn run(command: Command, overrides: &Overrides) -> CommandResult {
         Command::Mcp(base) => once(mcp::run(base, overrides)),
         Command::Widget(arguments) => widget::run(arguments, overrides),
         Command::Eval(arguments) => once(eval::run(arguments, overrides)),
+        Command::Usage(arguments) => once(usage::run(arguments, overrides)),
+        Command::Show { response_id } => once(show::run(&response_id, overrides)),
+        Command::Erase(arguments) => once(data::erase(arguments, overrides)),
+        Command::Backup { file } => once(data::backup(&file, overrides)),
         Command::Doctor => block_on(&mut tokio::runtime::Builder::new_current_thread(), doctor::run(overrides)),
         Command::Key(KeyCommand::New { name }) => new_key(&name),
         Command::IsolatedJob { job } => Ok(serve_job(&job)?),

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::net::{Ipv4Addr, SocketAddr};
 
+use super::Overrides;
 use crate::app::command::CommandResult;
 use crate::config::Config;
 use crate::net;
@@ -10,16 +11,40 @@ use crate::server::Server;
 use crate::upstream::{self, Dialect};
 use crate::util::console::note;
 
-pub async fn run(config: Config) -> CommandResult {
+pub async fn run(config: Config, overrides: &Overrides) -> CommandResult {
     raise_open_file_limit();
     // A limit on a file's size then fails the write, as a full disk does, rather than end the process.
     #[cfg(unix)]
     let _ = tokio::signal::unix::signal(rustix::process::Signal::XFSZ.as_raw().into());
     let stop = stop_signal()?;
+    #[cfg(unix)]
+    let hangups = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())?;
     let server = Server::bind(&config).await?;
+    #[cfg(unix)]
+    tokio::spawn(reload_on(hangups, server.reloader.clone(), overrides.clone()));
     note(&greeting(&config, server.address()));
     server.run(stop).await;
     Ok(())
+}
+
+#[cfg(unix)]
+async fn reload_on(
+    mut hangups: tokio::signal::unix::Signal,
+    reloader: std::sync::Arc<crate::server::Reloader>,
+    overrides: Overrides,
+) {
+    while hangups.recv().await.is_some() {
+        let reload = async { reloader.reload(tokio::task::block_in_place(|| overrides.load())?).await };
+        match reload.await {
+            Err(error) => {
+                tracing::error!("the config file was not reloaded, and the old settings stay in force: {error}")
+            }
+            Ok(waiting) if waiting.is_empty() => tracing::info!("the settings were reloaded"),
+            Ok(waiting) => {
+                tracing::warn!("the settings were reloaded, but these need a restart: {}", waiting.join(", "))
+            }
+        }
+    }
 }
 
 /// Each stream takes two sockets, and the usual soft limit is 1,024.

@@ -33,6 +33,7 @@ pub fn read(top: &Section, data_folder: Option<&Path>) -> Result<Settings, Confi
         named.retain(|base| !base.name.eq_ignore_ascii_case(DEFAULT_NAME));
         named.extend(location.map(|location| BaseSettings {
             name: DEFAULT_NAME.into(),
+            description: None,
             sources: vec![signed_in(SourceSettings::new(location))],
         }));
     }
@@ -50,13 +51,13 @@ pub fn read(top: &Section, data_folder: Option<&Path>) -> Result<Settings, Confi
 
 /// The table is one source, or has a list of them.
 fn base(name: &str, table: &Section, template: &AemTemplate) -> Result<BaseSettings, ConfigError> {
-    let listed = table.tables("sources")?;
+    let (listed, description) = (table.tables("sources")?, table.text("description")?);
     if listed.is_empty() {
-        return Ok(BaseSettings { name: name.to_owned(), sources: vec![source(table, template)?] });
+        return Ok(BaseSettings { name: name.to_owned(), description, sources: vec![source(table, template)?] });
     }
     table
         .finish()
-        .map_err(|error| ConfigError(format!("{error} (with sources, every setting belongs to one of them)")))?;
+        .map_err(|error| ConfigError(format!("{error} (with sources, every other setting belongs to one of them)")))?;
     let mut sources = listed.iter().map(|(_, own)| source(own, template)).collect::<Result<Vec<_>, _>>()?;
     let unpublished =
         |source: &&mut SourceSettings| matches!(source.location, Location::Folder(_)) && source.public_url.is_none();
@@ -64,7 +65,7 @@ fn base(name: &str, table: &Section, template: &AemTemplate) -> Result<BaseSetti
     for (number, folder) in (1..).zip(sources.iter_mut().filter(unpublished)).skip(1) {
         folder.public_url = Url::parse(&format!("kb://{name}.{number}/")).ok();
     }
-    Ok(BaseSettings { name: name.to_owned(), sources })
+    Ok(BaseSettings { name: name.to_owned(), description, sources })
 }
 
 fn source(table: &Section, template: &AemTemplate) -> Result<SourceSettings, ConfigError> {

@@ -4,6 +4,7 @@ mod keys;
 mod knowledge;
 mod mcp;
 pub(crate) mod meaning;
+mod reload;
 pub(crate) mod search;
 pub(crate) mod section;
 pub(crate) mod traces;
@@ -50,6 +51,8 @@ pub struct Config {
     pub(crate) store: store::Settings,
     pub(crate) uploads: crate::uploads::Settings,
     pub(crate) traces: Option<traces::Settings>,
+    /// A digest of each setting at the top of the file, to tell which have changed. Some are of secrets.
+    file_digests: reload::Digests,
 }
 
 /// A setting is wrong. The message names it, and never holds a secret.
@@ -89,7 +92,7 @@ impl Config {
         let data_folder = top.path("FX_DATA_DIR")?.or_else(|| Some(dirs::data_local_dir()?.join("fx-proxy")));
         let store = store(top, data_folder.as_deref(), listen.ip().is_loopback() || !access.keys.is_empty())?;
         if store.location.is_none() {
-            keys::check_without_database(top, &access)?;
+            keys::check_without_database(&access)?;
         }
         let knowledge = knowledge::read(top, data_folder.as_deref())?;
         keys::check_bases(&access, &knowledge)?;
@@ -110,6 +113,7 @@ impl Config {
             routing: upstreams::routing(top, &upstream)?,
             net: net(top)?,
             traces: traces::read(top.variables)?,
+            file_digests: reload::Digests(top.digests()),
             search: search::read(top, &upstream.base_url)?,
             meaning: meaning::read(top, &defaults)?,
             uploads: crate::uploads::Settings {

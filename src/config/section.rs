@@ -61,6 +61,7 @@ impl<'a> Section<'a> {
             (Some(Value::String(text)), None) => text.trim().to_owned(),
             (Some(Value::Integer(number)), None) => number.to_string(),
             (Some(Value::Boolean(flag)), None) => flag.to_string(),
+            (Some(Value::Datetime(time)), None) => time.to_string(),
             (Some(other), None) => {
                 return Err(self.error(
                     name,
@@ -85,6 +86,24 @@ impl<'a> Section<'a> {
         let expected =
             || self.error(name, format_args!("expected a whole number from {} to {}", range.start(), range.end()));
         self.text(name)?.map(|text| read(text).ok_or_else(expected)).transpose()
+    }
+
+    pub fn dollars(&self, name: &str) -> Read<f64> {
+        let given = match self.in_file(name) {
+            Some(Value::Float(amount)) => Some(Some(*amount)),
+            _ => self.text(name)?.map(|text| text.trim_start_matches('$').parse().ok()),
+        };
+        let expected = || self.error(name, "expected an amount of dollars, such as 2.50");
+        given.map(|amount| amount.filter(|amount| (0.0..=1e9).contains(amount)).ok_or_else(expected)).transpose()
+    }
+
+    /// One text, which may hold commas, or a list of them.
+    pub fn texts(&self, name: &str) -> Result<Vec<String>, ConfigError> {
+        if self.in_file(name).is_some_and(Value::is_array) {
+            self.list(name).map(Option::unwrap_or_default)
+        } else {
+            self.text(name).map(Vec::from_iter)
+        }
     }
 
     pub fn size(&self, name: &str, range: RangeInclusive<u32>) -> Read<usize> {
@@ -124,11 +143,14 @@ impl<'a> Section<'a> {
     }
 
     pub fn secret(&self, name: &str) -> Read<SecretString> {
-        let text = self.text(name)?;
-        if text.as_ref().is_some_and(|text| http::HeaderValue::from_str(text).is_err() || !text.is_ascii()) {
+        self.text(name)?.map(|text| self.checked_secret(name, text)).transpose()
+    }
+
+    pub fn checked_secret(&self, name: &str, text: String) -> Result<SecretString, ConfigError> {
+        if http::HeaderValue::from_str(&text).is_err() || !text.is_ascii() {
             return Err(self.error(name, "a key can hold only printable ASCII characters"));
         }
-        Ok(text.map(SecretString::from))
+        Ok(text.into())
     }
 
     /// The secret under `name`, or in the variable that `NAME_env` names.
@@ -226,6 +248,13 @@ impl<'a> Section<'a> {
         let pair = |(name, value): (&String, &Value)| Some((name.clone(), value.as_str()?.to_owned()));
         let pairs = table.as_table().and_then(|table| table.iter().map(pair).collect());
         pairs.ok_or_else(|| self.error(name, r#"expected names and texts, as in { "x-team" = "docs" }"#))
+    }
+
+    pub fn digests(&self) -> HashMap<String, String> {
+        let digest = |(name, value): (&String, &Value)| {
+            (name.to_ascii_lowercase(), crate::util::ids::digest(format!("{value:?}")))
+        };
+        self.table.iter().map(digest).collect()
     }
 
     /// Refuses a key that nothing has asked for.

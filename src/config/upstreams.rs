@@ -10,7 +10,7 @@ use super::section::{Read, Section};
 use super::{ConfigError, DAY, GATEWAY};
 use crate::net;
 use crate::run::EXTRACTIVE;
-use crate::upstream::{Dialect, ModelSettings, ProtocolName, RoutingSettings, Settings};
+use crate::upstream::{Dialect, ModelSettings, Prices, ProtocolName, RoutingSettings, Settings};
 use crate::util::strategy::Strategy;
 
 const MAX_TRIES: usize = 16;
@@ -141,6 +141,7 @@ fn model(name: &str, table: &Section) -> Result<ModelSettings, ConfigError> {
         tries: table.list("try")?.unwrap_or_else(|| vec![name.to_owned()]),
         strategy: table.choice("strategy", &Strategy::CHOICES)?,
         context_tokens: window(table, "context_tokens")?,
+        prices: prices(table)?,
     };
     table.finish()?;
     if !(1..=MAX_TRIES).contains(&model.tries.len()) {
@@ -150,6 +151,23 @@ fn model(name: &str, table: &Section) -> Result<ModelSettings, ConfigError> {
         return Err(table.error("try", format_args!("{EXTRACTIVE} is built in, and no upstream's model")));
     }
     Ok(model)
+}
+
+fn prices(table: &Section) -> Read<Prices> {
+    let (cached, written) = (table.dollars("cached_price")?, table.dollars("cache_write_price")?);
+    match (table.dollars("input_price")?, table.dollars("output_price")?, cached.or(written)) {
+        (Some(input), Some(output), _) => Ok(Some(Prices {
+            input,
+            output,
+            cached_input: cached.unwrap_or(input),
+            cache_write: written.unwrap_or(input),
+        })),
+        (None, None, None) => Ok(None),
+        (input, ..) => Err(table.error(
+            if input.is_none() { "input_price" } else { "output_price" },
+            "a model with prices needs both input_price and output_price",
+        )),
+    }
 }
 
 #[cfg(test)]

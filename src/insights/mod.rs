@@ -1,8 +1,9 @@
-//! What an admin can learn from the recorded questions: a list, a summary and an export.
+//! What an admin can learn from the database: what visitors asked, and who spent what.
 
 mod export;
 mod likeness;
 mod summary;
+mod usage;
 
 use std::collections::HashMap;
 
@@ -11,6 +12,7 @@ use serde::Serialize;
 
 pub use self::export::export;
 pub use self::summary::{Summary, summarise};
+pub use self::usage::{UsageRow, usage};
 use crate::access;
 use crate::store::Store;
 use crate::store::questions::{ANSWERED, Details, FAILED, Feedback, Filter, Question, UNANSWERED, Window};
@@ -72,9 +74,6 @@ pub async fn list(store: &Store, filter: &Filter, paging: Paging) -> Result<Page
         let unknown = || Failure::invalid("after", format!("The list has no question '{id}'."));
         window.after = Some((store.time_of_question(&id).await?.ok_or_else(unknown)?, id));
     }
-    let mut questions = store.questions(filter, &window).await?;
-    let has_more = questions.len() > paging.limit;
-    questions.truncate(paging.limit);
-    let [first_id, last_id] = [questions.first(), questions.last()].map(|question| Some(question?.id.clone()));
-    Ok(PageOf { first_id, last_id, has_more, data: questions.into_iter().map(Into::into).collect() })
+    let questions = store.questions(filter, &window).await?.into_iter().map(QuestionObject::from).collect();
+    Ok(PageOf::of(questions, paging.limit, |question| &question.id))
 }

@@ -1,6 +1,6 @@
 //! All the bases: those that the operator named, the AEM sites that callers bind, and callers' stores.
 
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -46,7 +46,7 @@ pub struct Database {
 }
 
 pub struct Library {
-    named: Vec<Arc<Base>>,
+    named: RwLock<Vec<Arc<Base>>>,
     named_group: Arc<SourceGroup>,
     sites: Arc<SiteCache>,
     site_group: Arc<SourceGroup>,
@@ -94,8 +94,8 @@ impl Library {
             Ok(url) if !settings.aem_origin.is_default() => net::is_private(&url).await,
             _ => false,
         };
-        let library = Self {
-            named: join_all(settings.named.into_iter().map(|base| named_base(base, &named_group, &models))).await,
+        let mut library = Self {
+            named: RwLock::default(),
             named_group,
             sites: Arc::new(SiteCache::new(site_group.folder.clone(), settings.max_sites, settings.max_disk_bytes)),
             site_group,
@@ -105,29 +105,58 @@ impl Library {
             aem_is_private,
             models,
         };
+        library.named = library.open_named(settings.named).await.into();
         library.remove_unused_indexes().await;
         library
     }
 
-    pub fn named(&self) -> impl Iterator<Item = &Arc<Base>> {
-        self.named.iter()
+    pub fn named(&self) -> Vec<Arc<Base>> {
+        self.named.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Bases for `set_named`. A source that is in use and has not changed is shared, with its index and its crawl.
+    pub async fn open_named(&self, settings: Vec<BaseSettings>) -> Vec<Arc<Base>> {
+        let in_use = self.named_sources();
+        join_all(settings.into_iter().map(|base| named_base(base, &in_use, &self.named_group, &self.models))).await
+    }
+
+    /// Puts these in the place of the named bases, and indexes what is new. A run keeps the base that it has.
+    pub fn set_named(&self, bases: Vec<Arc<Base>>) {
+        let before = self.named_sources();
+        *self.named.write().unwrap_or_else(PoisonError::into_inner) = bases;
+        let (after, is_among) =
+            (self.named_sources(), |source, all: &[_]| all.iter().any(|other| Arc::ptr_eq(source, other)));
+        before.iter().filter(|source| !is_among(*source, &after)).for_each(|gone| gone.evicted.cancel());
+        for base in self.named() {
+            let new = base.sources.iter().filter(|source| before.iter().all(|old| !Arc::ptr_eq(source, old)));
+            check_for_changes(Base { sources: new.cloned().collect(), ..Base::clone(&base) }.into());
+        }
+    }
+
+    fn named_sources(&self) -> Vec<Arc<IndexedSource>> {
+        self.named().iter().flat_map(|base| base.sources.clone()).collect()
     }
 
     pub fn has_private_bases(&self) -> bool {
-        self.aem_is_private || self.named.iter().any(|base| base.is_private())
+        self.aem_is_private || self.named().iter().any(|base| base.is_private())
     }
 
     /// Indexes each named base, or checks it for what has changed since the last start.
     pub fn start_indexing(&self) {
-        for base in self.named.iter().cloned() {
-            base.sources.iter().for_each(|source| source.status.send_modify(|status| status.needs_check = true));
-            tokio::spawn(async move { base.keep_fresh().await });
+        self.named().into_iter().for_each(check_for_changes);
+    }
+
+    /// Erases this machine's indexes of stores that have been deleted.
+    pub async fn erase_deleted_stores(&self) -> Result<(), String> {
+        match &self.stores {
+            Some(stores) => stores.erase_deleted().await,
+            None => Ok(()),
         }
     }
 
     /// Takes up embedding that has failed, and erases the indexes and vectors that nothing uses any more.
     pub async fn maintain(&self) {
-        self.named.iter().for_each(|base| base.fill_vectors());
+        self.named().iter().for_each(|base| base.fill_vectors());
         self.remove_unused_indexes().await;
         if let Some(stores) = &self.stores
             && let Err(fault) = stores.maintain().await
@@ -144,7 +173,7 @@ impl Library {
     /// An index holds its pages' text, which must not outlast its base for long.
     async fn remove_unused_indexes(&self) {
         let parents = [&self.named_group, &self.site_group, &self.store_group].map(|group| group.folder.clone());
-        let in_use: Vec<_> = self.named.iter().flat_map(|base| &base.sources).map(|source| source.id.clone()).collect();
+        let in_use: Vec<_> = self.named_sources().iter().map(|source| source.id.clone()).collect();
         let remove = move || {
             let unused = parents.iter().flatten().flat_map(|parent| storage::unused_for(parent, UNUSED_INDEX_TIME));
             unused
@@ -164,7 +193,8 @@ impl Library {
     }
 
     pub fn find_named(&self, name: &str) -> Option<Arc<Base>> {
-        self.named.iter().find(|base| base.name.eq_ignore_ascii_case(name.trim())).cloned()
+        let named = self.named.read().unwrap_or_else(PoisonError::into_inner);
+        named.iter().find(|base| base.name.eq_ignore_ascii_case(name.trim())).cloned()
     }
 
     pub fn not_found(name: &str) -> Failure {
@@ -205,8 +235,14 @@ impl Library {
     }
 }
 
+fn check_for_changes(base: Arc<Base>) {
+    base.sources.iter().for_each(|source| source.status.send_modify(|status| status.needs_check = true));
+    tokio::spawn(async move { base.keep_fresh().await });
+}
+
 async fn named_base(
-    BaseSettings { name, sources: configured }: BaseSettings,
+    BaseSettings { name, description, sources: configured }: BaseSettings,
+    in_use: &[Arc<IndexedSource>],
     group: &Arc<SourceGroup>,
     models: &SearchModels,
 ) -> Arc<Base> {
@@ -216,9 +252,10 @@ async fn named_base(
             Location::Aem(url) | Location::Site(url) => settings.token.is_some() || net::is_private(url).await,
             Location::Folder(_) | Location::Store(_) => true,
         };
-        sources.push(IndexedSource::new(&name, settings, is_private, group.clone()));
+        let source = IndexedSource::new(&name, settings, is_private, group.clone());
+        sources.push(in_use.iter().find(|old| old.id == source.id).cloned().unwrap_or(source));
     }
-    Arc::new(Base::new(&name, sources, group, models))
+    Arc::new(Base { description, ..Base::new(&name, sources, group, models) })
 }
 
 #[cfg(test)]
@@ -245,6 +282,7 @@ mod tests {
         let settings = Settings {
             named: vec![BaseSettings {
                 name: DEFAULT_NAME.into(),
+                description: None,
                 sources: folders.iter().enumerate().map(source).collect(),
             }],
             aem_origin: AemTemplate::default(),

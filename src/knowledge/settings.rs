@@ -26,5 +26,7 @@ pub struct Settings {
 #[derive(Clone, Debug)]
 pub struct BaseSettings {
     pub name: String,
+    /// Tells the model what it holds.
+    pub description: Option<String>,
     pub sources: Vec<SourceSettings>,
 }

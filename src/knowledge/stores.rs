@@ -77,6 +77,16 @@ impl Stores {
         blocking(move || folder.map_or(Ok(()), |folder| storage::erase(&folder))).await
     }
 
+    /// It opens no index, so it works beside the server that holds them.
+    pub async fn erase_deleted(&self) -> Result<(), String> {
+        for folder in Vec::from_iter(self.group.folder.iter().flat_map(|parent| storage::folders(parent))) {
+            if self.reader.edition(&folder.file_name().unwrap_or_default().to_string_lossy()).await?.is_none() {
+                blocking(move || storage::erase(&folder)).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// Closes idle indexes, and erases what was deleted on other replicas.
     pub async fn maintain(&self) -> Result<(), String> {
         self.open().recent.retain(|(used_at, _)| used_at.elapsed() < IDLE_TIME);

@@ -18,7 +18,6 @@ use super::tools::Toolbox;
 use super::trace::{RunSpan, TraceParent};
 use crate::access::Caller;
 use crate::agent::{Candidate, Goal};
-use crate::knowledge::BaseChoice;
 use crate::store;
 use crate::util::failure::Failure;
 use crate::util::ids;
@@ -93,10 +92,13 @@ pub async fn admit(
     Arrival { budget, request_id, trace_parent, .. }: Arrival,
 ) -> Result<(Admitted, Box<Setup>), Failure> {
     let (permit, started) = (capacity.acquire(caller)?, Instant::now());
-    if let Some(limits) = caller.public_limits() {
-        public_key::restrict(&mut request, limits)?;
+    if caller.public_limits().is_some() {
+        public_key::restrict(&mut request)?;
     }
-    request.base = base_for(caller, std::mem::take(&mut request.base));
+    if let Some(key) = caller.key_settings() {
+        request.model = request.model.or_else(|| key.model.clone());
+        request.max_output_tokens = request.max_output_tokens.into_iter().chain(key.max_output_tokens).min();
+    }
     let model_name = models.choose(caller, request.model.take()).await?;
     check_fallback_models(caller, &request)?;
     let toolbox = tools.select_tools(caller, &mut request).await?;
@@ -119,7 +121,7 @@ pub async fn admit(
         response_id,
         request_id,
         span,
-        base: toolbox.base.clone(),
+        base: toolbox.base.as_ref().map(|base| base.name.clone()),
         sender: store::sender_of(&request.end_users),
         caller: caller.clone(),
         first_model: candidates.first().map_or(&model_name, |first| &first.name).clone(),
@@ -140,11 +142,6 @@ pub async fn admit(
         models.verify_token(caller, Some(&admitted.model_name)).await?;
     }
     Ok((admitted, Box::new(Setup { request, candidates, strategy, toolbox })))
-}
-
-/// The knowledge base of a request that has asked for this one.
-pub fn base_for(caller: &Caller, asked: BaseChoice) -> BaseChoice {
-    caller.public_limits().map_or(asked, |limits| BaseChoice::Named(limits.base.clone()))
 }
 
 /// Refuses a caller that could have no run, whatever it asks for. A transport calls this before it reads a large body.

@@ -7,7 +7,7 @@ use http::StatusCode;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
 
-use crate::access::Caller;
+use crate::access::{Caller, OpenRun};
 use crate::util::failure::Failure;
 
 pub struct Capacity {
@@ -22,7 +22,7 @@ pub struct Capacity {
 /// One run's place among those of the server, and among those of its key. Dropping it frees both.
 pub struct RunPermit {
     _server: OwnedSemaphorePermit,
-    _key: Option<OwnedSemaphorePermit>,
+    _key: Option<OpenRun>,
 }
 
 impl Capacity {
@@ -44,7 +44,7 @@ impl Capacity {
         };
         Ok(RunPermit {
             _server: self.slots.clone().try_acquire_owned().map_err(overloaded)?,
-            _key: caller.key.as_ref().map(|key| key.start_run()).transpose()?.flatten(),
+            _key: caller.key.as_ref().map(|key| key.start_run()).transpose()?,
         })
     }
 

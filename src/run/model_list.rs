@@ -25,7 +25,9 @@ impl Models {
         let mut all: Vec<_> = aliases.chain(listed.into_iter().flatten()).collect();
         all.extend(tried.filter(|id| *id != EXTRACTIVE).map(|id| self.unlisted(id)));
         all.push(ours(EXTRACTIVE));
-        all.sort_by_key(|model| Some(&model.id) != self.configured_default.as_ref());
+        let own = caller.key_settings().and_then(|key| key.model.as_ref());
+        all.extend(own.map(|id| self.unlisted(id)));
+        all.sort_by_key(|model| Some(&model.id) != own.or(self.configured_default.as_ref()));
 
         let mut ids = HashSet::new();
         all.retain(|OfferedModel { id, .. }| {

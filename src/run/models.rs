@@ -6,11 +6,11 @@ use std::time::Duration;
 use http::StatusCode;
 use moka::future::Cache;
 
-use super::quota::{MeteredModel, Quota, hide_from_visitor};
+use super::meter::{Meter, MeteredModel};
+use super::public_key::hide_from_visitor;
 use super::trace::{RunSpan, TracedModel};
 use crate::access::Caller;
 use crate::agent::Candidate;
-use crate::store::Store;
 use crate::transcript::Entry;
 use crate::transcript::citations::Judge;
 use crate::upstream::{ChatJudge, Classifier, Model, ModelInput, Router, Sampling, Upstream, UpstreamModel};
@@ -36,8 +36,7 @@ pub struct Models {
     /// `DEFAULT_MODEL`. Without it, the default is the first model that the upstream lists.
     pub configured_default: Option<String>,
     pub judge: Option<JudgeChoice>,
-    /// Where tokens are counted against quotas.
-    store: Option<Store>,
+    pub meter: Meter,
     /// The callers whose tokens the upstream has accepted, by `Caller::owner`.
     verified: Cache<String, ()>,
 }
@@ -48,10 +47,10 @@ impl Models {
         is_private: bool,
         configured_default: Option<String>,
         judge: Option<JudgeChoice>,
-        store: Option<Store>,
+        meter: Meter,
     ) -> Self {
         let verified = Cache::builder().max_capacity(10_000).time_to_live(Duration::from_secs(3600)).build();
-        Self { router, is_private, configured_default, judge, store, verified }
+        Self { router, is_private, configured_default, judge, meter, verified }
     }
 
     /// The name of the model that was asked for, or of the default one, if the caller may use it.
@@ -78,7 +77,10 @@ impl Models {
         let (mut models, mut refusal) = (self.router.models(name, caller.upstream_key.as_ref()), None);
         models.retain_mut(|model| {
             model.is_key_shared = caller.spends_operators_keys || model.upstream.settings().name.is_some();
-            self.check_access(caller, &model.upstream).map_err(|failure| refusal.get_or_insert(failure)).is_ok()
+            self.check_access(caller, &model.upstream)
+                .and_then(|()| check_priced(caller, model))
+                .map_err(|failure| refusal.get_or_insert(failure))
+                .is_ok()
         });
         refusal.filter(|_| models.is_empty()).map_or(Ok(models), Err)
     }
@@ -161,10 +163,7 @@ impl Models {
 
     /// Each step checks the quota anyway. Call this before any work that comes earlier.
     pub async fn check_quota(&self, caller: &Caller) -> Result<(), Failure> {
-        match self.quota(caller) {
-            Some(quota) => quota.check().await,
-            None => Ok(()),
-        }
+        self.meter.check_quota(caller.key.as_deref()).await
     }
 
     /// The models to try for a name, each counted against the caller's quota.
@@ -176,10 +175,7 @@ impl Models {
 
     fn observed(&self, caller: &Caller, model: UpstreamModel, span: Option<&RunSpan>) -> Arc<dyn Model> {
         let metered = |model| -> Arc<dyn Model> {
-            match self.quota(caller) {
-                Some(quota) => Arc::new(MeteredModel { model, quota, hides_errors: caller.public_limits().is_some() }),
-                None => Arc::new(model),
-            }
+            Arc::new(MeteredModel { model, meter: self.meter.clone(), key: caller.key.clone() })
         };
         match span {
             Some(span) => Arc::new(TracedModel::new(model, metered, span.clone())),
@@ -199,9 +195,17 @@ impl Models {
             }
         }
     }
+}
 
-    fn quota(&self, caller: &Caller) -> Option<Quota> {
-        let key = caller.key_settings()?;
-        Some(Quota { tokens_per_day: key.tokens_per_day?, store: self.store.clone()?, key_name: key.name.clone() })
+/// A budget could not bound a model whose cost is not known.
+fn check_priced(caller: &Caller, model: &UpstreamModel) -> Result<(), Failure> {
+    let has_budget = caller.key_settings().is_some_and(|key| key.dollars_per_month.is_some());
+    if !has_budget || model.prices.is_some() || model.upstream.dialect().reports_cost {
+        return Ok(());
     }
+    let name = text::one_line(&model.name, 200);
+    let message = format!(
+        "This key has a budget, and the model '{name}' has no prices. The operator can set them in [models.NAME]."
+    );
+    Err(Failure::forbidden(message).param("model").code("model_not_allowed"))
 }

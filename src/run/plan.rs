@@ -76,7 +76,15 @@ pub async fn plan(
     }
 
     let restricts_urls = url_rule(settings.fetch_policy, &toolbox, &history);
-    let instructions: Vec<_> = settings.instructions.iter().cloned().chain(request.instructions).collect();
+    let key = caller.key_settings();
+    let about_base = toolbox
+        .base
+        .as_ref()
+        .and_then(|base| base.description.as_ref())
+        .map(|about| format!("The knowledge base holds: {about}"));
+    let instructions =
+        [about_base, settings.instructions.clone(), key.and_then(|key| key.instructions.clone()), request.instructions];
+    let instructions = Vec::from_iter(instructions.into_iter().flatten());
     Ok(Plan {
         goal: request.goal,
         cites_unmarked: settings.cites_unmarked && has_model,
@@ -99,7 +107,7 @@ pub async fn plan(
         options: request.options,
         started: admitted.started,
         limits: Limits {
-            steps: caller.public_limits().map_or(settings.max_steps, |limits| limits.steps),
+            steps: key.and_then(|key| key.steps).unwrap_or(settings.max_steps),
             tokens: settings.max_tokens,
             time: settings.max_time,
             allows_overtime: request.allows_overtime,

@@ -1,14 +1,14 @@
 //! What a public key may ask for. Such a key stands in a web page, so anyone can use it.
 
-use crate::access::{Caller, PublicKeyLimits, refused_to_public_key};
+use crate::access::{Caller, refused_to_public_key};
 use crate::agent::Goal;
 use crate::knowledge::BaseChoice;
 use crate::transcript::{Content, Entry};
-use crate::util::failure::Failure;
+use crate::util::failure::{CONTEXT_FULL, Failure, NO_TOOLS};
 use crate::wire::RunRequest;
 
-/// Refuses the fields that a public key may not send, and applies the key's own model and limits.
-pub fn restrict(request: &mut RunRequest, limits: &PublicKeyLimits) -> Result<(), Failure> {
+/// Refuses the fields that a public key may not send.
+pub fn restrict(request: &mut RunRequest) -> Result<(), Failure> {
     let options = &request.options;
     let refused = [
         ("tools", request.declares_tools),
@@ -30,10 +30,7 @@ pub fn restrict(request: &mut RunRequest, limits: &PublicKeyLimits) -> Result<()
         .find(|(_, is_used)| *is_used)
         .map_or(Ok(()), |(param, _)| Err(refused_to_public_key(param)))?;
     // SDKs insist on a model, so the one that is sent gives way rather than being refused.
-    request.model = limits.model.clone();
-
-    request.instructions = limits.instructions.clone();
-    request.max_output_tokens = Some(request.max_output_tokens.unwrap_or(u64::MAX).min(limits.max_output_tokens));
+    request.model = None;
     request.may_truncate = true;
     Ok(())
 }
@@ -66,4 +63,20 @@ pub fn check_input<'e>(caller: &Caller, entries: impl Iterator<Item = &'e Entry>
         .code("input_too_long"));
     }
     Ok(())
+}
+
+/// The upstream's errors are about the operator's account, which the holder of a public key must not see.
+pub fn hide_from_visitor(failure: Failure) -> Failure {
+    if failure.has_code(CONTEXT_FULL) {
+        return Failure::invalid("input", "The conversation is too long for the model.").code(CONTEXT_FULL);
+    }
+    tracing::warn!(
+        status = failure.status.as_u16(),
+        code = failure.code,
+        "the upstream failed a public key's run. Run fx-proxy doctor"
+    );
+    let hidden = Failure::bad_gateway("The model is not available. Try again later.").do_not_retry();
+    // The loop can still turn to another model, or answer without tools.
+    let hidden = Failure { outage: failure.outage, ..hidden };
+    if failure.has_code(NO_TOOLS) { hidden.code(NO_TOOLS) } else { hidden }
 }

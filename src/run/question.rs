@@ -66,7 +66,9 @@ impl QuestionRecorder {
             // The answer comes in a later run.
             Outcome::Deferred(_) => return None,
             // Otherwise nothing would bound what a public key can have stored.
-            Outcome::Failed(failure) if failure.has_code("insufficient_quota") => return None,
+            Outcome::Failed(failure) if failure.has_code(super::quota::SPENT) && failure.outage.is_none() => {
+                return None;
+            }
             Outcome::Failed(failure) => (FAILED, Some(text::one_line(&failure.message, 300))),
             Outcome::Cancelled => (FAILED, Some("It was stopped, or the visitor left.".into())),
             Outcome::Answered(_) => (if is_supported { ANSWERED } else { UNANSWERED }, None),

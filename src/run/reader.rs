@@ -57,7 +57,9 @@ impl<W: WireWriter> RunReader<W> {
 
     /// Why the run failed, if it did, as an HTTP error.
     pub fn failure(&self) -> Option<Failure> {
-        Some(self.http_error(self.events.outcome()?.failure()?.clone()))
+        let failure = self.events.outcome()?.failure()?.clone();
+        // After its first step, a failure can quote the model.
+        Some(self.http_error(Failure { quotes_upstream: failure.quotes_upstream || self.was_accepted, ..failure }))
     }
 
     pub fn http_error(&self, failure: Failure) -> Failure {

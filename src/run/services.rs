@@ -10,14 +10,17 @@ use super::settings::Settings;
 use super::storage::Storage;
 use super::tools::ToolRegistry;
 use super::trace::Traces;
+use crate::net::Net;
 use crate::uploads::Uploads;
 use crate::util::isolate::Workers;
 use crate::util::metrics::Metrics;
 
+#[derive(Clone)]
 pub struct Services {
     pub settings: Settings,
     pub capacity: Arc<Capacity>,
-    pub memory: MemoryPool,
+    pub memory: Arc<MemoryPool>,
+    pub net: Net,
     pub models: Arc<Models>,
     pub tools: Arc<ToolRegistry>,
     pub storage: Arc<Storage>,

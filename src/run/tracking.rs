@@ -11,6 +11,7 @@ use tokio_util::sync::WaitForCancellationFutureOwned;
 
 use super::admission::Admitted;
 use super::capacity::shutting_down;
+use super::meter::{Meter, RunCount};
 use super::question::QuestionRecorder;
 use super::services::Services;
 use super::tools::hosted_tool_name;
@@ -29,13 +30,19 @@ pub struct TrackedEvents {
     started: Instant,
     has_text: bool,
     summary: Option<Box<Summary>>,
+    count: RunCount,
+    meter: Meter,
     tracer: Option<Box<EventTracer>>,
     question: Option<Box<QuestionRecorder>>,
     saving_question: Option<JoinHandle<()>>,
 }
 
 impl TrackedEvents {
-    pub fn start(Services { capacity, storage, metrics, .. }: &Services, admitted: Admitted, plan: Plan) -> Self {
+    pub fn start(
+        Services { capacity, storage, metrics, models, .. }: &Services,
+        admitted: Admitted,
+        plan: Plan,
+    ) -> Self {
         metrics.open_runs.inc();
         let model = text::one_line(&admitted.model_name, 100);
         Self {
@@ -43,6 +50,8 @@ impl TrackedEvents {
             tracer: EventTracer::for_run(&admitted),
             question: QuestionRecorder::for_run(storage, &admitted, &plan),
             saving_question: None,
+            count: RunCount::new(admitted.first_model.clone()),
+            meter: models.meter.clone(),
             admitted,
             events: agent::run(plan),
             aborted: Box::pin(capacity.aborted()),
@@ -76,6 +85,7 @@ impl TrackedEvents {
     }
 
     fn observe(&mut self, event: &Event) {
+        self.count.observe(event, &self.meter, &self.admitted.caller);
         self.tracer.iter_mut().for_each(|tracer| tracer.observe(event));
         self.question.iter_mut().for_each(|question| question.observe(event));
         match event {
@@ -131,6 +141,8 @@ impl Drop for TrackedEvents {
         self.metrics.run_ended(key_name(&self.admitted), stop_reason, tokens, elapsed);
         self.span.in_scope(|| {
             tracing::info!(
+                response_id = self.admitted.response_id,
+                base = self.admitted.base,
                 stop_reason,
                 // An upstream's message can quote the prompt, so only its status is logged.
                 status = outcome.failure().map(|failure| failure.status.as_u16()),

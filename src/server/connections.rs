@@ -7,15 +7,14 @@ use std::time::Duration;
 use axum::Router;
 use axum::extract::ConnectInfo;
 use hyper::server::conn::http1;
-use hyper::service::Service;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpSocket};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
 use tokio_io_timeout::TimeoutWriter;
 use tokio_util::io::InspectWriter;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use tower::ServiceExt;
 
 /// It also ends a connection that is idle between requests.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
@@ -59,9 +58,13 @@ impl OpenConnections {
     }
 }
 
-/// Accepts connections until `stop` completes, and gives those that are still open.
-pub async fn serve(listener: TcpListener, router: Router, stop: impl Future<Output = ()>) -> OpenConnections {
-    let (open, router) = (OpenConnections::default(), TowerToHyperService::new(router));
+/// Accepts connections until `stop` completes, and gives those that are still open. Each request goes to the latest router.
+pub async fn serve(
+    listener: TcpListener,
+    router: watch::Receiver<Router>,
+    stop: impl Future<Output = ()>,
+) -> OpenConnections {
+    let open = OpenConnections::default();
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).max_buf_size(BUFFER_BYTES);
     let (mut stop, slots) = (std::pin::pin!(stop), Arc::new(Semaphore::new(max_connections())));
@@ -88,7 +91,7 @@ pub async fn serve(listener: TcpListener, router: Router, stop: impl Future<Outp
         let router = router.clone();
         let service = hyper::service::service_fn(move |mut request: http::Request<hyper::body::Incoming>| {
             request.extensions_mut().insert(ConnectInfo(peer));
-            router.call(request)
+            router.borrow().clone().oneshot(request)
         });
         let connection = http.serve_connection(TokioIo::new(Box::pin(stream)), service).with_upgrades();
         let closing = open.closing.child_token();

@@ -43,13 +43,17 @@ pub struct AnyCaller(pub Caller);
 /// The same, for the routes that a public key may not use.
 pub struct PrivateCaller(pub Caller);
 
+pub fn identify(state: &AppState, parts: &Parts) -> Result<Caller, Failure> {
+    // An application that embeds the router may not provide the peer's address.
+    let peer = parts.extensions.get::<ConnectInfo<SocketAddr>>().map_or([0; 4].into(), |peer| peer.ip());
+    state.access.identify(&RequestHead { headers: &parts.headers, version: parts.version, peer })
+}
+
 impl FromRequestParts<AppState> for AnyCaller {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, state: &AppState) -> Result<Self, Failure> {
-        // An application that embeds the router may not provide the peer's address.
-        let peer = parts.extensions.get::<ConnectInfo<SocketAddr>>().map_or([0; 4].into(), |peer| peer.ip());
-        let caller = state.access.identify(&RequestHead { headers: &parts.headers, version: parts.version, peer })?;
+        let caller = identify(state, parts)?;
         // Polling and cancelling a background run are free.
         if parts.method == http::Method::POST && !parts.uri.path().trim_end_matches('/').ends_with("/cancel") {
             caller.count_request()?;

@@ -1,9 +1,11 @@
 //! The `tower` layers around every route. Handlers know none of them.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::extract::Request;
+use axum::extract::{Request, State};
+use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use http::{HeaderName, HeaderValue, header};
 use tower::ServiceBuilder;
@@ -11,23 +13,23 @@ use tower_http::catch_panic::CatchPanicLayer;
 use tower_http::cors::{AllowHeaders, AllowMethods, Any, CorsLayer};
 use tower_http::propagate_header::PropagateHeaderLayer;
 
+use super::refusals;
 use super::reply::{POLL_AFTER, SHOULD_RETRY};
 use super::state::AppState;
-use crate::run::{Capacity, Services};
+use crate::run::Capacity;
 use crate::util::failure::Failure;
 use crate::util::ids;
-use crate::util::metrics::Metrics;
 
 pub const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 
-pub fn apply(router: Router<AppState>, Services { metrics, capacity, .. }: &Services) -> Router<AppState> {
-    let (metrics, capacity) = (metrics.clone(), capacity.clone());
+pub fn apply(router: Router<AppState>, state: &AppState) -> Router<AppState> {
+    let (capacity, state) = (state.services.capacity.clone(), Arc::new(state.clone()));
     // The first is the outermost. Panics are caught innermost, so that their 500 is treated like any other error.
     let layers = ServiceBuilder::new()
         .layer(cors())
         .map_request(set_request_id)
         .layer(PropagateHeaderLayer::new(REQUEST_ID))
-        .map_response(move |response| count_error(&metrics, response))
+        .layer(from_fn_with_state(state, note_error))
         .map_response(move |response| close_if_draining(&capacity, response))
         .layer(CatchPanicLayer::custom(|_| {
             Failure::internal("The request crashed its handler. This is a bug in fx-proxy.").into_response()
@@ -53,9 +55,18 @@ fn set_request_id(mut request: Request) -> Request {
     request
 }
 
-fn count_error<B>(metrics: &Metrics, response: Response<B>) -> Response<B> {
+async fn note_error(State(state): State<Arc<AppState>>, request: Request, next: Next) -> Response {
+    let [authorization, id] = [header::AUTHORIZATION, REQUEST_ID].map(|name| request.headers().get(name).cloned());
+    let response = next.run(request).await;
     if response.status().is_client_error() || response.status().is_server_error() {
-        metrics.refused(response.status());
+        state.services.metrics.refused(response.status());
+        let unexplained = || Failure::new(response.status(), response.status().to_string());
+        let key = state.access.key_in(authorization.as_ref()).map_or("", |key| &key.settings.name);
+        refusals::log(
+            &response.extensions().get().cloned().unwrap_or_else(unexplained),
+            key,
+            id.as_ref().and_then(|id| id.to_str().ok()),
+        );
     }
     response
 }

@@ -28,7 +28,7 @@ pub fn start(Services { tools, storage, uploads, .. }: &Services, interval: Dura
             uploads.resume().await;
             tokio::time::sleep(interval).await;
             if let Some(store) = &store {
-                let _ = store.save_tokens().await;
+                store.save_spending().await;
             }
             if !clock.is_believed(SystemTime::now()) {
                 continue;

@@ -8,6 +8,8 @@ mod layers;
 mod maintenance;
 mod openapi;
 mod pages;
+mod refusals;
+mod reload;
 mod reply;
 mod routes;
 mod socket;
@@ -21,6 +23,7 @@ use std::time::Duration;
 use tokio::net::TcpListener;
 use tokio::time::timeout;
 
+pub use self::reload::Reloader;
 use self::state::AppState;
 use crate::access::Access;
 use crate::app;
@@ -34,7 +37,8 @@ const FLUSH_TIMEOUT: Duration = Duration::from_secs(3);
 pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
-    state: AppState,
+    services: Arc<Services>,
+    pub(crate) reloader: Arc<Reloader>,
     drain_time: Duration,
     sweep_interval: Duration,
 }
@@ -61,7 +65,8 @@ impl Server {
         Ok(Self {
             listener,
             address,
-            state,
+            services: state.services.clone(),
+            reloader: Reloader::new(config, state),
             drain_time: config.drain_time,
             sweep_interval: maintenance::interval(config),
         })
@@ -74,8 +79,8 @@ impl Server {
 
     /// Serves until `shutdown` completes, then lets runs finish and ends the rest.
     pub async fn run(self, shutdown: impl Future<Output = ()>) {
-        let Services { capacity, storage, traces, .. } = &*self.state.services;
-        let _maintenance = maintenance::start(&self.state.services, self.sweep_interval);
+        let Services { capacity, storage, traces, .. } = &*self.services;
+        let _maintenance = maintenance::start(&self.services, self.sweep_interval);
         // The listener stays open while runs finish, so that `/ready` can say what is going on.
         let drain = async {
             shutdown.await;
@@ -86,7 +91,7 @@ impl Server {
             .await;
             capacity.abort_runs();
         };
-        let open = connections::serve(self.listener, routes::router(self.state.clone()), drain).await;
+        let open = connections::serve(self.listener, self.reloader.router.subscribe(), drain).await;
         let _ = timeout(FLUSH_TIMEOUT, async { tokio::join!(open.shutdown(), capacity.drained()) }).await;
         if let Some(store) = &storage.store {
             let _ = timeout(FLUSH_TIMEOUT, store.close()).await;
@@ -102,5 +107,6 @@ async fn open_state(config: &Config) -> Result<AppState, ConfigError> {
         services: Arc::new(app::server_services(config).await?),
         access: Arc::new(Access::new(config.access.clone(), config.listen.ip().is_loopback())),
         max_body_bytes: config.max_body_bytes,
+        successor: Arc::default(),
     })
 }

@@ -52,6 +52,8 @@ impl IntoResponse for Failure {
         if self.do_not_retry {
             headers.insert(SHOULD_RETRY, HeaderValue::from_static("false"));
         }
+        // For the log.
+        response.extensions_mut().insert(self);
         response
     }
 }

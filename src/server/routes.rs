@@ -13,7 +13,7 @@ use super::handlers::{chat, conversations, files, health, insights, mcp, models,
 use super::openapi::{self, Content, Operation, json, json_or_events};
 use super::state::AppState;
 use super::{layers, pages, reply, socket};
-use crate::insights::{QuestionObject, Summary};
+use crate::insights::{QuestionObject, Summary, UsageRow};
 use crate::util::failure::Failure;
 use crate::util::text;
 use crate::wire::chat::{Completion, CompletionChunk};
@@ -86,6 +86,7 @@ route("POST /responses/{id}/feedback", responses::feedback, json::<FeedbackObjec
 route("GET /insights/questions", insights::questions, json::<PageOf<QuestionObject>>(), "List recorded questions"),
         route("GET /insights/questions.csv", insights::export, Content::Other("text/csv"), "Export them"),
         route("GET /insights/summary", insights::summary, json::<Summary>(), "Sum them up"),
+route("GET /usage", insights::usage, json::<PageOf<UsageRow>>(), "List what each key spent"),
         route("GET /health", health::health, json::<Health>(), "Check that the process is up"),
         route("GET /ready", health::ready, json::<Readiness>(), "Check that it can take requests"),
         route("GET /metrics", health::metrics, Content::Other("application/openmetrics-text"), "Read the metrics"),
@@ -112,7 +113,7 @@ pub fn router(state: AppState) -> Router {
         .method_not_allowed_fallback(async |method: Method, uri: Uri| {
             no_route(StatusCode::METHOD_NOT_ALLOWED, &method, &uri)
         });
-    layers::apply(router, &state.services).with_state(state)
+    layers::apply(router, &state).with_state(state)
 }
 
 fn no_route(status: StatusCode, method: &Method, uri: &Uri) -> Failure {

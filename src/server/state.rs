@@ -1,6 +1,6 @@
 //! What handlers can ask for with `State`. Each takes only the part that it uses.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use axum::extract::FromRef;
 
@@ -14,6 +14,15 @@ pub struct AppState {
     pub access: Arc<Access>,
     pub services: Arc<Services>,
     pub max_body_bytes: usize,
+    /// Set once the settings have been reloaded.
+    pub successor: Arc<OnceLock<AppState>>,
+}
+
+impl AppState {
+    /// For a connection that outlives its request.
+    pub fn latest(&self) -> &Self {
+        std::iter::successors(Some(self), |state| state.successor.get()).last().unwrap_or(self)
+    }
 }
 
 impl FromRef<AppState> for Arc<Services> {

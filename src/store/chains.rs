@@ -72,8 +72,9 @@ impl Store {
         // The database would sort the records too, through a temporary file.
         rows.sort_by_key(|(depth, ..)| std::cmp::Reverse(*depth));
         let read = |(_, id, parent, expires_at, json): Row| {
-            let is_deleted = expires_at == DELETED && via == Via::Response;
-            let records = if is_deleted { Records::default() } else { serde_json::from_slice(&json)? };
+            let is_hidden = expires_at == DELETED && via == Via::Response;
+            let records: Records = if is_hidden { Records::default() } else { serde_json::from_slice(&json)? };
+            let is_deleted = expires_at == DELETED && records.iter().next().is_none();
             Ok(StoredTurn { id, parent, records, is_deleted, expires_at })
         };
         rows.into_iter().map(read).collect()

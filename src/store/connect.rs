@@ -51,7 +51,7 @@ impl Store {
             queue,
             file,
             has_failed_to_write: Arc::default(),
-            unsaved_tokens: Arc::default(),
+            unsaved_spending: Arc::default(),
             owner_queues: Arc::default(),
         };
         store.migrate().await?;
@@ -141,9 +141,12 @@ pub(super) fn pool_options(connections: u32) -> AnyPoolOptions {
     AnyPoolOptions::new().max_connections(connections).acquire_timeout(ACQUIRE_TIMEOUT)
 }
 
+pub(super) fn sqlite_options(path: &Path) -> Result<AnyConnectOptions> {
+    connect_options(&format!("sqlite:{}", percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC)))
+}
+
 async fn sqlite_pools(path: &Path, file: &Arc<SqliteFile>) -> Result<Pools> {
-    let options =
-        connect_options(&format!("sqlite:{}", percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC)))?;
+    let options = sqlite_options(path)?;
     // A pool hides why it cannot connect, and reports only that it timed out.
     let mut connection = options.connect().await?;
     sqlx::raw_sql(SQLITE_SETUP).execute(&mut connection).await?;

@@ -55,7 +55,7 @@ impl Store {
                 })
             })
             .await?;
-        self.forget_old_usage().await?;
+        self.forget_old_spending().await?;
         self.forget_old_approvals().await?;
         self.forget_unused_vectors().await?;
         self.forget_unused_sites().await?;
@@ -107,7 +107,7 @@ impl Store {
 }
 
 /// It waits long enough for our own readers. 5 s is what sqlx sets.
-async fn try_truncating_wal(writer: &AnyPool) -> Result<bool> {
+pub(super) async fn try_truncating_wal(writer: &AnyPool) -> Result<bool> {
     let mut connection = writer.acquire().await?;
     sqlx::query("PRAGMA busy_timeout = 200").execute(&mut *connection).await?;
     let is_busy = sqlx::query_scalar::<_, i64>("PRAGMA wal_checkpoint(TRUNCATE)").fetch_all(&mut *connection).await;
@@ -115,7 +115,7 @@ async fn try_truncating_wal(writer: &AnyPool) -> Result<bool> {
     Ok(is_busy? == [0])
 }
 
-pub(super) async fn delete_response(connection: &mut AnyConnection, owner: &str, id: String) -> Result<bool> {
+async fn delete_response(connection: &mut AnyConnection, owner: &str, id: String) -> Result<bool> {
     let question = sqlx::query("DELETE FROM fx_questions WHERE id = $1 AND owner = $2").bind(&id).bind(owner);
     let had_question = question.execute(&mut *connection).await?.rows_affected() > 0;
     let sql = "UPDATE fx_turns SET expires_at = $3, response = NULL, feedback = NULL, lease_until = NULL
@@ -151,7 +151,7 @@ async fn release(connection: &mut AnyConnection, head: Option<String>, was_delet
 }
 
 /// Erases a dead turn that nothing points to, then its parent if that leaves it so, and so on.
-async fn erase_upwards(connection: &mut AnyConnection, mut next: Option<String>) -> Result<()> {
+pub(super) async fn erase_upwards(connection: &mut AnyConnection, mut next: Option<String>) -> Result<()> {
     let sql = "DELETE FROM fx_turns WHERE id = $1 AND expires_at <= $2
                AND NOT EXISTS (SELECT 1 FROM fx_turns child WHERE child.parent = $1)
                AND NOT EXISTS (SELECT 1 FROM fx_conversations WHERE head = $1) RETURNING parent";

@@ -39,3 +39,7 @@ CREATE TABLE fx_spending (
     PRIMARY KEY (day, key_name, model)
 );
 CREATE INDEX fx_spending_by_key ON fx_spending (key_name, day);
+
+-- Only a key with a quota was counted before, as one number a day.
+INSERT INTO fx_spending SELECT day, key_name, '', 0, tokens, 0, 0, 0, NULL FROM fx_usage;
+DROP TABLE fx_usage;

@@ -12,12 +12,14 @@ mod conversations;
 mod erasure;
 mod lazy;
 mod lease;
+mod owners;
 mod postgres;
 pub mod questions;
-mod quota;
 mod sites;
+pub mod spending;
 mod sqlite_file;
 mod turns;
+mod upkeep;
 pub mod uploads;
 mod vectors;
 mod work_lease;
@@ -33,8 +35,10 @@ pub use conversations::Conversation;
 use http::StatusCode;
 pub use lazy::LazyStore;
 pub use lease::{LEASE, RENEWAL_INTERVAL};
+pub use owners::Holdings;
 use sqlx::AnyPool;
 pub use turns::{NewTurn, Saved, StoredResponse};
+pub use upkeep::{StoredRun, back_up};
 
 use self::sqlite_file::SqliteFile;
 use crate::util::failure::Failure;
@@ -64,7 +68,7 @@ pub struct Store {
     file: Option<Arc<SqliteFile>>,
     /// Only `check_ready` clears it, since a write that changes nothing succeeds on a full disk too.
     has_failed_to_write: Arc<AtomicBool>,
-    unsaved_tokens: Arc<quota::UnsavedTokens>,
+    unsaved_spending: Arc<spending::Unsaved>,
     owner_queues: Arc<uploads::OwnerQueues>,
 }
 
@@ -143,6 +147,7 @@ impl Store {
     }
 
     pub async fn close(&self) {
+        self.save_spending().await;
         // It comes after every write that is still waiting.
         let _ = self.write(|_| Box::pin(async { Ok(()) })).await;
         self.readers.close().await;

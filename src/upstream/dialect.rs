@@ -19,6 +19,8 @@ pub struct Dialect {
     pub lists_own_models: bool,
     /// How many passages it can embed in one request, if that is known to be more than usual.
     pub embedding_batch: Option<usize>,
+    /// Each reply says what it cost.
+    pub reports_cost: bool,
 
     /// If not, it drops the fields that are not OpenAI's without a word.
     pub takes_extensions: bool,
@@ -87,6 +89,7 @@ pub enum WantsBack {
 
 pub const GENERIC: Dialect = Dialect {
     name: "generic",
+    reports_cost: false,
     hosts: &[],
     key_prefixes: &[],
     base_path: "/v1",
@@ -137,8 +140,8 @@ const ALL: &[Dialect] = &[
     OLLAMA,
     LLAMA_CPP,
     VLLM,
-    Dialect { name: "gateway", hosts: &["ai-gateway.vercel.sh"], key_prefixes: &["vck_"], nested_effort: true, caching: Caching::ProviderOptions, ..GENERIC },
-    Dialect { name: "openrouter", hosts: &["openrouter.ai"], key_prefixes: &["sk-or-"], base_path: "/api/v1", nested_effort: true, caching: Caching::CacheControl, ..GENERIC },
+    Dialect { name: "gateway", hosts: &["ai-gateway.vercel.sh"], key_prefixes: &["vck_"], reports_cost: true, nested_effort: true, caching: Caching::ProviderOptions, ..GENERIC },
+    Dialect { name: "openrouter", hosts: &["openrouter.ai"], key_prefixes: &["sk-or-"], reports_cost: true, base_path: "/api/v1", nested_effort: true, caching: Caching::CacheControl, ..GENERIC },
     OPENAI,
     Dialect { name: "azure", hosts: &[".openai.azure.com", ".services.ai.azure.com", ".cognitiveservices.azure.com"], key_prefixes: &[], base_path: "/openai/v1", lists_own_models: false, ..OPENAI },
     Dialect { name: "anthropic", hosts: &["api.anthropic.com"], key_prefixes: &["sk-ant-"], best_protocol: ProtocolName::Anthropic, drops_stale_thinking: true, ..GENERIC },

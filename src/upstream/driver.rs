@@ -82,6 +82,7 @@ impl Upstream {
             key: self.key(default_key).cloned(),
             is_key_shared: true,
             context_tokens: None,
+            prices: None,
             health: None,
         }
     }
@@ -96,6 +97,7 @@ pub struct UpstreamModel {
     pub is_key_shared: bool,
     /// Overrides the upstream's setting and its list of models.
     pub context_tokens: Option<u64>,
+    pub prices: Option<super::Prices>,
     /// Kept only for a model that has, or is, a fallback.
     pub health: Option<Arc<Health>>,
 }

@@ -45,4 +45,4 @@ pub use self::model::{Choice, Delta, DeltaSink, Finish, JsonFormat, Model, Model
 pub use self::ollama::SMALL_WINDOW;
 pub use self::protocol::ProtocolName;
 pub use self::rerank::HttpReranker;
-pub use self::routing::{ModelSettings, Router, RoutingSettings};
+pub use self::routing::{ModelSettings, Prices, Router, RoutingSettings};

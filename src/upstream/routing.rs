@@ -10,6 +10,7 @@ use super::connection::Settings;
 use super::driver::{Upstream, UpstreamModel};
 use super::health::Health;
 use crate::net::Net;
+use crate::transcript::Usage;
 use crate::util::strategy::Strategy;
 
 #[derive(Clone, Debug, Default)]
@@ -27,6 +28,29 @@ pub struct ModelSettings {
     pub tries: Vec<String>,
     pub strategy: Option<Strategy>,
     pub context_tokens: Option<u64>,
+    pub prices: Option<Prices>,
+}
+
+/// In dollars for a million tokens.
+#[derive(Clone, Copy, Debug)]
+pub struct Prices {
+    pub input: f64,
+    pub cached_input: f64,
+    pub cache_write: f64,
+    pub output: f64,
+}
+
+impl Prices {
+    pub fn cost_of(&self, usage: &Usage) -> f64 {
+        let plain = usage.input.saturating_sub(usage.cached_input).saturating_sub(usage.cache_write);
+        let parts = [
+            (plain, self.input),
+            (usage.cached_input, self.cached_input),
+            (usage.cache_write, self.cache_write),
+            (usage.output, self.output),
+        ];
+        parts.iter().map(|(tokens, price)| *tokens as f64 * price).sum::<f64>() / 1e6
+    }
 }
 
 impl ModelSettings {
@@ -77,9 +101,13 @@ impl Router {
     /// The models to try for a name, in order. `default_key` goes to the default upstream only.
     pub fn models(&self, name: &str, default_key: Option<&SecretString>) -> Vec<UpstreamModel> {
         let settings = self.settings_of(name);
-        let shared_window = settings.filter(|settings| settings.is_alias()).and_then(|alias| alias.context_tokens);
+        let alias = settings.filter(|settings| settings.is_alias());
         let open = |model: &str| UpstreamModel {
-            context_tokens: self.settings_of(model).and_then(|own| own.context_tokens).or(shared_window),
+            context_tokens: self
+                .settings_of(model)
+                .and_then(|own| own.context_tokens)
+                .or(alias.and_then(|alias| alias.context_tokens)),
+            prices: self.settings_of(model).and_then(|own| own.prices).or(alias.and_then(|alias| alias.prices)),
             health: self.health.get(model).cloned(),
             ..self.upstream_of(model).model(model, default_key)
         };

@@ -18,6 +18,8 @@ pub struct Failure {
     pub do_not_retry: bool,
     /// Set if the model cannot answer now, whatever it is asked. Another model may.
     pub outage: Option<Outage>,
+    /// The message may then hold a prompt, and must not be logged.
+    pub quotes_upstream: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,6 +43,7 @@ impl Failure {
             retry_after: None,
             do_not_retry: false,
             outage: None,
+            quotes_upstream: false,
         }
     }
 

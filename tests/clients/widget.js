@@ -152,11 +152,12 @@ test("the owner sees what was asked", async (t) => {
   await tab.page.type("#key", "owner\n");
   await tab.wait(".chart");
   assert.deepEqual(await tab.texts("dd"), ["7", "5", "1", "1", "1,210"]);
-  const [, unanswered, cited, disliked, bases] = await tab.texts("section");
+  const [, unanswered, cited, disliked, bases, , spent] = await tab.texts("section");
   assert.match(unanswered, /<img src=x onerror=alert\(1\)> bicycles\?1$/);
   assert.match(cited, /Ferries.*\/ferry\/5$/);
   assert.match(disliked, /<i>No help<\/i>/);
   assert.match(bases, /docsIt is ready/);
+  assert.match(spent, /docs · scriptedRuns: 7, searches: 51,210 tokens/);
   await tab.checkAccessibility();
   await tab.save("insights");
   await tab.press("Export CSV");

@@ -32,6 +32,8 @@ mod outages;
 mod public_keys;
 mod reading;
 mod real_clients;
+#[cfg(unix)]
+mod reloading;
 mod replies;
 mod requests;
 mod search;

@@ -80,7 +80,7 @@ pub async fn run(arguments: Arguments, overrides: &Overrides) -> CommandResult {
         None => Caller::operator(&config.access),
     };
     let services = app::command_services(&config).await;
-    let searched = run::base_for(&caller, base_choice.clone());
+    let searched = run::base_for(&caller, &base_choice);
     let base = services.tools.library.base_for(&searched)?;
     if base.is_none() && cases.iter().any(|case| !case.pages.is_empty()) {
         return Err(kb::NO_BASE.into());

@@ -24,6 +24,7 @@ use crate::util::isolate::Workers;
 #[derive(Clone)]
 pub struct Base {
     pub name: String,
+    pub description: Option<String>,
     pub workers: Workers,
     pub(super) sources: Vec<Arc<IndexedSource>>,
     /// Set for a site that a caller has bound by headers. `sources` then only says which site it is.
@@ -40,12 +41,14 @@ impl Base {
         models: &SearchModels,
     ) -> Self {
         let (name, workers, models) = (name.to_owned(), group.workers.clone(), models.clone());
-        Self { name, workers, sources, site_cache: None, models, options: SearchOptions::default() }
+        Self { name, description: None, workers, sources, site_cache: None, models, options: SearchOptions::default() }
     }
 
     /// The sources of all these bases, none of which is a caller's site, under one search.
     pub fn join(bases: &[Arc<Self>]) -> Option<Self> {
-        let mut joined = Self { sources: Vec::new(), ..Self::clone(bases.first()?) };
+        let described = bases.iter().filter_map(|base| base.description.clone());
+        let description = described.reduce(|all, next| format!("{all}; {next}"));
+        let mut joined = Self { sources: Vec::new(), description, ..Self::clone(bases.first()?) };
         for source in bases.iter().flat_map(|base| &base.sources) {
             if joined.sources.iter().all(|other| other.id != source.id) {
                 joined.sources.push(source.clone());

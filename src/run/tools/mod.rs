@@ -57,7 +57,7 @@ impl ToolRegistry {
 
     /// What a request searches, if the caller may have it.
     async fn knowledge_base(&self, caller: &Caller, request: &RunRequest) -> Result<Option<Arc<Base>>, Failure> {
-        match (&request.file_search, &request.base) {
+        match (&request.file_search, &base_for(caller, &request.base)) {
             (Some(FileSearch { stores, options }), _) => {
                 let mut bases = Vec::new();
                 for id in stores {
@@ -124,7 +124,7 @@ impl ToolRegistry {
         let mut toolbox = Toolbox {
             tools,
             choice: Default::default(),
-            base: base.map(|base| base.name.clone()),
+            base,
             starts_with_outside_text: has_mcp || has_private_base,
             has_web_by_default: !asks_for_web && self.hosted_tools == HostedTools::Auto,
         };
@@ -146,6 +146,12 @@ impl ToolRegistry {
             .await?
             .tools)
     }
+}
+
+/// The knowledge base of a request that has asked for this one.
+pub fn base_for(caller: &Caller, asked: &BaseChoice) -> BaseChoice {
+    let own = caller.key_settings().and_then(|key| key.base.clone()).filter(|_| *asked == BaseChoice::Default);
+    own.map_or_else(|| asked.clone(), BaseChoice::Named)
 }
 
 /// The name, if it is that of a hosted tool.

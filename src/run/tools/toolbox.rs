@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::agent::{self, Activity, Approved, RemoteCall, Tool};
+use crate::knowledge::Base;
 use crate::tools::{knowledge, mcp, web};
 use crate::util::failure::Failure;
 use crate::util::text;
@@ -11,8 +12,8 @@ use crate::wire::{RunRequest, ToolChoice, ToolName};
 pub struct Toolbox {
     pub tools: Vec<Arc<dyn Tool>>,
     pub choice: agent::ToolChoice,
-    /// The name of the knowledge base that they search.
-    pub base: Option<String>,
+    /// The knowledge base that they search.
+    pub base: Option<Arc<Base>>,
     /// A private base or an MCP server counts as text that the caller did not write, even before any call.
     pub starts_with_outside_text: bool,
     /// If it has the web tools, that is only because the request declared no others.

@@ -1,4 +1,4 @@
-//! `/v1/insights`.
+//! `/v1/insights` and `/v1/usage`.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use axum::extract::State;
 use axum::response::IntoResponse;
 use http::header;
 
-use crate::insights::{self, QuestionObject, Summary};
+use crate::insights::{self, QuestionObject, Summary, UsageRow};
 use crate::run::Services;
 use crate::server::extract::{AdminStore, Query};
 use crate::util::failure::Failure;
@@ -36,4 +36,8 @@ pub async fn summary(
     Query(query): Query,
 ) -> Result<Json<Summary>, Failure> {
     insights::summarise(&store, &insights::filter(&query)?, &services.workers).await.map(Json)
+}
+
+pub async fn usage(AdminStore(store): AdminStore, Query(query): Query) -> Result<Json<PageOf<UsageRow>>, Failure> {
+    insights::usage(&store, &query, Paging::with_limits(&query, 100, 1000)?).await.map(Json)
 }

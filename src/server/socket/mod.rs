@@ -37,6 +37,7 @@ pub async fn upgrade(
     AnyCaller(caller): AnyCaller,
     KnowledgeHeaders(base): KnowledgeHeaders,
     ids: RequestIds,
+    head: http::request::Parts,
 ) -> Result<Response, Failure> {
     let request = request.map_err(|rejection| match rejection {
         WebSocketUpgradeRejection::ConnectionNotUpgradable(_) => {
@@ -50,7 +51,7 @@ pub async fn upgrade(
     run::screen_token(&state.services.models, &caller).await?;
     let size_limit = size_limit(&state, Some(&caller));
     let memory = state.services.storage.new_socket_memory();
-    let session = Arc::new(Session { services: state.services, caller, base, trace_parent: ids.1, memory, size_limit });
+    let session = Arc::new(Session { state, head, caller, base, trace_parent: ids.1, memory, size_limit });
     // A frame that is not read to its end breaks the socket, so one that is only a little too large is still read.
     let readable = size_limit.0.saturating_mul(2).max(1 << 20);
     let request = request.read_buffer_size(READ_BUFFER_BYTES).max_message_size(readable).max_frame_size(readable);
@@ -76,7 +77,7 @@ impl Connection {
 
     /// A socket is closed from our side only between turns.
     async fn serve(mut self) -> Result<(), axum::Error> {
-        let mut draining = std::pin::pin!(self.session.services.capacity.draining());
+        let mut draining = std::pin::pin!(self.session.state.services.capacity.draining());
         let idle_time = if self.session.caller.public_limits().is_some() { PUBLIC_IDLE_TIME } else { MAX_AGE };
         loop {
             let (is_idle, closes_at) = (self.lanes.is_empty(), self.expires_at.min(self.last_used + idle_time));

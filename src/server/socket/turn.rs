@@ -9,7 +9,10 @@ use futures_util::{FutureExt, StreamExt};
 use super::lanes::{Lane, Queued};
 use crate::access::Caller;
 use crate::knowledge::BaseChoice;
-use crate::run::{self, Answer, Arrival, SMALL_REQUEST_BYTES, Services, SocketMemory, TraceParent};
+use crate::run::{self, Answer, Arrival, SMALL_REQUEST_BYTES, SocketMemory, TraceParent};
+use crate::server::extract::identify;
+use crate::server::refusals;
+use crate::server::state::AppState;
 use crate::util::failure::Failure;
 use crate::util::ids;
 use crate::wire;
@@ -18,7 +21,9 @@ use crate::wire::responses::{ResponseEvent, ResponseWriter};
 
 /// What all turns of one socket share.
 pub struct Session {
-    pub services: Arc<Services>,
+    pub state: AppState,
+    /// The request that opened it, and who sent that.
+    pub head: http::request::Parts,
     pub caller: Caller,
     pub base: BaseChoice,
     pub trace_parent: TraceParent,
@@ -42,9 +47,10 @@ impl Session {
         }
     }
 
-    /// The frame for a refusal, which the metrics count as they would over HTTP.
+    /// The frame for a refusal, which is counted and logged as it would be over HTTP.
     pub fn refuse(&self, failure: &Failure, lane: Option<&str>) -> String {
-        self.services.metrics.refused(failure.status);
+        self.state.services.metrics.refused(failure.status);
+        refusals::log(failure, self.caller.key_settings().map_or("", |key| &key.name), None);
         error_frame(failure, lane)
     }
 
@@ -66,7 +72,12 @@ impl Session {
         frame: Bytes,
         previous_id: Option<String>,
     ) -> Result<BoxStream<'static, Vec<ResponseEvent>>, Failure> {
-        let Self { services, caller, .. } = self;
+        // Since the socket was opened, its key may have expired, been changed or been removed.
+        let state = self.state.latest();
+        let (services, caller) = (&state.services, &identify(state, &self.head)?);
+        if caller.owner != self.caller.owner {
+            return Err(Failure::forbidden("This WebSocket's key now has another name. Open another."));
+        }
         let (socket, budget) = (self.memory.start_turn(previous_id), services.memory.new_budget());
         caller.count_request()?;
         wire::check_values(&frame)?;

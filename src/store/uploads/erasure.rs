@@ -19,7 +19,7 @@ impl Account {
 
     /// The file expires first. Its parts then go a few at a time, so that other writes get their turn, and a sweep
     /// finishes the work if this is cut off.
-    pub(super) async fn erase_file(&self, id: String) -> Result<BTreeSet<String>> {
+    pub(in crate::store) async fn erase_file(&self, id: String) -> Result<BTreeSet<String>> {
         let (expire, file) = (sqlx::query("UPDATE fx_files SET expires_at = 0 WHERE id = $1").bind(&id), id.clone());
         let hiding = self.change(move |connection, account| {
             Box::pin(async move {

@@ -16,6 +16,15 @@ pub struct PageOf<T> {
     pub data: Vec<T>,
 }
 
+impl<T> PageOf<T> {
+    /// `data` has more than `limit` entries if the list goes on.
+    pub fn of(mut data: Vec<T>, limit: usize, id: fn(&T) -> &String) -> Self {
+        let has_more = data.len() > limit;
+        data.truncate(limit);
+        Self { first_id: data.first().map(id).cloned(), last_id: data.last().map(id).cloned(), has_more, data }
+    }
+}
+
 #[derive(Serialize, JsonSchema)]
 #[serde(tag = "object", rename = "file")]
 #[schemars(!tag, rename = "FileObject", transform = Tag("object", "file"))]

@@ -119,6 +119,7 @@ async fn the_other_routes_fit() {
         ("get /models/{id}", &json!("acme/large"), &none),
         ("get /insights/questions", &none, &none),
         ("get /insights/summary", &none, &none),
+        ("get /usage", &none, &none),
         ("get /health", &none, &none),
         ("get /ready", &none, &none),
     ] {

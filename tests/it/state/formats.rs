@@ -10,6 +10,9 @@ const FORMAT_4: &[u8] = include_bytes!("../../fixtures/format-4.sqlite");
 /// The same, and the files and the store of `format-5.json`.
 const FORMAT_5: &[u8] = include_bytes!("../../fixtures/format-5.sqlite");
 
+/// The same, and the usage and the recorded question of `format-6.json`, which are dated far ahead.
+const FORMAT_6: &[u8] = include_bytes!("../../fixtures/format-6.sqlite");
+
 on_each_database!(a_newer_database_is_refused);
 
 async fn a_newer_database_is_refused(database: Database) {
@@ -29,19 +32,46 @@ async fn a_database_of_each_format_still_opens_whole() {
     opens_whole(include_bytes!("../../fixtures/format-3.sqlite"), include_str!("../../fixtures/format-3.json")).await;
     opens_whole(FORMAT_4, include_str!("../../fixtures/format-3.json")).await;
     opens_whole(FORMAT_5, include_str!("../../fixtures/format-3.json")).await;
+    opens_whole(FORMAT_6, include_str!("../../fixtures/format-3.json")).await;
 }
 
 #[tokio::test]
 async fn the_files_and_stores_of_format_5_are_all_there() {
+    let (_folder, proxy, sent) = gives_the_same(FORMAT_5, include_str!("../../fixtures/format-5.json")).await;
+    let store = sent["/v1/vector_stores"]["first_id"].as_str().unwrap();
+    assert_eq!(proxy.found_in(store, "holiday").await, ["congé.md"]);
+}
+
+#[tokio::test]
+async fn the_usage_and_questions_of_format_6_are_all_there() {
+    gives_the_same(FORMAT_6, include_str!("../../fixtures/format-6.json")).await;
+}
+
+#[tokio::test]
+async fn a_quotas_count_outlives_the_upgrade_to_format_6() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("fx.sqlite"), FORMAT_5).unwrap();
+    let database = Database::sqlite(&folder);
+    database
+        .execute(
+            "INSERT INTO fx_usage VALUES ('team', unixepoch() / 86400, 500), ('team', unixepoch() / 86400 + 1, 500)",
+        )
+        .await;
+    let config = format!("[[keys]]\nname = 'team'\nkey = '{KEY}'\ntokens_per_day = 500");
+    let (_mock, proxy) = start_with([], &[("FX_CONFIG", &config), database.settings()[0]]).await;
+    proxy.create(json!({})).await.error(429);
+}
+
+/// `sent` has what the server that wrote the database gave for each path.
+async fn gives_the_same(database: &[u8], sent: &str) -> (tempfile::TempDir, Proxy, Value) {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("fx.sqlite"), database).unwrap();
     let (_mock, proxy) = start_with([], &Database::sqlite(&folder).settings()).await;
-    let sent: Value = serde_json::from_str(include_str!("../../fixtures/format-5.json")).unwrap();
+    let sent: Value = serde_json::from_str(sent).unwrap();
     for (path, reply) in sent.as_object().unwrap() {
         assert_eq!(proxy.get(path).await.ok(), *reply, "{path}");
     }
-    let store = sent["/v1/vector_stores"]["first_id"].as_str().unwrap();
-    assert_eq!(proxy.found_in(store, "holiday").await, ["congé.md"]);
+    (folder, proxy, sent)
 }
 
 #[tokio::test]

@@ -71,6 +71,7 @@ mod responses;
 mod retention;
 mod sites;
 mod stores;
+mod upkeep;
 mod vectors;
 mod writes;
 

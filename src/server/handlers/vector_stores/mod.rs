@@ -58,8 +58,11 @@ pub async fn list(
     Query(query): Query,
 ) -> Reply {
     caller.require_trusted(WHAT)?;
-    let allowed =
-        uploads.library.named().filter(|base| caller.key_settings().is_none_or(|key| key.allows_base(&base.name)));
+    let allowed = uploads
+        .library
+        .named()
+        .into_iter()
+        .filter(|base| caller.key_settings().is_none_or(|key| key.allows_base(&base.name)));
     let bases: Vec<_> = (0..).zip(Vec::from_iter(allowed).into_iter().rev()).collect();
     let number_of =
         |id: &str| bases.iter().find(|(_, base)| base.name == id).map(|(number, _)| *number).or_else(|| number_in(id));

@@ -34,7 +34,7 @@ export const WORDS = {
   thanks: "Thank you.",
   offline: "The assistant cannot be reached. Check your connection, and try again.",
   busy: "There are too many questions right now. Try again in a minute.",
-  quota: "The assistant has reached its limit for today. Try again tomorrow.",
+  quota: "The assistant has reached its limit. Try again another day.",
   tooLong: "That is too long. Shorten the question, or start a new chat.",
   forgotten: "The assistant no longer has this chat. Try again to send it anew.",
   unavailable: "The assistant is not available right now. Try again later.",

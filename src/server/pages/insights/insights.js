@@ -58,10 +58,34 @@ async function baseRow({ id, status, last_error: error, file_counts: counts }) {
   return row([line(id), make("small", {}, state), counts.failed && folded(`Pages that failed: ${counts.failed}`, reasons)], `${counts.completed} pages`);
 }
 
+async function usage() {
+  const rows = [];
+  for (let page = { has_more: true, last_id: "", data: [] }; page.has_more; rows.push(...page.data)) {
+    page = /** @type {typeof page} */ (await getJson(`usage?limit=1000&${filter()}${page.last_id && `&after=${page.last_id}`}`));
+  }
+  return rows;
+}
+
+/** @type {(rows: Json[]) => HTMLElement[]} One for each key and model, the largest first. */
+function spenderRows(rows) {
+  /** @type {Map<string, Json[]>} */
+  const groups = new Map();
+  for (const spent of rows) {
+    const name = `${spent.key ?? "No key"} · ${spent.model ?? "refused models"}`;
+    groups.set(name, groups.get(name) ?? []).get(name)?.push(spent);
+  }
+  const tokens = (/** @type {Json[]} */ days) => sum(days, "input_tokens") + sum(days, "output_tokens");
+  return [...groups].sort((a, b) => tokens(b[1]) - tokens(a[1])).map(([name, days]) => {
+    const cost = days.some((day) => day.cost !== null) ? `, $${sum(days, "cost").toFixed(2)}` : "";
+    return row([line(name), make("small", {}, `Runs: ${sum(days, "runs")}, searches: ${sum(days, "searches")}${cost}`)], `${tokens(days).toLocaleString()} tokens`);
+  });
+}
+
 async function report() {
   const paths = [`insights/summary?${filter()}`, `insights/questions?rating=down&limit=50&${filter()}`, "vector_stores?limit=100"];
   const [summary, disliked, stores] = await Promise.all(paths.map(getJson));
   const bases = await Promise.all(stores.data.filter((/** @type {Json} */ store) => store.fx).map(baseRow));
+const spent = await usage();
   part("report").replaceChildren(
     totals(summary.days),
     section("Questions a day", chart(period(), summary.days, { answered: "answered", unanswered: "unanswered", failed: "failed" })),
@@ -69,6 +93,8 @@ async function report() {
     list("Most cited pages", summary.cited_pages.map(pageRow)),
     list("Thumbs down", disliked.data.map(dislikedRow)),
     list("Knowledge bases", bases),
+    section("Tokens a day, of all runs", chart(period(), spent, { input_tokens: "in", output_tokens: "out" })),
+    list("Who spent what", spenderRows(spent)),
   );
   if (!summary.days.length) return "No question was recorded in this period. A key records them if it has insights = true.";
   return summary.is_partial ? "The unanswered questions and the cited pages are those of the latest 10,000 questions." : "";

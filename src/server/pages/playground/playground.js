@@ -11,7 +11,7 @@ const ADVICE = {
   previous_response_not_found:
     "The server no longer has the earlier answer: it was deleted, has expired or belongs to another key. Try again to send this page's copy, or start a new chat.",
   vector_store_not_found: "Choose another knowledge base in Settings.",
-  insufficient_quota: "This key has spent its tokens for today. Use another in Settings.",
+  insufficient_quota: "This key has spent its quota. Use another in Settings.",
   context_length_exceeded: "The chat is too long for this model. Start a new one.",
   0: "The server cannot be reached, or the connection broke. Check that you are online and that it is running, then try again.",
   400: "The request was refused. Check Settings, or start a new chat.",
