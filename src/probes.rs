@@ -82,7 +82,7 @@ pub fn respond<'a>(body: &[u8], pieces: impl IntoIterator<Item = &'a str>) -> Op
     };
     let mut writer = ResponseWriter::new(head, request.writer_options);
     pieces.into_iter().for_each(|text| writer.push(Event::Text(text.into())));
-    let ended = ReplyEnded { reply: Default::default(), phase: Phase::Answer, evidence: Vec::new() };
+    let ended = ReplyEnded { calls: Vec::new(), reply: Default::default(), phase: Phase::Answer, evidence: Vec::new() };
     writer.push(Event::ReplyEnded(Box::new(ended)));
     Some((writer.json(), sse::encode(&writer.take_events())))
 }

@@ -222,8 +222,12 @@ impl AgentLoop {
         let (output, error) = match outcome {
             Ok(output) => (output, None),
             Err(ToolError { message, provider }) => {
-                let message = text::one_line(&message, 2000);
-                (Output { provider, ..vec![Part::Note(format!("Error: {message}"))].into() }, Some(message))
+                // A local tool can quote a file, whose lines must stay as they are. Another's error may be a stranger's text.
+                let is_local =
+                    self.plan.tools.iter().any(|tool| tool.spec().is_local && tool.spec().name() == call.name);
+                let line = text::one_line(&message, 2000);
+                let shown = if is_local { text::clip(&message, 20_000) } else { &line };
+                (Output { provider, ..vec![Part::Note(format!("Error: {shown}"))].into() }, Some(line))
             }
         };
         self.reveal_tools(&output.found_tools);

@@ -91,6 +91,8 @@ pub struct Compacted {
 pub struct ReplyEnded {
     /// The reply as the transcript has it, less its calls.
     pub reply: Assistant,
+    /// Those calls, if we are now to run them.
+    pub calls: Vec<ToolCall>,
     pub phase: Phase,
     pub evidence: Vec<Evidence>,
 }

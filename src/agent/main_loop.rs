@@ -253,7 +253,8 @@ impl AgentLoop {
             calls: Vec::new(),
             signed_reasoning: assistant.signed_reasoning.clone(),
         };
-        self.emitter.emit(Event::ReplyEnded(Box::new(ReplyEnded { reply, phase, evidence })));
+        let calls = if phase == Phase::Commentary { assistant.calls.clone() } else { Vec::new() };
+        self.emitter.emit(Event::ReplyEnded(Box::new(ReplyEnded { reply, calls, phase, evidence })));
     }
 }
 

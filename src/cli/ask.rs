@@ -42,7 +42,7 @@ pub async fn run(arguments: Arguments, overrides: &Overrides) -> CommandResult {
     services.models.choose(&caller, run.model.clone()).await?;
     // An AEM site can be listed and read without an index.
     if !matches!(base_choice, BaseChoice::Aem(_)) {
-        kb::prepare(&services.tools.library, &config, &base_choice).await?;
+        kb::prepare(&services.tools.library, &base_choice, config.knowledge.refresh).await?;
     }
 
     let error = Arc::new(OnceLock::new());

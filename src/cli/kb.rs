@@ -140,7 +140,7 @@ async fn search(query: &str, choice: &Choice, limit: u8, overrides: &Overrides) 
     let (config, base_choice) = choice.load(overrides)?;
     let library = app::command_services(&config).await.tools.library.clone();
     let base = library.base_for(&base_choice)?.ok_or(NO_BASE)?;
-    prepare(&library, &config, &base_choice).await?;
+    prepare(&library, &base_choice, config.knowledge.refresh).await?;
     let (hits, status) = base.search(query, None, limit.into()).await?;
     status.model_fault().iter().for_each(|fault| note(&format!("{fault} The search went on without it.")));
     if hits.is_empty() {
@@ -178,10 +178,10 @@ const MAX_SKIPPED_LINES: usize = 20;
 pub const NO_BASE: &str = "name a knowledge base with --kb, or with --org and --repo";
 
 /// A command ends before a crawl in the background would, so it indexes first.
-pub async fn prepare(library: &Library, config: &Config, base_choice: &BaseChoice) -> CommandResult {
+pub async fn prepare(library: &Library, base_choice: &BaseChoice, max_age: Duration) -> CommandResult {
     let Some(base) = library.base_for(base_choice)? else { return Ok(()) };
     // Looking for changes in a folder is cheap.
-    let max_age = if base.has_only_folders() { Duration::ZERO } else { config.knowledge.refresh };
+    let max_age = if base.has_only_folders() { Duration::ZERO } else { max_age };
     match index(&base, max_age).await {
         Err(fault) if base.status().pages() == 0 => Err(fault.into()),
         _ => Ok(()),

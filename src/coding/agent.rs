@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
-use super::permissions::{Permissions, Question, Rules, WebGate};
+use super::permissions::{Permissions, Question, Rules, WebGate, is_denial};
 use super::process::{Processes, end_with_this_program};
 use super::tools::{self, Context};
 use super::{Screen, Session, Settings, approval, instructions};
@@ -44,6 +44,7 @@ pub struct Turn {
     pub summary: Option<Summary>,
     pub failure: Option<Failure>,
     pub was_interrupted: bool,
+    pub denied_calls: usize,
     pub elapsed: Duration,
 }
 
@@ -56,6 +57,7 @@ impl CodingAgent {
             permissions: Arc::new(Permissions::new(rules, approval::is_possible().then_some(user))),
             processes: Arc::new(Processes::new(settings.hidden_variables.clone())),
             secrets: settings.secrets.clone(),
+            keeper: Default::default(),
         });
         end_with_this_program(&context.processes).map_err(|error| error.to_string())?;
         let net = Net::new(settings.net.clone());
@@ -116,23 +118,51 @@ impl CodingAgent {
         let mut recorder = Recorder::with_stop_notes();
         loop {
             tokio::select! {
-                // What led up to a question is shown before it.
-                biased;
-                _ = interrupts.recv() => events.stop(Outcome::Cancelled),
-                event = events.next() => {
-                    let Some(event) = event else { return Ok(()) };
-                    screen.show(&event);
-                    self.session.add(recorder.record(&event)).map_err(Failure::internal)?;
-                    recorder.answer().clone_into(&mut turn.answer);
-                    turn.note(event)?;
-                }
-                Some(question) = self.questions.recv() => {
-                    if !approval::ask(question, screen) {
-                        events.stop(Outcome::Cancelled);
-                    }
-                }
+                            // What led up to a question is shown before it.
+                            biased;
+                            _ = interrupts.recv() => events.stop(Outcome::Cancelled),
+                            event = events.next() => {
+                                let Some(event) = event else { return Ok(()) };
+                                screen.show(&event);
+                                self.session.add(recorder.record(&event)).and_then(|()| self.session.follow(&event)).map_err(Failure::internal)?;
+                                recorder.answer().clone_into(&mut turn.answer);
+                                turn.note(event)?;
+                            }
+                            Some(question) = self.questions.recv() => {
+                                if !self.put_to_user(question, screen).map_err(Failure::internal)? {
+            events.stop(Outcome::Cancelled);
+            }
+            }
             }
         }
+    }
+
+    /// False if the user stopped the turn instead.
+    fn put_to_user(
+        &mut self,
+        Question { request, reason, answer }: Question,
+        screen: &mut Screen,
+    ) -> Result<bool, String> {
+        // Its turn is over.
+        if answer.is_closed() {
+            return Ok(true);
+        }
+        self.session.set_waiting(true)?;
+        let Some(given) = approval::ask(request, reason, screen) else { return Ok(false) };
+        self.session.set_waiting(false)?;
+        let _ = answer.send(given);
+        Ok(true)
+    }
+
+    /// About how many tokens the next turn starts with, and the size of the model's window if that is known.
+    pub async fn context_use(&mut self) -> (usize, Option<u64>) {
+        let declared = self.tools.iter().map(|tool| crate::util::json::to_string(&tool.spec().declaration));
+        let fixed = Entry::user(String::from_iter(declared.chain(instructions::all(&self.settings.workspace))));
+        let window = match self.model().await {
+            Ok(model) => model.context_window().await,
+            Err(_) => None,
+        };
+        (self.session.tokens() + agent::tokens(&[fixed]), window)
     }
 
     async fn plan(&mut self, prompt: &str, screen: &mut Screen) -> Result<Plan, Failure> {
@@ -143,6 +173,7 @@ impl CodingAgent {
             screen.aside(&format!("To make room, older turns were cut down to a line each: {turns}."));
         }
         self.session.add(vec![Entry::user(prompt)]).map_err(Failure::internal)?;
+        self.context.keeper.start_turn(self.session.journal(), prompt);
         let permissions = &self.context.permissions;
         permissions.start_turn(self.settings.mode, self.session.has_read_web);
         Ok(Plan {
@@ -168,6 +199,7 @@ impl Turn {
     fn note(&mut self, event: Event) -> Result<(), Failure> {
         match event {
             Event::ToolFinished(report) => {
+                self.denied_calls += usize::from(report.error.as_deref().is_some_and(is_denial));
                 let status = if report.error.is_some() { "error" } else { "success" };
                 let mut call = json!({"name": report.call.name, "status": status});
                 for (field, value) in [("error", report.error.map(Value::from)), ("command_result", report.facts)] {
@@ -210,7 +242,17 @@ impl Turn {
             (_, Some(Outcome::Answered(StopReason::RepeatedCalls))) => {
                 "The model kept repeating a call and was stopped, so the job may be unfinished.".into()
             }
+            _ if self.denied_calls > 0 => {
+                format!("Calls that were denied: {}. The job may be unfinished.", self.denied_calls)
+            }
             _ => return None,
         })
+    }
+
+    /// It ended by itself, but a limit or a denial may have left the job undone.
+    pub fn is_unfinished(&self) -> bool {
+        let outcome = self.summary.as_ref().map(|summary| &summary.outcome);
+        self.denied_calls > 0
+            || matches!(outcome, Some(Outcome::Answered(StopReason::MaxSteps | StopReason::RepeatedCalls)))
     }
 }

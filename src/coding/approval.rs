@@ -8,12 +8,13 @@ use rustyline::DefaultEditor;
 use rustyline::config::{Behavior, Config};
 use similar::TextDiff;
 
-use super::permissions::{Answer, Decision, Question};
+use super::permissions::{Answer, Decision, PermissionRequest};
 use super::screen::{Screen, Tone};
 use crate::util::text;
 
 const MAX_DIFF_LINES: usize = 200;
 const CHOICES: &str = "Allow? [y]es, [n]o, [a]lways, ne[v]er: ";
+const CHOICES_WITH_PREFIX: &str = "Allow? [y]es, [n]o, [a]lways, always this [p]refix, ne[v]er: ";
 
 pub fn is_possible() -> bool {
     std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
@@ -25,18 +26,14 @@ pub fn line_editor() -> rustyline::Result<DefaultEditor> {
     DefaultEditor::with_config(Config::builder().behavior(behavior).max_history_size(1000)?.build())
 }
 
-/// False if the user stopped the turn instead.
-pub fn ask(Question { request, reason, answer }: Question, screen: &mut Screen) -> bool {
-    // Its turn is over.
-    if answer.is_closed() {
-        return true;
-    }
+/// `None` if the user stopped the turn instead.
+pub fn ask(request: PermissionRequest, reason: &str, screen: &mut Screen) -> Option<Answer> {
     let mut diff = request.change.map(|(old, new)| diff(&old, &new)).unwrap_or_default().into_iter();
     // What was typed during the turn is no answer to this.
     let _ = tcflush(std::io::stdin(), QueueSelector::IFlush);
-    let Ok(mut editor) = line_editor() else { return false };
+    let mut editor = line_editor().ok()?;
     let mut wants_more = true;
-    let (decision, is_remembered, remark) = loop {
+    let (decision, remembered, remark) = loop {
         if std::mem::take(&mut wants_more) {
             diff.by_ref().take(MAX_DIFF_LINES).for_each(|line| screen.line(tone(&line), &text::escaped(&line)));
             if diff.len() > 0 {
@@ -44,20 +41,23 @@ pub fn ask(Question { request, reason, answer }: Question, screen: &mut Screen) 
             }
             screen.aside(&format!("Approval is needed, as {reason}:"));
             screen.line(Tone::Bold, &format!("  {}", text::escaped(&request.action).replace('\n', "\n  ")));
+            request.wider.iter().for_each(|wider| {
+                screen.aside(&format!("With p, this is always allowed here: {}", text::escaped(wider)))
+            });
         }
-        let Ok(line) = editor.readline(CHOICES) else { return false };
+        let line = editor.readline(if request.wider.is_some() { CHOICES_WITH_PREFIX } else { CHOICES }).ok()?;
         let (word, remark) = line.trim().split_once([' ', ',']).unwrap_or((line.trim(), ""));
         // "Yes, but…" is no plain yes.
         match (word.to_lowercase().as_str(), remark.trim()) {
-            ("y" | "yes", "") => break (Decision::Allow, false, String::new()),
-            ("a" | "always", "") => break (Decision::Allow, true, String::new()),
-            ("n" | "no", remark) => break (Decision::Deny, false, remark.to_owned()),
-            ("v" | "never", remark) => break (Decision::Deny, true, remark.to_owned()),
+            ("y" | "yes", "") => break (Decision::Allow, None, String::new()),
+            ("a" | "always", "") => break (Decision::Allow, Some(request.action), String::new()),
+            ("p" | "prefix", "") if request.wider.is_some() => break (Decision::Allow, request.wider, String::new()),
+            ("n" | "no", remark) => break (Decision::Deny, None, remark.to_owned()),
+            ("v" | "never", remark) => break (Decision::Deny, Some(request.action), remark.to_owned()),
             (other, _) => wants_more = other == "m",
         }
     };
-    let _ = answer.send(Answer { decision, is_remembered, remark });
-    true
+    Some(Answer { decision, remembered, remark })
 }
 
 fn diff(old: &str, new: &str) -> Vec<String> {

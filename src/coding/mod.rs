@@ -15,6 +15,7 @@ mod session;
 mod shell;
 mod state;
 mod tools;
+mod undo;
 mod workspace;
 
 use std::path::PathBuf;

@@ -51,7 +51,11 @@ pub(super) fn permissions(rules: &Rules) -> Result<String, String> {
 /// Whether each file that a turn needs can be used.
 pub fn check_files(workspace: &Workspace) -> Result<String, String> {
     let (rules, facts) = (Rules::of(workspace).list()?.len(), memory::facts(workspace)?.len());
-    let guide = if instructions::guide(workspace)?.is_empty() { "no" } else { "an" };
+    let guide = if instructions::guides(workspace).into_iter().collect::<Result<Vec<_>, _>>()?.is_empty() {
+        "no"
+    } else {
+        "an"
+    };
     crate::util::files::create_private_folder(&workspace.state)
         .and_then(|()| tempfile::tempfile_in(&workspace.state))
         .map_err(|error| format!("{} cannot be written: {error}. Set FX_HOME", workspace.state.display()))?;

@@ -4,6 +4,7 @@ use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
 
 use super::screen::Tone;
+use super::session::ASSUMED_WINDOW;
 use super::{CodingAgent, Screen, Session, Turn, approval, reports};
 use crate::util::console;
 
@@ -13,6 +14,8 @@ const HELP: &str = "\
 /mode [ask|auto|yolo]    Show the permission mode, or change it for this shell
 /permissions             List what you have allowed or refused for good
 /permissions revoke ID   Forget one of those
+/diff                    Show what this session's file tools have changed
+/undo                    Put back the files of the last turn that changed any
 /status                  Show the settings in use
 /sessions                List this folder's sessions
 /clear                   Start a new session, and stop background commands
@@ -38,10 +41,12 @@ pub async fn run(mut agent: CodingAgent) -> rustyline::Result<()> {
     while let Some(line) = read(&mut editor)? {
         let _ = editor.add_history_entry(&line).and_then(|_| editor.append_history(&history));
         let words: Vec<_> = line.split_whitespace().collect();
-        // A path, such as /etc/hosts, may start a prompt.
+        // A path, such as /etc/hosts, may start a prompt, and so may a comment in pasted code.
         let is_listed = |word: &str| HELP.lines().any(|help| help.split(' ').next() == Some(word));
         let first = words.first().filter(|word| is_listed(word) || !std::path::Path::new(word).exists());
-        let command = first.and_then(|word| word.strip_prefix('/')).filter(|name| !name.contains(['/', '.']));
+        let command = first
+            .and_then(|word| word.strip_prefix('/'))
+            .filter(|name| !name.contains(['/', '.']) && !line.trim().contains('\n'));
         match command.map(str::to_lowercase).as_deref() {
             Some("exit" | "quit") => break,
             Some(name) => match run_command(&mut agent, name, &words[1..]).await {
@@ -52,7 +57,8 @@ pub async fn run(mut agent: CodingAgent) -> rustyline::Result<()> {
             None => {
                 let turn = agent.turn(line.trim(), &mut screen).await;
                 turn.remark().iter().for_each(|remark| screen.line(Tone::Red, remark));
-                screen.aside(&status_line(&agent, Some(&turn)));
+                let context = if turn.summary.is_some() { agent.context_use().await } else { (0, None) };
+                screen.aside(&status_line(&agent, Some((&turn, context))));
             }
         }
     }
@@ -80,6 +86,8 @@ async fn run_command(agent: &mut CodingAgent, command: &str, arguments: &[&str])
     let rules = &agent.context.permissions.rules;
     match (command, arguments) {
         ("help", _) => return Ok(HELP.into()),
+        ("diff", []) => return agent.session.journal().diff(),
+        ("undo", []) => return agent.session.undo().map(|undone| undone.report),
         ("status", []) => return Ok(format!("{}Session    {}\n", reports::status(&agent.settings), agent.session.id)),
         ("sessions", []) => return reports::sessions(&agent.settings.workspace, false),
         ("permissions", []) => return reports::permissions(rules),
@@ -106,11 +114,15 @@ async fn run_command(agent: &mut CodingAgent, command: &str, arguments: &[&str])
     Ok(status_line(agent, None) + "\n")
 }
 
-fn status_line(agent: &CodingAgent, turn: Option<&Turn>) -> String {
+fn status_line(agent: &CodingAgent, turn: Option<(&Turn, (usize, Option<u64>))>) -> String {
     let settings = &agent.settings;
     let mut parts =
         vec![settings.model.clone().unwrap_or("the upstream's first model".into()), settings.mode.name().into()];
-    if let Some((turn, summary)) = turn.and_then(|turn| Some((turn, turn.summary.as_ref()?))) {
+    if let Some((turn, (used, window))) = turn
+        && let Some(summary) = &turn.summary
+    {
+        let (size, caveat) = window.map_or((ASSUMED_WINDOW, ", assumed"), |size| (size as usize, ""));
+        parts.push(format!("context {}% of {}k{caveat}", used * 100 / size.max(1), size / 1000));
         parts.push(format!("{} tokens in, {} out", summary.usage.input, summary.usage.output));
         parts.extend(summary.usage.cost.map(|cost| format!("${cost:.4}")));
         parts.push(format!("{:.1} s", turn.elapsed.as_secs_f32()));

@@ -94,10 +94,26 @@ impl Workspace {
         if shown.is_empty() { ".".into() } else { shown.into_owned() }
     }
 
-    /// Where the project's instructions lead, if it has any.
-    pub fn guide(&self) -> Option<Result<ResolvedPath, String>> {
-        let names = std::fs::read_dir(&self.root).ok()?.flatten().map(|entry| entry.file_name());
-        Some(self.locate(&names.filter(|name| name.eq_ignore_ascii_case(GUIDE)).min()?.to_string_lossy()))
+    /// The root of the repository that the workspace is in, or else the workspace's own.
+    pub fn project(&self) -> &Path {
+        self.root.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&self.root)
+    }
+
+    /// Where the project's instructions lead, from its root down to the workspace.
+    pub fn guides(&self) -> Vec<Result<ResolvedPath, String>> {
+        let guide = |folder: &Path| {
+            let names = std::fs::read_dir(folder).ok()?.flatten().map(|entry| entry.file_name());
+            let path = folder.join(names.filter(|name| name.eq_ignore_ascii_case(GUIDE)).min()?);
+            Some(
+                resolve(&path).map(|real| self.place(real, "")).map_err(|error| format!("{}: {error}", path.display())),
+            )
+        };
+        let project = self.project();
+        Vec::from_iter(self.root.ancestors().take_while(|folder| folder.starts_with(project)))
+            .into_iter()
+            .rev()
+            .filter_map(guide)
+            .collect()
     }
 
     pub fn zone(&self, path: &Path) -> Zone {

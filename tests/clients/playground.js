@@ -69,6 +69,7 @@ test("an answer that is stopped or cut short says so", async (t) => {
   await tab.shows(".cite", /1 Not checked/);
   await tab.ask("Again");
   assert.match(await tab.text(".status"), /cut short/);
+  assert.match(JSON.stringify(model.requests.at(-1)), /How big\?.*120 cars.*Again/);
 });
 
 test("a selection and a scroll position are left alone while it streams", async (t) => {

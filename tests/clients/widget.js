@@ -85,6 +85,7 @@ test("a visitor asks, follows a source to its section, follows up and rates", as
 
   await tab.page.reload();
   await tab.wait(".turn");
+  assert.equal(await tab.read(".turn:last-child input", (box) => box.value), "<i>No help</i>");
   // As the theme's own switch does.
   await tab.read("body", (body) => (body.dataset.mdColorScheme = "slate"));
   await eventually(() => tab.read(".panel", (panel) => panel.style.colorScheme === "dark"));

@@ -30,7 +30,8 @@ fn parse(text: &str) -> Result<Vec<Case>, String> {
     let mut reader =
         reader.delimiter(delimiter.unwrap_or(b'\t')).flexible(true).trim(csv::Trim::All).from_reader(text.as_bytes());
     let header = reader.headers().map_err(|error| error.to_string())?.clone();
-    let column = |name: &str| header.iter().position(|title| title.to_lowercase().trim_end_matches('s') == name);
+    let column =
+        |name: &str| header.iter().position(|title| title.to_lowercase().trim_end_matches('s').ends_with(name));
     let (pages, words) = (column("page"), column("word"));
     let question = column("question").ok_or("its first line must name the columns, as in: question,pages,words")?;
     let (mut cases, mut seen) = (Vec::new(), std::collections::HashSet::new());
@@ -73,7 +74,12 @@ impl Case {
 fn address(url: &str) -> (String, String) {
     let url = percent_decode_str(url).decode_utf8_lossy().to_lowercase().replace('\\', "/");
     let (page, section) = url.split_once('#').unwrap_or((&url, ""));
-    let page = page.split_once("://").map_or(page, |(_, rest)| rest);
+    let page = match page.split_once("://") {
+        // A folder's pages have the name of their base for a host, and the same folder can have another.
+        Some(("kb", rest)) => rest.split_once('/').unwrap_or_default().1,
+        Some((_, rest)) => rest,
+        None => page,
+    };
     let page = [".html", ".htm", ".md", ".mdx"].iter().find_map(|ending| page.strip_suffix(ending)).unwrap_or(page);
     (page.strip_suffix("/index").unwrap_or(page).trim_start_matches("./").trim_matches('/').into(), section.into())
 }
@@ -83,14 +89,21 @@ fn folded(text: &str) -> String {
     Vec::from_iter(plain.split_whitespace()).join(" ")
 }
 
-/// So that `4MB` is not found in `64MB`. Scripts without letter case often have no spaces either, and match anywhere.
+/// So that `4MB` is not found in `64MB` or `0.4MB`. Scripts without letter case often have no spaces either, and match anywhere.
 fn has_whole(text: &str, words: &str) -> bool {
     let joins = |a: Option<char>, b: Option<char>| {
         a.zip(b).is_some_and(|(a, b)| a.is_lowercase() && b.is_lowercase() || a.is_numeric() && b.is_numeric())
     };
+    let (first, last) = (words.chars().next(), words.chars().next_back());
     text.match_indices(words).any(|(at, _)| {
-        !joins(text[..at].chars().next_back(), words.chars().next())
-            && !joins(words.chars().next_back(), text[at + words.len()..].chars().next())
+        let (before, after) = (&text[..at], &text[at + words.len()..]);
+        let is_negative = before.strip_suffix(['-', '−']).is_some_and(|rest| !rest.ends_with(char::is_alphanumeric));
+        let goes_before =
+            is_negative || before.strip_suffix(['.', ',']).is_some_and(|rest| rest.ends_with(char::is_numeric));
+        let goes_on = after.strip_prefix(['.', ',']).is_some_and(|rest| rest.starts_with(char::is_numeric));
+        let is_part_of_number =
+            first.is_some_and(char::is_numeric) && goes_before || last.is_some_and(char::is_numeric) && goes_on;
+        !is_part_of_number && !joins(before.chars().next_back(), first) && !joins(last, after.chars().next())
     })
 }
 
@@ -109,7 +122,7 @@ mod tests {
     fn a_file_reads_the_same_from_any_spreadsheet() {
         for text in [
             "question,pages,words\n\"When, then?\",a | b,six\n",
-            "\r\n Words ;PAGE;Question\r\nsix;a|b;When, then?\r\n;;\r\n",
+            "\r\n Words ;Expected PAGE;Question\r\nsix;a|b;When, then?\r\n;;\r\n",
             "question\tpages\twords\tnote\nWhen, then?\ta|b\tsix\nWhen, then?\ta|b\tsix\tagain",
         ] {
             assert_eq!(parse(text).unwrap(), [case(&["a", "b"], &["six"])]);
@@ -140,6 +153,9 @@ mod tests {
     fn words_match_whole() {
         let case = case(&[], &["4MB", "off", "Work Mem", "64", "默认"]);
         assert_eq!(case.missing_words("The **work**\n`mem` offers 64MB, 它的默认值"), ["4MB", "off"]);
+        let numbers = super::tests::case(&[], &["4MB", "4", "120", "1", "7", "9"]);
+        assert_eq!(numbers.missing_words("0.4MB, 4.5, 1,120 or -1. Then 6-7, or 9."), ["4MB", "4", "120", "1"]);
+        assert!(super::tests::case(&["kb://one/a.md"], &[]).wants_page("kb://other/a.md#b"));
     }
 
     proptest! {

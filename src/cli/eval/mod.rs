@@ -70,6 +70,9 @@ struct Evaluation {
 
 pub async fn run(arguments: Arguments, overrides: &Overrides) -> CommandResult {
     let cases = cases::read(&arguments.file).map_err(|why| format!("{}: {why}", arguments.file.display()))?;
+    if cases.iter().all(|case| case.pages.is_empty() && case.words.is_empty()) {
+        note("No question has pages or words, so any answer with a supported citation passes.");
+    }
     let needs_answers = cases.iter().any(|case| case.pages.is_empty() || !case.words.is_empty());
     let asks_model = arguments.check.map_or(needs_answers, |check| check.eq_ignore_ascii_case("answers"));
     let (config, base_choice) = arguments.base.load(overrides)?;
@@ -85,7 +88,8 @@ pub async fn run(arguments: Arguments, overrides: &Overrides) -> CommandResult {
     if base.is_none() && cases.iter().any(|case| !case.pages.is_empty()) {
         return Err(kb::NO_BASE.into());
     }
-    kb::prepare(&services.tools.library, &config, &searched).await?;
+    // It is the docs as they are now that are to be checked.
+    kb::prepare(&services.tools.library, &searched, std::time::Duration::ZERO).await?;
 
     let mut evaluation = Evaluation { services, caller, base_choice, model: arguments.model, tally: Tally::default() };
     let began = Instant::now();
@@ -118,7 +122,7 @@ impl Evaluation {
         self.tally.with_pages += 1;
         self.tally.hits += usize::from(is_hit);
         let best = hits.first().map_or("nothing", |hit| &hit.url);
-        Ok((!is_hit).then(|| format!("The search did not find its page. It found {best}")))
+        Ok((!is_hit).then(|| format!("The search did not find {}. It found {best}", case.pages.join(" or "))))
     }
 
     async fn ask(&mut self, case: &Case) -> CommandResult<Vec<String>> {

@@ -15,6 +15,8 @@ use crate::util::failure::Failure;
 use crate::util::text;
 
 const MAX_INPUT_BYTES: usize = 4 << 20;
+/// 2 is for a wrong command line.
+const UNFINISHED: u8 = 3;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -40,7 +42,12 @@ pub async fn run(arguments: Arguments, resumed: Option<&str>) -> CommandResult<E
         }
         Err(error) => (Turn { failure: Some(Failure::internal(error.to_string())), ..Turn::default() }, None),
     };
-    let exit_code = if turn.was_interrupted { 130 } else { u8::from(turn.failure.is_some()) };
+    let exit_code = match &turn {
+        Turn { was_interrupted: true, .. } => 130,
+        Turn { failure: Some(_), .. } => 1,
+        _ if turn.is_unfinished() => UNFINISHED,
+        _ => 0,
+    };
     if arguments.json {
         say(&(text::printable_json(&report(&turn, agent.as_ref(), exit_code)) + "\n"))?;
     } else if !is_live && !turn.answer.is_empty() {

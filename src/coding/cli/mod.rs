@@ -10,6 +10,7 @@ use clap::{Parser, Subcommand};
 
 use crate::app::command;
 use crate::app::command::CommandResult;
+use crate::coding::undo::Journal;
 use crate::coding::{self, CodingAgent, Session, Settings, config, sandbox, shell};
 use crate::util::console::{note, say};
 use crate::util::isolate;
@@ -39,6 +40,16 @@ enum Command {
     /// Go on with a session
     #[command(subcommand)]
     Session(SessionCommand),
+    /// Show what a session's file tools have changed
+    Diff {
+        #[arg(value_name = "ID|last", default_value = "last")]
+        session: String,
+    },
+    /// Put back the files of a session's last turn that changed any
+    Undo {
+        #[arg(value_name = "ID|last", default_value = "last")]
+        session: String,
+    },
     /// Show the settings in use
     Status,
     /// Check the settings, the model and search
@@ -76,6 +87,11 @@ fn run(command: Option<Command>, resumed: Option<&str>) -> CommandResult<ExitCod
         None => block_on(converse(resumed))?,
         Some(Command::Session(SessionCommand::Resume { id })) => block_on(converse(Some(&id)))?,
         Some(Command::Sessions { all }) => say(&coding::sessions(&config::workspace()?, all)?)?,
+        Some(Command::Diff { session }) => {
+            let workspace = config::workspace()?;
+            say(&Journal::of(&workspace, &Session::id_of(&workspace, &session)?).diff()?)?;
+        }
+        Some(Command::Undo { session }) => return undo(&session),
         Some(Command::Status) => say(&coding::status(&config::load()?))?,
         Some(Command::Doctor) => block_on(doctor::run())?,
         Some(Command::Setup) => setup::run()?,
@@ -87,6 +103,23 @@ fn run(command: Option<Command>, resumed: Option<&str>) -> CommandResult<ExitCod
         Some(Command::IsolatedJob { job }) => command::serve_job(&job)?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// It never moves on to an earlier session by itself, since that one's work may have been accepted long ago.
+fn undo(wanted: &str) -> CommandResult<ExitCode> {
+    let workspace = config::workspace()?;
+    let undone = Session::resume(&workspace, wanted)?.undo().map_err(|why| {
+        let mut own = coding::session::list(&workspace)
+            .unwrap_or_default()
+            .into_iter()
+            .filter(|listed| listed.workspace == workspace.root);
+        let other = own.find(|listed| Journal::of(&workspace, &listed.id).can_undo());
+        why + &other
+            .map(|other| format!(" For \"{}\", run: fx-agent undo {}", other.first_question, other.id))
+            .unwrap_or_default()
+    })?;
+    say(&undone.report)?;
+    Ok(if undone.is_whole { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 /// The main thread blocks while the user types, so tools and signal handlers run on a worker thread.

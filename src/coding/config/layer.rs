@@ -46,7 +46,8 @@ impl<'de> Visitor<'de> for Layer {
                 "permissionmode" => self.mode = map.next_value::<Parsed<Mode>>()?.0,
                 "maxsteps" | "maxagentsteps" => self.max_steps = map.next_value::<Parsed<u32>>()?.0,
                 "workspaces" => self.workspaces = map.next_value()?,
-                "$schema" => drop(map.next_value::<IgnoredAny>()?),
+                // The Ruby port has a setting for its status line.
+                "$schema" | "statusline" => drop(map.next_value::<IgnoredAny>()?),
                 _ => {
                     let known = "model, permission_mode, max_steps and workspaces";
                     return Err(A::Error::custom(format!("'{key}' is not one of {known}")));

@@ -13,6 +13,12 @@ pub enum Operands {
     Script,
     /// Each is the name of a step that checks the project.
     Steps,
+    /// A pattern, and then local paths.
+    Search,
+    /// A range of lines to print, and then local paths.
+    Lines,
+    /// Local ones, or git's `REVISION:PATH`.
+    Objects,
     /// They are only printed.
     Text,
 }
@@ -24,17 +30,34 @@ pub struct Allowed {
     pub switches: &'static str,
     /// Flags that take a value.
     pub options: &'static str,
+    /// Those values are never taken for paths.
+    pub has_text_values: bool,
     pub operands: Operands,
 }
 
-const READS: Allowed = Allowed { commands: "", risk: Risk::Low, switches: "", options: "", operands: Operands::Local };
-const BUILDS: Allowed = Allowed { risk: Risk::Steerable, ..READS };
+const READS: Allowed = Allowed {
+    commands: "",
+    risk: Risk::Low,
+    switches: "",
+    options: "",
+    has_text_values: true,
+    operands: Operands::Local,
+};
+const BUILDS: Allowed = Allowed { risk: Risk::Steerable, has_text_values: false, ..READS };
 
 const TESTS_JAVASCRIPT: Allowed = Allowed {
-    commands: "npm test, bun test, pnpm test, yarn test",
+    commands: "npm test, npm t, bun test, pnpm test, yarn test",
     switches: "--bail --coverage --if-present --run --runInBand --silent --verbose",
     options: "-t",
     ..BUILDS
+};
+
+const GIT_HISTORY: Allowed = Allowed {
+    commands: "git diff, git log",
+    switches: "-NUMBER -b -p -w --all --cached --check --decorate --follow --graph --name-only --name-status --no-color \
+        --no-merges --no-patch --numstat --oneline --patch --reverse --shortstat --staged --stat",
+    options: "-S -U -n --author --date --format --grep --max-count --pretty --since --unified --until",
+    ..READS
 };
 
 /// A script runs unasked if its name has one of these words, and no others than these and the next.
@@ -45,18 +68,62 @@ pub const QUALIFIERS: &str = "all ci unit integration e2e watch fix write type d
 
 pub const ALLOW_LIST: &[Allowed] = &[
     Allowed { commands: "pwd, git remote, git worktree list", switches: "-v", operands: Operands::None, ..READS },
-    Allowed { commands: "printf, which", operands: Operands::Text, ..READS },
+    Allowed { commands: "echo, printf, which", operands: Operands::Text, ..READS },
     Allowed { commands: "ls", switches: "-1 -A -F -S -a -d -h -l -p -r -t", ..READS },
     Allowed {
         commands: "git status",
         switches: "-b -s -u -uall -uno --branch --ignored --long --porcelain --porcelain=v1 --porcelain=v2 --short",
         ..READS
     },
+    GIT_HISTORY,
+    Allowed { commands: "git show", operands: Operands::Objects, ..GIT_HISTORY },
     Allowed {
-        commands: "git diff, git log",
-        switches: "-NUMBER -b -p -w --all --cached --check --decorate --follow --graph --name-only --name-status \
-            --no-color --no-merges --numstat --oneline --patch --reverse --shortstat --staged --stat",
-        options: "-n -U --author --grep --max-count --since --unified --until",
+        commands: "git blame",
+        switches: "-e -l -s -w --line-porcelain --porcelain",
+        options: "-L --date",
+        ..READS
+    },
+    Allowed {
+        commands: "git branch",
+        switches: "-a -r -v --all --list --no-color --remotes --show-current --verbose",
+        operands: Operands::None,
+        ..READS
+    },
+    Allowed {
+        commands: "git ls-files",
+        switches: "-c -d -m -o -s --cached --deleted --exclude-standard --modified --others --stage",
+        ..READS
+    },
+    Allowed { commands: "git rev-parse", switches: "--abbrev-ref --short --show-toplevel --verify", ..READS },
+    Allowed { commands: "cat", switches: "-A -E -T -b -n -s -v", ..READS },
+    Allowed { commands: "nl", options: "-b", ..READS },
+    Allowed { commands: "head, tail", switches: "-NUMBER -q -v", options: "-c -n --bytes --lines", ..READS },
+    Allowed { commands: "wc", switches: "-L -c -l -m -w", ..READS },
+    Allowed { commands: "sort", switches: "-V -f -h -n -r -u", options: "-k -t", ..READS },
+    // Its second operand would be written.
+    Allowed { commands: "uniq", switches: "-c -d -i -u", operands: Operands::None, ..READS },
+    Allowed { commands: "cut", options: "-c -d -f", ..READS },
+    Allowed { commands: "sed -n", operands: Operands::Lines, ..READS },
+    Allowed {
+        commands: "find",
+        switches: "-empty -not -or -print -prune -o",
+        options: "-iname -maxdepth -mindepth -name -path -type",
+        ..READS
+    },
+    Allowed {
+        commands: "grep",
+        switches: "-NUMBER -E -F -H -I -L -P -c -h -i -l -n -o -q -r -s -v -w -x --color=never --count --extended-regexp \
+            --files-with-matches --fixed-strings --ignore-case --invert-match --line-number --recursive --word-regexp",
+        options: "-A -B -C -e -m --after-context --before-context --exclude --exclude-dir --include --max-count --regexp",
+        operands: Operands::Search,
+        ..READS
+    },
+    Allowed {
+        commands: "rg",
+        switches: "-F -H -I -N -P -S -U -c -i -l -n -o -q -s -u -v -w -x --count --files --files-with-matches --fixed-strings --heading \
+            --hidden --ignore-case --line-number --multiline --no-heading --no-ignore --smart-case --word-regexp",
+        options: "-A -B -C -M -T -e -g -m -t --after-context --before-context --color --context --glob --max-count --regexp --sort --type",
+        operands: Operands::Search,
         ..READS
     },
     Allowed { commands: "git fetch", switches: "-q -v --all --dry-run --quiet --tags", ..BUILDS },
@@ -74,10 +141,15 @@ pub const ALLOW_LIST: &[Allowed] = &[
         ..BUILDS
     },
     TESTS_JAVASCRIPT,
-    Allowed { commands: "npm run, bun run, pnpm run, yarn run", operands: Operands::Script, ..TESTS_JAVASCRIPT },
+    Allowed {
+        commands: "npm run, npm run-script, bun run, pnpm run, yarn run, pnpm, yarn",
+        operands: Operands::Script,
+        ..TESTS_JAVASCRIPT
+    },
     Allowed { commands: "zig build", options: "--summary", operands: Operands::Steps, ..BUILDS },
     Allowed {
-        commands: "cargo build, cargo check, cargo test, cargo clippy, cargo fmt, cargo doc, cargo bench, cargo nextest run",
+        commands: "cargo build, cargo check, cargo test, cargo clippy, cargo fmt, cargo doc, cargo bench, cargo nextest run, \
+            cargo b, cargo c, cargo t",
         switches: "-q -r -v --all --all-features --all-targets --benches --bins --check --doc --exact --examples --frozen \
             --ignored --include-ignored --lib --list --locked --no-capture --no-default-features --no-deps --no-fail-fast \
             --no-run --nocapture --offline --quiet --release --show-output --tests --verbose --workspace",
@@ -93,7 +165,14 @@ pub const ALLOW_LIST: &[Allowed] = &[
         ..BUILDS
     },
     Allowed {
-        commands: "pytest, python -m pytest, python3 -m pytest",
+        commands: "python -m unittest discover, python -m unittest",
+        switches: "-b -f -q -v --buffer --failfast --quiet --verbose",
+        options: "-k -p -s -t",
+        ..BUILDS
+    },
+    Allowed { commands: "python -V, python --version", operands: Operands::None, ..BUILDS },
+    Allowed {
+        commands: "pytest, python -m pytest",
         switches: "-l -q -s -v -x --co --collect-only --disable-warnings --exitfirst --ff --last-failed --lf \
             --no-header --quiet --verbose",
         options: "-k -m -r --color --durations --maxfail --tb",

@@ -4,10 +4,10 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use super::Risk;
-use crate::coding::secrets::is_secret_file;
+use crate::coding::workspace::{Workspace, Zone, resolve};
 
 /// A repository's own settings can make git start any program.
-const PRECAUTIONS: [&str; 7] = [
+const PRECAUTIONS: [&str; 9] = [
     "--no-pager",
     "-c",
     "safe.bareRepository=explicit",
@@ -15,32 +15,73 @@ const PRECAUTIONS: [&str; 7] = [
     "core.fsmonitor=false",
     "-c",
     "core.hooksPath=/dev/null",
+    "-c",
+    "log.showSignature=false",
 ];
 
-/// With one of these, `git diff` shows no text unless it is asked to.
-const LISTS: &[&str] = &["--name-only", "--name-status", "--numstat", "--shortstat", "--stat"];
+/// With one of these, `git diff` and `git show` give no file's text unless they are asked to.
+const LISTS: &[&str] = &["--name-only", "--name-status", "--numstat", "--shortstat", "--stat", "--no-patch"];
+const SHOWS_PROTECTED: Risk = Risk::High("it could show a protected file");
 
-/// The command for these arguments in `folder`, and the least risk that it has.
-pub fn hardened<'w>(arguments: &[&'w str], folder: &Path, root: &Path) -> (Vec<&'w str>, Risk) {
+/// The command for these arguments in `folder`, and the least risk that it has. `operands` are its revisions and paths.
+pub fn hardened<'w>(
+    arguments: &[&'w str],
+    operands: &[&str],
+    folder: &Path,
+    workspace: &Workspace,
+) -> (Vec<&'w str>, Risk) {
     let Some((&verb, rest)) = arguments.split_first() else { return (vec!["git"], Risk::Low) };
     let top = folder.ancestors().find(|folder| folder.join(".git").exists());
-    let holds_more = top.is_some_and(|top| !top.starts_with(root));
+    let holds_more = top.is_some_and(|top| !top.starts_with(&workspace.root));
     let (before, after): (&[&str], &[&str]) = match (verb, holds_more) {
-        ("diff" | "log", true) => (&["--no-ext-diff", "--no-textconv", "--relative"], &[]),
-        ("diff" | "log", false) => (&["--no-ext-diff", "--no-textconv"], &[]),
+        ("diff" | "log" | "show", true) => (&["--no-ext-diff", "--no-textconv", "--relative"], &[]),
+        ("diff" | "log" | "show", false) => (&["--no-ext-diff", "--no-textconv"], &[]),
+        ("blame", _) => (&["--no-textconv"], &[]),
         ("status", true) => (&[], &["."]),
         _ => (&[], &[]),
     };
-    let shows_text =
-        verb == "diff" && !rest.iter().any(|word| LISTS.contains(word)) || rest.iter().any(|word| is_patch_flag(word));
-    let risk = if matches!(verb, "status" | "diff") && has_filter(folder) {
+    let shows_text = match verb {
+        "diff" | "show" if !rest.iter().any(|word| LISTS.contains(word)) => true,
+        "diff" | "show" | "log" => rest.iter().any(|word| is_patch_flag(word)),
+        _ => false,
+    };
+    let listed_from = top.filter(|_| !holds_more).unwrap_or(folder);
+    let names_hidden_text = |operand: &&str| match operand.split_once(':') {
+        Some((_, path)) => {
+            let start = if path.starts_with("./") || path.starts_with("../") { folder } else { top.unwrap_or(folder) };
+            !resolve(&start.join(path))
+                .is_ok_and(|file| workspace.zone(&file) == Zone::Inside && !workspace.is_protected(&start.join(path)))
+        }
+        // A file's text can also be named by its hash, which says nothing of its path.
+        None => output(folder, &["cat-file", "-t", &format!("{operand}^{{}}")]).trim() == "blob",
+    };
+    let risk = if matches!(verb, "show" | "diff")
+        && operands
+            .iter()
+            .filter(|word| !folder.join(word).exists() || word.contains(':') || is_hash(word))
+            .any(names_hidden_text)
+    {
+        SHOWS_PROTECTED
+    } else if matches!(verb, "status" | "diff" | "blame" | "ls-files") && has_filter(folder) {
         Risk::Steerable
-    } else if shows_text && lists_a_secret(folder, &[&[verb, "--name-only", "-z"], before, rest].concat()) {
-        Risk::High("it would show a protected file")
+    } else if shows_text
+        && !names_only_files(verb, operands)
+        && changed_files(folder, verb, before, rest).any(|file| workspace.is_protected(&listed_from.join(file)))
+    {
+        SHOWS_PROTECTED
     } else {
         Risk::Low
     };
     ([&["git"], &PRECAUTIONS[..], &[verb], before, rest, after].concat(), risk)
+}
+
+fn is_hash(word: &str) -> bool {
+    word.chars().all(|c| c.is_ascii_hexdigit())
+}
+
+/// As in `git show HEAD:README.md`.
+fn names_only_files(verb: &str, operands: &[&str]) -> bool {
+    verb == "show" && !operands.is_empty() && operands.iter().all(|operand| operand.contains(':'))
 }
 
 fn is_patch_flag(word: &str) -> bool {
@@ -55,13 +96,20 @@ fn output(folder: &Path, arguments: &[&str]) -> String {
     found.map(|found| String::from_utf8_lossy(&found.stdout).into_owned()).unwrap_or_default()
 }
 
-fn lists_a_secret(folder: &Path, arguments: &[&str]) -> bool {
-    // Git takes no second way of listing beside `--name-only`.
-    let arguments: Vec<_> =
-        arguments.iter().copied().filter(|word| !["--name-status", "--check"].contains(word)).collect();
-    output(folder, &arguments)
-        .split(['\0', '\n'])
-        .any(|line| is_secret_file(&folder.join(line.trim_start_matches(['|', ' ']))))
+/// The files whose text the command would show.
+fn changed_files(folder: &Path, verb: &str, before: &[&str], rest: &[&str]) -> impl Iterator<Item = String> {
+    // Git takes no second way of listing beside `--name-only`, and nothing else may stand among the names.
+    let is_layout = |word: &&str| {
+        LISTS.contains(word)
+            || ["--check", "--graph", "--oneline"].contains(word)
+            || word.starts_with("--format=")
+            || word.starts_with("--pretty=")
+    };
+    let listing = [verb, "--name-only", "--no-renames", "--format=", "-z"];
+    let arguments = Vec::from_iter(
+        listing.iter().chain(before).copied().chain(rest.iter().copied().filter(|word| !is_layout(word))),
+    );
+    Vec::from_iter(output(folder, &arguments).split(['\0', '\n']).map(str::to_owned)).into_iter()
 }
 
 /// Git passes each changed file through it, and it may be a script in the workspace. It cannot be turned off.

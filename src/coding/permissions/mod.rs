@@ -1,9 +1,12 @@
 //! Whether a call may run: by the mode, a saved rule, or the user's word.
 
 mod allow_list;
+mod arguments;
 pub mod commands;
 mod git;
 mod rules;
+mod search;
+mod syntax;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
@@ -60,7 +63,7 @@ pub enum Risk {
 impl Risk {
     pub fn of_changing(place: &ResolvedPath, workspace: &Workspace) -> Self {
         let instructs_later_sessions = place.path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(GUIDE))
-            || workspace.guide().is_some_and(|guide| guide.is_ok_and(|guide| guide.path == place.path));
+            || workspace.guides().iter().flatten().any(|guide| guide.path == place.path);
         if instructs_later_sessions { Self::Steerable } else { Self::Low }.in_zone(place.zone)
     }
 
@@ -90,6 +93,8 @@ pub struct PermissionRequest {
     pub action: String,
     /// Actions that it amounts to. If one was refused for good, so is this.
     pub implies: Vec<String>,
+    /// A wider action that covers it, which the user can allow in its place.
+    pub wider: Option<String>,
     pub risk: Risk,
     /// A file's text before and after.
     pub change: Option<(String, String)>,
@@ -97,7 +102,7 @@ pub struct PermissionRequest {
 
 impl PermissionRequest {
     pub fn new(action: String, risk: Risk) -> Self {
-        Self { action, implies: Vec::new(), risk, change: None }
+        Self { action, implies: Vec::new(), wider: None, risk, change: None }
     }
 }
 
@@ -110,7 +115,8 @@ pub struct Question {
 #[derive(Debug)]
 pub struct Answer {
     pub decision: Decision,
-    pub is_remembered: bool,
+    /// The action for which it is to be remembered.
+    pub remembered: Option<String>,
     /// What the user added to a refusal, for the model.
     pub remark: String,
 }
@@ -133,6 +139,13 @@ impl Permissions {
         self.has_read_web.store(has_read_web, Ordering::Relaxed);
     }
 
+    /// Whether the user has refused this for good.
+    pub fn is_refused(&self, action: String) -> bool {
+        self.rules
+            .decision(&PermissionRequest::new(action, Risk::None))
+            .is_ok_and(|decision| decision == Some(Decision::Deny))
+    }
+
     /// A refusal is for the model to read.
     pub async fn check(&self, request: PermissionRequest) -> Result<(), String> {
         let mode = *self.mode.lock().unwrap_or_else(PoisonError::into_inner);
@@ -143,7 +156,7 @@ impl Permissions {
             Some(user) => Some(user.lock().await),
             None => None,
         };
-        match self.rules.decision(&request.action, &request.implies)? {
+        match self.rules.decision(&request)? {
             Some(Decision::Allow) => return Ok(()),
             Some(Decision::Deny) => return Err("policy_denied: the user has refused this for good.".into()),
             None => {}
@@ -157,11 +170,11 @@ impl Permissions {
                 terminal to ask at. Do not work around this. Do the rest, and say what is left."
             ));
         };
-        let (action, (answer, answered)) = (request.action.clone(), oneshot::channel());
+        let (answer, answered) = oneshot::channel();
         let _ = user.send(Question { request, reason, answer }).await;
         let answer = answered.await.map_err(|_| "user_denied: the user stopped the turn.")?;
-        if answer.is_remembered {
-            self.rules.save(&action, answer.decision)?;
+        if let Some(action) = &answer.remembered {
+            self.rules.save(action, answer.decision)?;
         }
         match answer.decision {
             Decision::Allow => Ok(()),
@@ -173,6 +186,11 @@ impl Permissions {
     }
 }
 
+/// Whether a tool's error is a refusal by `Permissions::check`.
+pub fn is_denial(error: &str) -> bool {
+    ["policy_denied:", "permission_required:", "user_denied:"].iter().any(|word| error.starts_with(word))
+}
+
 /// It sees every call first, and checks those of `web_fetch`. The other tools check for themselves,
 /// once they know what they would change.
 pub struct WebGate(pub std::sync::Arc<Permissions>);
@@ -180,6 +198,8 @@ pub struct WebGate(pub std::sync::Arc<Permissions>);
 #[async_trait]
 impl Gate for WebGate {
     async fn permit(&self, tool: &ToolSpec, arguments: &Value, transcript: &[Entry]) -> Result<(), String> {
+        // The loop is polled again only after its events have been read, so the session has this call before it can act.
+        tokio::task::yield_now().await;
         if transcript::sources(transcript).next().is_some() {
             self.0.has_read_web.store(true, Ordering::Relaxed);
         }

@@ -50,9 +50,12 @@ impl Rules {
         Ok(rules)
     }
 
-    pub(super) fn decision(&self, action: &str, implied: &[String]) -> Result<Option<Decision>, String> {
-        let applies =
-            |rule: &&Rule| rule.action == action || rule.decision == Decision::Deny && implied.contains(&rule.action);
+    pub(super) fn decision(&self, request: &super::PermissionRequest) -> Result<Option<Decision>, String> {
+        let applies = |rule: &&Rule| {
+            rule.action == request.action
+                || request.wider.as_ref() == Some(&rule.action)
+                || rule.decision == Decision::Deny && request.implies.contains(&rule.action)
+        };
         let rules = self.list()?;
         Ok(rules.iter().filter(applies).map(|rule| rule.decision).max_by_key(|decision| *decision == Decision::Deny))
     }

@@ -25,7 +25,7 @@ impl Launch<'_> {
         let Self { options, uid, gid, .. } = self;
         let network = if options.offline { "none" } else { options.network.as_deref().unwrap_or("bridge") };
         let always = format!(
-            "run --rm --read-only --init --tmpfs /tmp:rw,nosuid,nodev --workdir /workspace --user {uid}:{gid} \
+            "run --rm --read-only --init --tmpfs /tmp:rw,exec,nosuid,nodev --workdir /workspace --user {uid}:{gid} \
             --group-add {gid} --security-opt no-new-privileges:true --cap-drop ALL --network {network}"
         );
         let mut words: Vec<_> = always.split(' ').map(str::to_owned).collect();
@@ -36,7 +36,7 @@ impl Launch<'_> {
             ("--memory", options.memory.clone()),
             ("--cpus", options.cpus.map(|cpus| cpus.to_string())),
             ("--pids-limit", options.pids.map(|pids| pids.to_string())),
-            ("--tmpfs", options.ephemeral.then(|| format!("/home/fx:rw,nosuid,nodev,{}", self.own_tmpfs()))),
+            ("--tmpfs", options.ephemeral.then(|| format!("/home/fx:rw,exec,nosuid,nodev,{}", self.own_tmpfs()))),
         ];
         let flags = optional.into_iter().filter_map(|(flag, value)| Some((flag, value?)));
         let mounts = self.mounts()?.into_iter().map(|mount| ("--mount", mount));

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::coding::state::Version;
 use crate::coding::workspace::Workspace;
-use crate::transcript::Entry;
+use crate::transcript::{Entry, ToolCall};
 use crate::util::{files, text};
 
 const LOCK_WAIT: Duration = Duration::from_secs(2);
@@ -25,7 +25,19 @@ struct Header<V> {
 #[serde(rename_all = "snake_case")]
 pub enum Line {
     Entries(Vec<Entry>),
-    Compacted { turns_kept: usize, digest: String },
+    Compacted {
+        turns_kept: usize,
+        digest: String,
+    },
+    /// The model has asked for these calls. Their entries follow as each one ends.
+    Calls {
+        reply_id: Option<u64>,
+        calls: Vec<ToolCall>,
+    },
+    /// The next of them is about to start.
+    Started {},
+    /// Whether that call waits for the user's approval.
+    Waiting(bool),
 }
 
 pub struct Listed {

@@ -2,18 +2,21 @@
 
 mod digest;
 mod log;
+mod open_calls;
 
 use std::fs::File;
 use std::path::PathBuf;
 
 use self::log::Line;
-pub use self::log::list;
+pub use self::log::{append, list};
+use self::open_calls::OpenCalls;
+use super::undo::{Journal, Undone};
 use super::workspace::Workspace;
-use crate::agent::tokens;
+use crate::agent::{Event, tokens};
 use crate::transcript::{self, Assistant, Entry};
 
 /// The context window to assume if the upstream does not report one.
-const ASSUMED_WINDOW: usize = 96_000;
+pub const ASSUMED_WINDOW: usize = 96_000;
 
 pub struct Session {
     pub id: String,
@@ -23,6 +26,7 @@ pub struct Session {
     /// What is left of the turns that had to make room.
     digest: String,
     pieces: Vec<Entry>,
+    open_calls: OpenCalls,
     /// Whether any turn has read web content, including turns that were compacted away.
     pub has_read_web: bool,
 }
@@ -31,26 +35,37 @@ impl Session {
     pub fn new(workspace: &Workspace) -> Self {
         let id = format!("{}-{:06x}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"), rand::random::<u32>() >> 8);
         let workspace = workspace.clone();
-        Self { id, workspace, file: None, digest: String::new(), pieces: Vec::new(), has_read_web: false }
+        Self {
+            id,
+            workspace,
+            file: None,
+            digest: String::new(),
+            pieces: Vec::new(),
+            open_calls: OpenCalls::default(),
+            has_read_web: false,
+        }
     }
 
-    /// By its id, or `last` for the latest of this workspace.
-    pub fn resume(workspace: &Workspace, wanted: &str) -> Result<Self, String> {
-        let id = match wanted.trim().to_ascii_lowercase() {
-            word if word == "last" => {
-                let latest = list(workspace)?.into_iter().find(|listed| listed.workspace == workspace.root);
-                latest.ok_or("This folder has no session yet. `fx-agent sessions --all` lists those of others.")?.id
-            }
-            id => id,
-        };
-        let mut session = Self { id, ..Self::new(workspace) };
-        let is_plain = session.id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-        if !is_plain || !session.path().is_file() {
-            return Err(format!("There is no session '{wanted}'. `fx-agent sessions` lists them."));
+    /// `wanted` is an id, or `last` for the latest of this workspace.
+    pub fn id_of(workspace: &Workspace, wanted: &str) -> Result<String, String> {
+        let id = wanted.trim().to_ascii_lowercase();
+        if id == "last" {
+            let latest = list(workspace)?.into_iter().find(|listed| listed.workspace == workspace.root);
+            return Ok(latest
+                .ok_or("This folder has no session yet. `fx-agent sessions --all` lists those of others.")?
+                .id);
         }
+        let is_plain = id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+        let exists = is_plain && log::folder(workspace).join(format!("{id}.jsonl")).is_file();
+        exists.then_some(id).ok_or_else(|| format!("There is no session '{wanted}'. `fx-agent sessions` lists them."))
+    }
+
+    pub fn resume(workspace: &Workspace, wanted: &str) -> Result<Self, String> {
+        let mut session = Self { id: Self::id_of(workspace, wanted)?, ..Self::new(workspace) };
         let (file, lines) = log::open(&session.path()).map_err(|why| format!("Session {}: {why}.", session.id))?;
         lines.into_iter().for_each(|line| session.apply(line));
         session.file = Some(file);
+        session.add(session.open_calls.closing_entries())?;
         Ok(session)
     }
 
@@ -67,6 +82,34 @@ impl Session {
         if entries.is_empty() { Ok(()) } else { self.record(Line::Entries(entries)) }
     }
 
+    /// Notes how far the calls have come, so that a session that is resumed after a crash can tell.
+    pub fn follow(&mut self, event: &Event) -> Result<(), String> {
+        match event {
+            Event::ReplyEnded(ended) if !ended.calls.is_empty() => {
+                self.record(Line::Calls { reply_id: ended.reply.reply_id, calls: ended.calls.clone() })
+            }
+            Event::ToolStarted(_) => self.record(Line::Started {}),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn set_waiting(&mut self, is_waiting: bool) -> Result<(), String> {
+        self.record(Line::Waiting(is_waiting))
+    }
+
+    pub fn journal(&self) -> Journal {
+        Journal::of(&self.workspace, &self.id)
+    }
+
+    /// The model is told, or it would go on from files that are no longer there.
+    pub fn undo(&mut self) -> Result<Undone, String> {
+        let undone = self.journal().undo()?;
+        self.add(Vec::from_iter(
+            undone.note.clone().map(|text| Entry::Assistant(Assistant { text, ..Assistant::default() })),
+        ))?;
+        Ok(undone)
+    }
+
     fn record(&mut self, line: Line) -> Result<(), String> {
         let path = self.path();
         let unwritable = |error| format!("The session cannot be saved in {}: {error}.", path.display());
@@ -74,7 +117,11 @@ impl Session {
             Some(file) => file,
             none => none.insert(log::create(&path, &self.workspace.root).map_err(unwritable)?),
         };
-        let written = log::append(file, &line).map_err(unwritable);
+        // If a power cut lost one of these, a call that ran would seem not to have.
+        let must_last = matches!(line, Line::Started {} | Line::Waiting(false));
+        let written = log::append(file, &line)
+            .and_then(|()| if must_last { file.sync_data() } else { Ok(()) })
+            .map_err(unwritable);
         self.apply(line);
         written
     }
@@ -83,8 +130,12 @@ impl Session {
         match line {
             Line::Entries(entries) => {
                 self.has_read_web |= transcript::sources(&entries).next().is_some();
+                entries.iter().for_each(|entry| self.open_calls.follow(entry));
                 self.pieces.extend(entries);
             }
+            Line::Calls { reply_id, calls } => self.open_calls = OpenCalls::new(reply_id, calls),
+            Line::Started {} => self.open_calls.start_next(),
+            Line::Waiting(is_waiting) => self.open_calls.is_waiting = is_waiting,
             Line::Compacted { turns_kept, digest } => {
                 let turns = self.turns();
                 let dropped =

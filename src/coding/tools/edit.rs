@@ -5,11 +5,12 @@ use std::io::ErrorKind;
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
-use super::{Context, Definition, Job, content, done, fail_early, line_ends};
+use super::{Context, Definition, Job, content, done, fail_early, line_ends, nearest};
 use crate::agent::ToolError;
 use crate::coding::permissions::{PermissionRequest, Risk};
 use crate::coding::secrets::MASK;
-use crate::coding::workspace::ResolvedPath;
+use crate::coding::undo::Effect;
+use crate::coding::workspace::{ResolvedPath, Zone};
 use crate::util::files;
 
 const MAX_BYTES: usize = 4 << 20;
@@ -21,20 +22,43 @@ pub const WRITE_FILE: Definition = Definition {
     required: &["path", "content"],
     only_reads: false,
     prepare: |context, arguments| {
-        change(context, &arguments, |old| Ok(line_ends::restyled(text(&arguments, "content"), old.unwrap_or_default())))
+        change(context, &arguments, |_, old| {
+            let (new, old) = (text(&arguments, "content"), old.unwrap_or_default());
+            if new.contains(char::REPLACEMENT_CHARACTER) && std::str::from_utf8(old).is_err() {
+                return Err(
+                    "This file is not UTF-8, and \u{fffd} is only how its other bytes are shown to you. Use edit_file."
+                        .into(),
+                );
+            }
+            Ok(line_ends::restyled(new, old))
+        })
     },
 };
 
 pub const EDIT_FILE: Definition = Definition {
     name: "edit_file",
-    description: "Replace old_string with new_string. old_string must be in the file exactly once.",
-    properties: || json!({"path": {"type": "string"}, "old_string": {"type": "string", "minLength": 1}, "new_string": {"type": "string"}}),
+    description: "Replace old_string with new_string. old_string must be in the file exactly once, unless replace_all is set.",
+    properties: || {
+        json!({"path": {"type": "string"}, "old_string": {"type": "string", "minLength": 1}, "new_string": {"type": "string"},
+        "replace_all": {"type": "boolean"}})
+    },
     required: &["path", "old_string", "new_string"],
     only_reads: false,
     prepare: |context, arguments| {
-        change(context, &arguments, |old| {
+        change(context, &arguments, |place, old| {
             let old = old.ok_or("There is no such file. Create it with write_file.")?;
-            line_ends::replace_once(old, text(&arguments, "old_string"), text(&arguments, "new_string"))
+            let wanted = text(&arguments, "old_string");
+            line_ends::replace(old, wanted, text(&arguments, "new_string"), arguments["replace_all"] == true)?
+                .ok_or_else(|| {
+                    // Leave to write a file is no leave to read it.
+                    let may_read =
+                        place.zone == Zone::Inside && !context.permissions.is_refused(format!("read {}", place.shown));
+                    let nearest = may_read.then(|| nearest::describe(&String::from_utf8_lossy(old), wanted)).flatten();
+                    format!(
+                        "old_string is not in the file. {}",
+                        nearest.unwrap_or("Read the file, and copy the text exactly.".into())
+                    )
+                })
         })
     },
 };
@@ -46,13 +70,13 @@ fn text<'a>(arguments: &'a Value, name: &str) -> &'a str {
 fn change(
     context: &Context,
     arguments: &Value,
-    rewrite: impl FnOnce(Option<&[u8]>) -> Result<Vec<u8>, String>,
+    rewrite: impl FnOnce(&ResolvedPath, Option<&[u8]>) -> Result<Vec<u8>, String>,
 ) -> Result<Job, ToolError> {
     let place = context.workspace.locate(text(arguments, "path"))?;
     if place.is_meant_as_folder {
         return Err("That path is a folder's. Use create_folder, or name a file.".into());
     }
-    let plan = current(&place).and_then(|old| match rewrite(old.as_deref())? {
+    let plan = current(&place).and_then(|old| match rewrite(&place, old.as_deref())? {
         new if new.len() > MAX_BYTES => Err("A file of more than 4 MiB cannot be written.".into()),
         new if masks_a_key(context, old.as_deref().unwrap_or_default(), &new) => {
             Err(format!("That would replace a real key with \"{MASK}\", which is only how it is shown to you. Use edit_file on the other lines."))
@@ -66,7 +90,7 @@ fn change(
         change,
         ..PermissionRequest::new(format!("write {}", place.shown), Risk::of_changing(&place, &context.workspace))
     };
-    Ok(Job::new(request, move |_| {
+    Ok(Job::changing(Effect::Change(place.path.clone()), request, move |_| {
         let (old, new) = plan?;
         place.confirm()?;
         if current(&place)? != old {

@@ -18,17 +18,17 @@ use crate::coding::workspace::{ResolvedPath, Workspace};
 
 const PAGE: usize = 100;
 const MAX_COLLECTED: usize = 2000;
-const MAX_FILE_BYTES: u64 = 200 << 10;
 const MAX_LINE_BYTES: usize = 400;
 
 pub const GREP_FILES: Definition = Definition {
     name: "grep_files",
-    description: "Find lines that hold a literal text. It is not a regular expression.",
+    description: "Find lines that hold a literal text. With regex, it is a regular expression.",
     properties: || {
         json!({
             "pattern": {"type": "string", "minLength": 1, "maxLength": 4096},
             "path": {"type": "string", "description": "A folder or a file"},
             "include": {"type": "string", "maxLength": 4096, "description": "Only files that match this glob"},
+            "regex": {"type": "boolean"},
             "case_insensitive": {"type": "boolean"},
             "mode": {"type": "string", "enum": ["matches", "files_with_matches", "count"]},
             "head_limit": {"type": "integer", "minimum": 1, "maximum": PAGE},
@@ -52,6 +52,7 @@ struct Query {
     pattern: String,
     path: Option<String>,
     include: Option<String>,
+    regex: bool,
     case_insensitive: bool,
     mode: Mode,
     head_limit: Option<usize>,
@@ -84,7 +85,12 @@ impl Query {
             return Err("The pattern must be within one line.".into());
         }
         let mut matcher = RegexMatcherBuilder::new();
-        matcher.fixed_strings(true).case_insensitive(self.case_insensitive).line_terminator(Some(b'\n'));
+        matcher
+            .fixed_strings(!self.regex)
+            .case_insensitive(self.case_insensitive)
+            .multi_line(true)
+            .crlf(true)
+            .line_terminator(Some(b'\n'));
         let (matcher, include) = (
             matcher.build(&self.pattern)?,
             self.include.as_deref().map(|include| Pattern::new(include, &root.path)).transpose()?,
@@ -103,14 +109,7 @@ impl Query {
                 }
                 let room = if self.mode == Mode::Matches { wanted } else { 0 };
                 let mut hits = Hits { workspace, path, room, count: 0, results: Vec::new(), before: String::new() };
-                let mut search = || {
-                    let file = std::fs::File::open(path)?;
-                    if path != root.path && file.metadata()?.len() > MAX_FILE_BYTES {
-                        return Err(io::ErrorKind::FileTooLarge.into());
-                    }
-                    searcher.search_file(&matcher, &file, &mut hits)
-                };
-                match search() {
+                match searcher.search_path(&matcher, path, &mut hits) {
                     Err(_) => found().unsearched.push(workspace.shown(path)),
                     Ok(()) if hits.count > 0 => found().add(hits, wanted),
                     Ok(()) => {}
@@ -122,9 +121,9 @@ impl Query {
     }
 
     fn report(&self, found: Found, wanted: usize, mut warning: String) -> Outcome {
-        warning += &walk::skipped("Files that are unreadable or over 200 KiB", found.unsearched);
-        if found.lines == 0 && self.pattern.contains(['|', '*', '\\', '^', '$', '[']) {
-            warning += " The pattern is taken literally, not as a regular expression.";
+        warning += &walk::skipped("Files that are unreadable", found.unsearched);
+        if found.lines == 0 && !self.regex && self.pattern.contains(['|', '*', '\\', '^', '$', '[']) {
+            warning += " The pattern is taken literally, not as a regular expression. For that, set regex.";
         }
         let totals = format!("Matching lines: {}. Files: {}.", found.lines, found.files);
         if self.mode == Mode::Count {

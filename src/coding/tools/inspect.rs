@@ -69,9 +69,10 @@ fn read(place: &ResolvedPath, start: usize, count: usize) -> Outcome {
     if is_cut {
         bytes.truncate(bytes.iter().rposition(u8::is_ascii).unwrap_or(0));
     }
-    let Some(text) = content::as_text(&bytes) else {
-        return done(format!("(A binary file, or not UTF-8: {size} bytes.)"));
-    };
+    let (text, encoding, has_faults) = encoding_rs::UTF_8.decode(&bytes);
+    if text.contains('\0') {
+        return done(format!("(A binary file: {size} bytes.)"));
+    }
     let numbered = text.lines().zip(1..).skip(start - 1).take(count);
     let (shown, lines) = fitting(
         numbered.map(|(line, number): (_, usize)| format!("{number}\t{}", content::shortened(line, MAX_LINE_BYTES))),
@@ -84,7 +85,12 @@ fn read(place: &ResolvedPath, start: usize, count: usize) -> Outcome {
         _ if next > total => format!("(Lines {start} to {total} of {total}{within}.)"),
         _ => format!("(Lines {start} to {} of {total}{within}. Cut here: go on with start_line={next}.)", next - 1),
     };
-    result(shown, note)
+    let caveat = match has_faults {
+_ if encoding != encoding_rs::UTF_8 => format!(" (It is {}, and edit_file cannot change it.)", encoding.name()),
+true => " (It is not UTF-8. \u{fffd} stands for bytes that cannot be shown, and an edit can only match and add ASCII.)".into(),
+false => String::new(),
+};
+    result(shown, note + &caveat)
 }
 
 fn list(place: &ResolvedPath) -> Outcome {

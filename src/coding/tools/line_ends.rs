@@ -4,6 +4,9 @@ use memchr::memmem;
 
 use super::content::BOM;
 
+const OTHER_ENCODING: &str = "This file is not UTF-8, so that edit would leave it in two encodings. It was not made. \
+    In a file of single bytes, old_string and new_string may be ASCII.";
+
 /// `new` in the style of the file that it replaces.
 pub fn restyled(new: &str, old: &[u8]) -> Vec<u8> {
     let (lines, crlf) = (memchr::memchr_iter(b'\n', old).count(), memmem::find_iter(old, b"\r\n").count());
@@ -17,36 +20,44 @@ fn with_line_ends(text: &str, crlf: bool) -> Vec<u8> {
     if crlf { text.replace('\n', "\r\n") } else { text }.into()
 }
 
-/// Replaces the one place that holds `old`, whatever its line ends. No byte outside that place changes.
-pub fn replace_once(file: &[u8], old: &str, new: &str) -> Result<Vec<u8>, String> {
+/// Replaces the one place that holds `old`, or else all of them, whatever its line ends. No other byte changes.
+/// `None` if there is no such place.
+pub fn replace(file: &[u8], old: &str, new: &str, all: bool) -> Result<Option<Vec<u8>>, String> {
     let wanted = with_line_ends(old, false);
     if wanted == with_line_ends(new, false) {
         return Err("old_string and new_string are the same.".into());
     }
-    let kept = || (0..file.len()).filter(|at| !file[*at..].starts_with(b"\r\n"));
-    let plain: Vec<u8> = kept().map(|at| file[at]).collect();
-    let Some(at) = memmem::find(&plain, &wanted) else {
-        let squeezed =
-            |bytes: &[u8]| bytes.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect::<Vec<_>>();
-        let hint = if memmem::find(&squeezed(&plain), &squeezed(&wanted)).is_some() {
-            ", except with other spacing"
-        } else {
-            ""
-        };
-        return Err(format!("old_string is not in the file{hint}. Read the file, and copy the text exactly."));
-    };
-    if memmem::find(&plain[at + 1..], &wanted).is_some() {
-        // Two that overlap count as well.
-        let count = memmem::find_iter(&plain, &wanted).count().max(2);
+    let is_utf8 = std::str::from_utf8(file).is_ok();
+    if file.starts_with(b"\xff\xfe") || file.starts_with(b"\xfe\xff") || !(is_utf8 || old.is_ascii() && new.is_ascii())
+    {
+        return Err(OTHER_ENCODING.into());
+    }
+    let kept = Vec::from_iter((0..file.len()).filter(|at| !file[*at..].starts_with(b"\r\n")));
+    let plain = Vec::from_iter(kept.iter().map(|at| file[*at]));
+    let places = Vec::from_iter(memmem::find_iter(&plain, &wanted));
+    let Some(first) = places.first() else { return Ok(None) };
+    // Two that overlap count as well.
+    if !all && memmem::find(&plain[first + 1..], &wanted).is_some() {
+        let count = places.len().max(2);
         return Err(format!(
-            "old_string is ambiguous: it is in the file {count} times. Add some of the lines around it."
+            "old_string is ambiguous: it is in the file {count} times. Add some of the lines around it, or set replace_all."
         ));
     }
-    let after = |bytes: usize| bytes.checked_sub(1).and_then(|last| kept().nth(last)).map_or(0, |last| last + 1);
-    let (start, end) = (after(at), after(at + wanted.len()));
-    let line_end = memchr::memchr(b'\n', &file[start..]).map(|ahead| start + ahead).or(memchr::memrchr(b'\n', file));
-    let crlf = line_end.is_some_and(|at| file[..at].ends_with(b"\r"));
-    Ok([&file[..start], &with_line_ends(new, crlf), &file[end..]].concat())
+    let after = |bytes: usize| bytes.checked_sub(1).map_or(0, |last| kept[last] + 1);
+    let line_ends = Vec::from_iter(memchr::memchr_iter(b'\n', file));
+    let (mut edited, mut copied) = (Vec::new(), 0);
+    for (start, end) in places.into_iter().map(|at| (after(at), after(at + wanted.len()))) {
+        // In Shift JIS and its like, the second byte of a character can look like ASCII.
+        if !is_utf8 && file[start] >= b'0' && file[..start].last().is_some_and(|before| !before.is_ascii()) {
+            return Err("This file is not UTF-8, and old_string may start amid a character. Start it elsewhere.".into());
+        }
+        let line_end = line_ends.get(line_ends.partition_point(|at| *at < start)).or(line_ends.last());
+        edited.extend(&file[copied..start]);
+        edited.extend(with_line_ends(new, line_end.is_some_and(|at| file[..*at].ends_with(b"\r"))));
+        copied = end;
+    }
+    edited.extend(&file[copied..]);
+    Ok(Some(edited))
 }
 
 #[cfg(test)]
@@ -54,6 +65,22 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    fn replace_once(file: &[u8], old: &str, new: &str) -> Result<Vec<u8>, String> {
+        replace(file, old, new, false)?.ok_or("not in the file".into())
+    }
+
+    #[test]
+    fn every_place_keeps_its_own_line_ends() {
+        assert_eq!(replace(b"a\r\na\n", "a", "1\n2", true).unwrap().unwrap(), b"1\r\n2\r\n1\n2\n");
+    }
+
+    #[test]
+    fn another_encoding_is_never_mixed_or_cut() {
+        for (file, old, new) in [(&b"\xe9 a"[..], "a", "é"), (b"\xff\xfea\0", "a", "bc"), (b"\x83\\n", "\\n", "x")] {
+            assert!(replace_once(file, old, new).unwrap_err().contains("not UTF-8"));
+        }
+    }
 
     #[test]
     fn only_the_place_changes() {
@@ -64,9 +91,7 @@ mod tests {
 
     #[test]
     fn a_doubtful_edit_is_refused() {
-        for (old, new, why) in
-            [("aa", "b", "2 times"), ("a  b", "c", "spacing"), ("z", "y", "not in"), ("b", "b", "same")]
-        {
+        for (old, new, why) in [("aa", "b", "2 times"), ("z", "y", "not in"), ("b", "b", "same")] {
             assert!(replace_once(b"aaa b", old, new).unwrap_err().contains(why), "{old}");
         }
     }

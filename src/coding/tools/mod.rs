@@ -7,6 +7,7 @@ mod grep;
 mod inspect;
 mod line_ends;
 pub mod memory;
+mod nearest;
 mod organise;
 mod semantic;
 mod terminal;
@@ -22,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 use super::permissions::{PermissionRequest, Permissions, Risk};
 use super::process::Processes;
 use super::secrets;
+use super::undo::{Effect, Keeper};
 use super::workspace::{ResolvedPath, Workspace, Zone};
 use crate::agent::{Activity, Output, Tool, ToolError, ToolSpec};
 use crate::transcript::Part;
@@ -53,6 +55,7 @@ pub struct Context {
     pub processes: Arc<Processes>,
     /// They are masked in every result.
     pub secrets: Vec<SecretString>,
+    pub keeper: Keeper,
 }
 
 struct Definition {
@@ -69,13 +72,23 @@ type Outcome = Result<Output, ToolError>;
 
 struct Job {
     request: PermissionRequest,
+    /// What it does to a file, which can then be undone.
+    effect: Option<Effect>,
     /// The token is cancelled when the turn is stopped.
     act: Box<dyn FnOnce(&CancellationToken) -> Outcome + Send>,
 }
 
 impl Job {
     fn new(request: PermissionRequest, act: impl FnOnce(&CancellationToken) -> Outcome + Send + 'static) -> Self {
-        Self { request, act: Box::new(act) }
+        Self { request, effect: None, act: Box::new(act) }
+    }
+
+    fn changing(
+        effect: Effect,
+        request: PermissionRequest,
+        act: impl FnOnce(&CancellationToken) -> Outcome + Send + 'static,
+    ) -> Self {
+        Self { effect: Some(effect), ..Self::new(request, act) }
     }
 
     /// `verb` is `read`, or `search` for a call that shows what is in the files under a folder:
@@ -167,10 +180,11 @@ impl Tool for Checked {
 impl Checked {
     async fn check_and_act(&self, arguments: Value) -> Outcome {
         let (context, prepare) = (self.context.clone(), self.prepare);
-        let Job { request, act } = tokio::task::spawn_blocking(move || prepare(&context, arguments)).await??;
+        let Job { request, effect, act } = tokio::task::spawn_blocking(move || prepare(&context, arguments)).await??;
         self.context.permissions.check(request).await?;
         let stop = CancellationToken::new();
         let _stop_when_dropped = stop.clone().drop_guard();
-        tokio::task::spawn_blocking(move || act(&stop)).await?
+        let context = self.context.clone();
+        tokio::task::spawn_blocking(move || context.keeper.keeping(effect, || act(&stop))).await??
     }
 }

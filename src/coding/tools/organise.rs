@@ -8,6 +8,7 @@ use serde_json::json;
 use super::{Context, Definition, Job, content, done, fail_early};
 use crate::agent::ToolError;
 use crate::coding::permissions::{PermissionRequest, Risk};
+use crate::coding::undo::Effect;
 use crate::coding::workspace::{ResolvedPath, Zone};
 use crate::util::files;
 
@@ -19,7 +20,8 @@ pub const CREATE_FOLDER: Definition = Definition {
     only_reads: false,
     prepare: |context, arguments| {
         let place = context.workspace.locate(arguments["path"].as_str().unwrap_or_default())?;
-        Ok(Job::new(
+        Ok(Job::changing(
+            Effect::Change(place.path.clone()),
             PermissionRequest::new(format!("create {}", place.shown), Risk::Low.in_zone(place.zone)),
             move |_| {
                 place.confirm()?;
@@ -75,13 +77,17 @@ pub const DELETE_FILE: Definition = Definition {
     prepare: |context, arguments| {
         let place = context.workspace.locate_entry(arguments["path"].as_str().unwrap_or_default())?;
         let found = fail_early(facts(&place), place.zone)?;
-        let risk = Risk::High("it cannot be undone").in_zone(place.zone);
-        Ok(Job::new(PermissionRequest::new(format!("delete {}", place.shown), risk), move |_| {
-            place.confirm()?;
-            let removed = if found?.is_dir() { fs::remove_dir(&place.path) } else { fs::remove_file(&place.path) };
-            removed.map_err(|error| place.fault(error))?;
-            done(format!("Deleted {}.", place.shown))
-        }))
+        let risk = Risk::High("it deletes").in_zone(place.zone);
+        Ok(Job::changing(
+            Effect::Change(place.path.clone()),
+            PermissionRequest::new(format!("delete {}", place.shown), risk),
+            move |_| {
+                place.confirm()?;
+                let removed = if found?.is_dir() { fs::remove_dir(&place.path) } else { fs::remove_file(&place.path) };
+                removed.map_err(|error| place.fault(error))?;
+                done(format!("Deleted {}.", place.shown))
+            },
+        ))
     },
 };
 
@@ -113,7 +119,12 @@ fn transfer(
     let action = format!("{verb} {:?} {word} {:?}", from.shown, to.shown);
     let implies = at_source.iter().map(|verb| format!("{verb} {}", from.shown)).chain([format!("write {}", to.shown)]);
     let risk = risk.max(Risk::of_changing(&to, &context.workspace)).in_zone(zone);
-    Ok(Job::new(
+    let effect = match verb {
+        "move" => Effect::Move { from: from.path.clone(), to: to.path.clone() },
+        _ => Effect::Change(to.path.clone()),
+    };
+    Ok(Job::changing(
+        effect,
         PermissionRequest { implies: implies.collect(), ..PermissionRequest::new(action.clone(), risk) },
         move |_| {
             plan.and(from.confirm()).and(to.confirm())?;

@@ -14,6 +14,7 @@ use super::{Context, Definition, Job, Outcome, done, result};
 use crate::agent::{Output, ToolError, parse_arguments};
 use crate::coding::permissions::{PermissionRequest, Risk, commands};
 use crate::coding::process::{Exit, GRACE, MOMENT, Process, State, has_ended, readable};
+use crate::coding::workspace::Zone;
 use crate::util::text;
 
 const MAX_BYTES: usize = 64 << 10;
@@ -175,7 +176,12 @@ fn judge(
     let judged = commands::judge(command, &folder.path, &context.workspace);
     let place = if folder.shown == "." { String::new() } else { format!(" in {:?}", folder.shown) };
     let request = PermissionRequest::new(format!("run{place}: {}", command.trim()), judged.risk.in_zone(folder.zone));
-    Ok((request, judged.script, folder.path))
+    let implies = judged.reads.iter().map(|path| format!("read {}", context.workspace.shown(path))).collect();
+    let wider = judged
+        .prefix
+        .filter(|_| folder.zone == Zone::Inside)
+        .map(|prefix| format!("run{place}, with any further arguments: {prefix}"));
+    Ok((PermissionRequest { implies, wider, ..request }, judged.script, folder.path))
 }
 
 fn existing(folder: PathBuf) -> Result<PathBuf, &'static str> {

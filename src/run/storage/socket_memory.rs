@@ -29,6 +29,8 @@ pub struct KeptChain {
     /// The stored response that its first turn follows.
     pub stored_parent: Option<String>,
     pub turns: Vec<Arc<KeptTurn>>,
+    /// That of its last turn.
+    lane: Option<String>,
 }
 
 pub struct KeptTurn {
@@ -53,10 +55,10 @@ impl SocketMemory {
         self.responses.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn start_turn(self: &Arc<Self>, previous_id: Option<String>) -> SocketTurn {
+    pub fn start_turn(self: &Arc<Self>, lane: Option<String>, previous_id: Option<String>) -> SocketTurn {
         let earlier =
             self.responses().iter().find(|(id, _)| Some(id) == previous_id.as_ref()).map(|(_, chain)| chain.clone());
-        SocketTurn { memory: self.clone(), previous_id, earlier, input: None }
+        SocketTurn { memory: self.clone(), lane, previous_id, earlier, input: None }
     }
 
     /// Forgets the oldest responses to make room. If there is none even so, the client has to send its history again.
@@ -86,9 +88,10 @@ impl SocketMemory {
     }
 }
 
-/// One turn of a socket. If it is dropped before `finish`, it has failed, and the response that it followed is forgotten.
+/// One turn of a socket. If it is dropped before `finish`, it has failed, and the response that it followed in its lane is forgotten.
 pub struct SocketTurn {
     memory: Arc<SocketMemory>,
+    lane: Option<String>,
     previous_id: Option<String>,
     /// Set if it follows a response in the socket's memory.
     pub earlier: Option<KeptChain>,
@@ -102,16 +105,17 @@ impl SocketTurn {
         let Some(input) = self.input.take() else { return };
         let mut records = Records { input, output };
         records.drop_items();
-        let earlier = self.earlier.take().unwrap_or(KeptChain { stored_parent, turns: Vec::new() });
+        let earlier = self.earlier.take().unwrap_or(KeptChain { stored_parent, ..KeptChain::default() });
         let is_checkpoint = records.iter().any(Record::is_checkpoint);
-        self.memory.keep(id, Some(earlier).filter(|_| !is_checkpoint).unwrap_or_default(), records);
+        let earlier = Some(earlier).filter(|_| !is_checkpoint).unwrap_or_default();
+        self.memory.keep(id, KeptChain { lane: self.lane.take(), ..earlier }, records);
     }
 }
 
 impl Drop for SocketTurn {
     fn drop(&mut self) {
         if let Some(previous) = &self.previous_id {
-            self.memory.responses().retain(|(id, _)| id != previous);
+            self.memory.responses().retain(|(id, chain)| id != previous || chain.lane != self.lane);
         }
     }
 }
@@ -122,7 +126,7 @@ mod tests {
     use crate::transcript::Entry;
 
     fn add(memory: &Arc<SocketMemory>, id: &str, previous: Option<&str>, megabytes: usize) {
-        let mut turn = memory.start_turn(previous.map(str::to_owned));
+        let mut turn = memory.start_turn(None, previous.map(str::to_owned));
         turn.input =
             Some(vec![Record { entries: vec![Entry::user("x".repeat(megabytes << 20))], ..Record::default() }]);
         turn.finish(id, Vec::new());

@@ -57,7 +57,7 @@ impl Session {
     pub fn run(self: Arc<Self>, Queued { head, frame }: Queued) -> BoxStream<'static, Output> {
         let (lane, ended) = (head.stream_id.clone(), Output::Ended(head.stream_id));
         let frames = async move {
-            match self.start(frame, head.previous_response_id).await {
+            match self.start(frame, lane.clone(), head.previous_response_id).await {
                 Ok(batches) => batches
                     .map(move |events| events.iter().map(|event| event_frame(event, lane.as_deref())).collect())
                     .boxed(),
@@ -70,6 +70,7 @@ impl Session {
     async fn start(
         &self,
         frame: Bytes,
+        lane: Lane,
         previous_id: Option<String>,
     ) -> Result<BoxStream<'static, Vec<ResponseEvent>>, Failure> {
         // Since the socket was opened, its key may have expired, been changed or been removed.
@@ -78,7 +79,7 @@ impl Session {
         if caller.owner != self.caller.owner {
             return Err(Failure::forbidden("This WebSocket's key now has another name. Open another."));
         }
-        let (socket, budget) = (self.memory.start_turn(previous_id), services.memory.new_budget());
+        let (socket, budget) = (self.memory.start_turn(lane, previous_id), services.memory.new_budget());
         caller.count_request()?;
         wire::check_values(&frame)?;
         budget.charge(frame.len()).await?;

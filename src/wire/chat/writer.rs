@@ -169,7 +169,7 @@ impl CompletionWriter {
         self.annotations.push(UrlAnnotation { url_citation: UrlCitation { url, title, start_index, end_index } });
     }
 
-    fn end_reply(&mut self, ReplyEnded { reply, phase, mut evidence }: ReplyEnded) {
+    fn end_reply(&mut self, ReplyEnded { reply, phase, mut evidence, .. }: ReplyEnded) {
         // Unlike a stream, a JSON answer has sent nothing yet, so it can leave commentary out.
         if phase.is_aside() && !self.options.stream {
             if phase == Phase::Thinking {

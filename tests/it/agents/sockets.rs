@@ -83,11 +83,16 @@ async fn refusals_and_failures_leave_the_socket_open() {
 }
 
 #[tokio::test]
-async fn a_failed_turn_forgets_the_response_that_it_followed() {
+async fn a_failed_turn_forgets_the_response_that_it_followed_in_its_lane() {
     let (_mock, proxy) = start([say(".")]).await;
     let mut socket = proxy.open_socket().await.unwrap();
     let first = socket.ask(json!({"store": false})).await;
     let orphan = json!([{"type": "function_call_output", "call_id": "unknown", "output": "."}]);
+    socket
+        .send(json!({"store": false, "previous_response_id": first["id"], "input": orphan, "stream_id": "other"}))
+        .await;
+    socket.refusal(400).await;
+    socket.ask(after(&first, ".")).await;
     socket.send(json!({"store": false, "previous_response_id": first["id"], "input": orphan})).await;
     socket.refusal(400).await;
     socket.send(after(&first, ".")).await;

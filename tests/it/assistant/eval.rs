@@ -54,3 +54,18 @@ async fn a_file_that_cannot_be_used_is_named_with_its_fault() {
     assert_lacks!(printed, "Hit rate");
     assert!(!passed);
 }
+
+#[tokio::test]
+async fn a_site_is_judged_as_it_is_now() {
+    let (mock, folder) = (MockServer::start().await, tempfile::tempdir().unwrap());
+    std::fs::write(folder.path().join("questions.csv"), "question,pages\nzeppelin hangar,ferry").unwrap();
+    for (text, passes) in [("<p>It lies by the zeppelin hangar.", true), ("<p>It lies by the pier.", false)] {
+        let url = mock.serve("/ferry", Page::html(article("Ferry", text)));
+        let output = Proxy::command(&mock, folder.path(), &[])
+            .args(["eval", "questions.csv", "--kb", &url])
+            .output()
+            .await
+            .unwrap();
+        assert_eq!(output.status.success(), passes, "{output:?}");
+    }
+}

@@ -77,14 +77,14 @@ async fn a_long_list_of_files_is_cut_and_says_so() {
 }
 
 #[tokio::test]
-async fn grep_is_paged_and_names_a_file_that_is_too_large_to_search() {
+async fn grep_is_paged() {
     let user = User::new(&[]).await;
     user.write("long.txt", "hit\n".repeat(500));
-    user.write("huge.txt", "hit\n".repeat(60_000));
+
     let arguments = json!({"pattern": "HIT", "case_insensitive": "true", "offset": 100, "head_limit": 2});
     let [page] = user.run_calls([call("grep_files", arguments)]).await;
     assert!(page.starts_with("long.txt:101:hit\nlong.txt:102:hit\n\n"), "{page}");
-    assert_has!(page, "offset=102", "(huge.txt)");
+    assert_has!(page, "offset=102");
 }
 
 #[tokio::test]
@@ -132,8 +132,8 @@ async fn a_fifo_is_not_read() {
 #[tokio::test]
 async fn a_file_that_is_not_text_is_described_by_its_size() {
     let user = User::new(&[YOLO]).await;
-    user.write("latin1", b"caf\xe9");
-    assert_has!(user.run_calls([call_on_path("read_file", "latin1")]).await[0], "4 bytes");
+    user.write("binary", b"caf\0");
+    assert_has!(user.run_calls([call_on_path("read_file", "binary")]).await[0], "4 bytes");
 }
 
 #[tokio::test]

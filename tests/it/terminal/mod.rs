@@ -1,6 +1,7 @@
 //! `fx-agent`.
 
 mod commands;
+mod everyday;
 mod files;
 mod permissions;
 #[cfg(target_os = "linux")]
@@ -10,6 +11,7 @@ mod sessions;
 mod settings;
 #[cfg(target_os = "linux")]
 mod shell;
+mod undo;
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -92,7 +94,12 @@ impl User {
     async fn run_calls<const N: usize>(&self, calls: [Step; N]) -> [String; N] {
         self.mock.script([&calls[..], &[say("Done.")]].concat());
         let ran = self.run(&["ask", "Go."]).await;
-        assert_eq!((ran.code, &*ran.stdout), (0, "Done.\n"), "{}", ran.stderr);
+        let was_denied = self
+            .mock
+            .tool_results()
+            .iter()
+            .any(|result| result.contains("permission_required") || result.contains("_denied"));
+        assert_eq!((ran.code, &*ran.stdout), (if was_denied { 3 } else { 0 }, "Done.\n"), "{}", ran.stderr);
         self.mock.tool_results().try_into().unwrap()
     }
 }

@@ -58,7 +58,7 @@ async fn the_engine_gets_exactly_this_command_and_the_key_in_its_environment() {
     };
     let (work, home, version) = (user.work.display(), project.join("home"), env!("CARGO_PKG_VERSION"));
     let expected = format!(
-        "run --rm --read-only --init --tmpfs /tmp:rw,nosuid,nodev --workdir /workspace --user {uid}:{gid} --group-add {gid} \
+        "run --rm --read-only --init --tmpfs /tmp:rw,exec,nosuid,nodev --workdir /workspace --user {uid}:{gid} --group-add {gid} \
         --security-opt no-new-privileges:true --cap-drop ALL --network bridge \
         --add-host host.docker.internal:host-gateway --memory 8g --cpus 1.5 --pids-limit 99 \
         --mount type=bind,src={work},dst=/workspace --mount type=bind,src={work}/.git,dst=/workspace/.git \

@@ -17,7 +17,11 @@ async fn text_streams_and_a_line_can_be_edited_and_recalled_in_a_later_shell() {
     terminal.enter("worlx\x7fd\x01Hello ").await;
     terminal.shows("First").await;
     go_on.notify_one();
-    assert_has!(terminal.shows(" s]").await, " second", "[scripted · auto · 100 tokens in, 10 out");
+    assert_has!(
+        terminal.shows(" s]").await,
+        " second",
+        "[scripted · auto · context 2% of 96k, assumed · 100 tokens in, 10 out"
+    );
     terminal.shows("> ").await;
     terminal.press("\x04");
     assert!(terminal.agent.wait().await.unwrap().success());

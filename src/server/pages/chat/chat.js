@@ -113,7 +113,7 @@ export class Chat {
     try {
       for await (const event of events(request, settings, running.signal)) {
         apply(turn, event);
-        if (!options.isForVisitors && event.response?.store === false) turn.output = event.response.output;
+        if (!options.isForVisitors && event.response?.store === false && hasAnswer(turn)) turn.output = event.response.output;
         timer ||= setTimeout(paint, 40);
       }
       if (turn.state === "running") throw { status: 0 };

@@ -7,12 +7,12 @@ const THUMB = "M2 10h4v11H2zM8 21V10l5-8q3 0 2.5 4l-1 3H20q2.5 0 2 3l-2 7q-.5 2-
 
 /** @type {(turn: Turn, options: ChatOptions, announce: (message: string) => void) => HTMLElement[]} */
 export function feedback(turn, { words, settings, explain }, announce) {
-  const comment = make("input", { maxLength: 2000, dir: "auto", placeholder: words.comment, ariaLabel: words.comment });
+  const comment = make("input", { value: turn.comment ?? "", maxLength: 2000, dir: "auto", placeholder: words.comment, ariaLabel: words.comment });
   const form = make("form", { hidden: true }, comment, make("button", {}, words.send));
   const rate = (rating = turn.rating, asksMore = false) =>
     send(`v1/responses/${turn.id}/feedback`, settings(), { rating, comment: comment.value }).then(
       () => {
-        [turn.rating, form.hidden] = [rating, !asksMore];
+        [turn.rating, turn.comment, form.hidden] = [rating, comment.value, !asksMore];
         for (const thumb of thumbs) thumb.ariaPressed = String(thumb.value === rating);
         thumbs[+(rating === "down")].focus();
         form.scrollIntoView({ block: "nearest" });

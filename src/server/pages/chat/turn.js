@@ -25,15 +25,16 @@ export const answerOf = ({ items }) =>
 
 /** @type {(turns: Turn[], question: string, isBrief: boolean) => Json} */
 export function requestAfter(turns, question, isBrief) {
-  const earlier = turns.filter(hasAnswer), last = earlier.at(-1), input = [];
-  if (!last || last.isStored) return { input: question, previous_response_id: last?.id };
+  const last = turns.findLast(hasAnswer), previous = last?.isStored ? last : undefined, input = [];
+  // The server has no turn that was stopped, yet the next question may be about it.
+  const earlier = turns.slice(previous ? turns.indexOf(previous) + 1 : 0).filter(({ state }) => state !== "failed");
   let room = isBrief ? MAX_VISITORS_HISTORY - question.length : Infinity;
   for (const turn of earlier.reverse()) {
     const content = answerOf(turn).slice(0, isBrief ? MAX_VISITORS_HISTORY / 2 : Infinity);
     if ((room -= turn.question.length + content.length) < 0) break;
-    input.unshift({ role: "user", content: turn.question }, ...(turn.output ?? [{ role: "assistant", content }]));
+    input.unshift({ role: "user", content: turn.question }, ...(turn.output ?? [{ role: "assistant", content: content || "…" }]));
   }
-  return { input: [...input, { role: "user", content: question }] };
+  return { input: input.length ? [...input, { role: "user", content: question }] : question, previous_response_id: previous?.id };
 }
 
 /** @type {(turn: Turn, item: number) => string} An item's text, with `⁅3⁆` where citation 3 belongs. */

@@ -34,6 +34,7 @@ interface Turn {
   facts?: { model: string; usage: Json };
   seconds?: number;
   rating?: string;
+  comment?: string;
 }
 
 interface ChatOptions {

@@ -1,0 +1,251 @@
+//! What the file tools replaced or deleted, so that a turn can be put back. It lives in `FX_HOME`, and knows nothing of git.
+
+mod diff;
+mod state;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
+
+use self::state::{Copies, State};
+use super::session;
+use super::workspace::{Workspace, resolve};
+use crate::util::{files, ids, text};
+
+const NOT_COMMANDS: &str = "This covers the file tools only, and not what commands did.";
+
+/// What a call is about to do.
+pub enum Effect {
+    /// It creates, replaces or deletes what is at this path.
+    Change(PathBuf),
+    Move {
+        from: PathBuf,
+        to: PathBuf,
+    },
+}
+
+/// A line of a session's journal. It is written before the change, and again with each later state of affairs.
+#[derive(Clone, Serialize, Deserialize)]
+struct Change {
+    id: String,
+    turn: Turn,
+    path: String,
+    /// If set, the change is that it was moved to `path` from here.
+    from: Option<String>,
+    before: State,
+    /// `None` if the agent died amid the change.
+    after: Option<State>,
+    status: Status,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Turn {
+    id: String,
+    prompt: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Status {
+    Made,
+    Undone,
+    /// An undo found that the user had changed it since.
+    Left,
+}
+
+/// The changes of one session.
+pub struct Journal {
+    workspace: Workspace,
+    path: PathBuf,
+    copies: Copies,
+    turn: Turn,
+}
+
+/// The journal of the turn that is under way, as the tools share it.
+#[derive(Default)]
+pub struct Keeper(Mutex<Option<Journal>>);
+
+impl Keeper {
+    pub fn start_turn(&self, journal: Journal, prompt: &str) {
+        let turn = Turn { id: ids::random("turn"), prompt: text::one_line(prompt, 60) };
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(Journal { turn, ..journal });
+    }
+
+    /// Does `act` once what it would destroy is safe. If that cannot be kept, it does nothing.
+    pub fn keeping<T>(&self, effect: Option<Effect>, act: impl FnOnce() -> T) -> Result<T, String> {
+        let Some(effect) = effect else { return Ok(act()) };
+        let journal = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let journal = journal.as_ref().ok_or("No turn is under way.")?;
+        let unkept = |error| format!("Nothing was changed, as a copy for undo could not be kept: {error}.");
+        let changes = journal.prepare(effect).map_err(unkept)?;
+        let outcome = act();
+        // The change has been made, so an error here must not say otherwise. An undo will find it doubtful.
+        let _ = journal.complete(changes);
+        Ok(outcome)
+    }
+}
+
+pub struct Undone {
+    pub report: String,
+    /// What to tell the model, if anything was put back.
+    pub note: Option<String>,
+    pub is_whole: bool,
+}
+
+impl Journal {
+    pub fn of(workspace: &Workspace, session: &str) -> Self {
+        let folder = workspace.state.join("undo");
+        Self {
+            workspace: workspace.clone(),
+            path: folder.join(format!("{session}.jsonl")),
+            copies: Copies(folder),
+            turn: Turn::default(),
+        }
+    }
+
+    fn write(&self, change: &Change) -> io::Result<()> {
+        let mut file = files::open_private_file(&self.path)?;
+        session::append(&mut file, change)?;
+        file.sync_data()
+    }
+
+    /// In order, each in its latest state.
+    fn changes(&self) -> Result<Vec<Change>, String> {
+        let bytes = match std::fs::read(&self.path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+            other => other.map_err(|error| format!("{}: {error}", self.path.display()))?,
+        };
+        let (mut changes, mut places) = (BTreeMap::new(), std::collections::HashMap::new());
+        for change in bytes.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice::<Change>(line).ok())
+        {
+            let next = places.len();
+            changes.insert(*places.entry(change.id.clone()).or_insert(next), change);
+        }
+        Ok(changes.into_values().filter(|change| change.status != Status::Undone).collect())
+    }
+
+    fn prepare(&self, effect: Effect) -> io::Result<Vec<Change>> {
+        let (path, from) = match effect {
+            Effect::Change(path) => (path, None),
+            Effect::Move { from, to } => (to, Some(from)),
+        };
+        let name = |path: &Path| path.to_string_lossy().into_owned();
+        let change = |path: &Path, from, before| Change {
+            id: ids::random("change"),
+            turn: self.turn.clone(),
+            path: name(path),
+            from,
+            before,
+            after: None,
+            status: Status::Made,
+        };
+        let new_folders = Vec::from_iter(path.ancestors().skip(1).take_while(|folder| !folder.exists()));
+        let mut changes =
+            Vec::from_iter(new_folders.into_iter().rev().map(|folder| change(folder, None, State::Missing)));
+        changes.push(change(&path, None, self.copies.keep(&path)?));
+        changes.extend(from.map(|from| change(&path, Some(name(&from)), State::Missing)));
+        changes.iter().try_for_each(|change| self.write(change))?;
+        Ok(changes)
+    }
+
+    fn complete(&self, changes: Vec<Change>) -> io::Result<()> {
+        let moving = changes.last().filter(|last| last.from.is_some()).cloned();
+        let has_moved = moving
+            .as_ref()
+            .and_then(|last| last.from.as_ref())
+            .is_some_and(|from| Path::new(from).symlink_metadata().is_err());
+        for change in changes {
+            let is_moved_to = has_moved && moving.as_ref().is_some_and(|last| last.path == change.path);
+            // Once a move has been undone, nothing is at its destination.
+            let after = if is_moved_to { State::Missing } else { State::of(Path::new(&change.path))? };
+            let is_made = if change.from.is_some() { has_moved } else { after != change.before };
+            self.write(&Change {
+                after: Some(after),
+                status: if is_made { Status::Made } else { Status::Undone },
+                ..change
+            })?;
+        }
+        Ok(())
+    }
+
+    pub fn can_undo(&self) -> bool {
+        self.changes().is_ok_and(|changes| changes.iter().any(|change| change.status == Status::Made))
+    }
+
+    /// Puts back the latest turn that changed a file.
+    pub fn undo(&self) -> Result<Undone, String> {
+        let mut changes = self.changes()?;
+        changes.retain(|change| change.status == Status::Made);
+        let turn =
+            changes.last().ok_or(format!("There is nothing to undo in this session. {NOT_COMMANDS}"))?.turn.clone();
+        let (mut restored, mut left) = (BTreeMap::new(), BTreeMap::new());
+        for change in changes.into_iter().rev().filter(|change| change.turn == turn) {
+            let (name, outcome) = (self.shown(&change.path), self.put_back(&change));
+            let status = if outcome.is_ok() { Status::Undone } else { Status::Left };
+            match outcome {
+                Ok(done) => restored.extend(done.map(|done| (name, done))),
+                Err(why) => {
+                    let copy = self
+                        .copies
+                        .path_of(&change.before)
+                        .map(|copy| format!(" Its earlier text is in {}", copy.display()));
+                    left.insert(name.clone(), format!("Left {name}: {why}.{}", copy.unwrap_or_default()));
+                }
+            }
+            self.write(&Change { status, ..change }).map_err(|error| format!("{}: {error}", self.path.display()))?;
+        }
+        let lines: String = restored.values().chain(left.values()).map(|line| format!("  {line}\n")).collect();
+        let done = Vec::from_iter(restored.into_values()).join(". ");
+        Ok(Undone {
+            report: format!("The turn \"{}\":\n{lines}{NOT_COMMANDS}\n", turn.prompt),
+            note: (!done.is_empty())
+                .then(|| format!("(The user has undone my file changes for \"{}\". {done}.)", turn.prompt)),
+            is_whole: left.is_empty(),
+        })
+    }
+
+    fn shown(&self, path: &str) -> String {
+        self.workspace.shown(Path::new(path))
+    }
+
+    /// Says what it did, if that is worth a line.
+    fn put_back(&self, change: &Change) -> io::Result<Option<String>> {
+        let (path, name) = (Path::new(&change.path), self.shown(&change.path));
+        for folder in [Some(path), change.from.as_deref().map(Path::new)].into_iter().flatten().filter_map(Path::parent)
+        {
+            if resolve(folder)? != folder {
+                return Err(io::Error::other("its folder now leads elsewhere"));
+            }
+        }
+        if let Some(from) = &change.from {
+            if Path::new(from).symlink_metadata().is_ok() {
+                return Err(io::Error::other(format!(
+                    "it came from {}, where there is a file again",
+                    self.shown(from)
+                )));
+            }
+            Path::new(from).parent().map_or(Ok(()), std::fs::create_dir_all)?;
+            std::fs::rename(path, from)?;
+            return Ok(Some(format!("Moved {name} back to {}", self.shown(from))));
+        }
+        // What the agent wrote is kept too, so an undo loses nothing.
+        match self.copies.keep(path)? {
+            now if now == change.before => Ok(None),
+            // One that has gained files stays.
+            State::Folder if change.before == State::Missing => {
+                Ok(std::fs::remove_dir(path).ok().map(|()| format!("Removed {name}/")))
+            }
+            now if change.after.as_ref() == Some(&now) => {
+                self.copies.restore(&change.before, path)?;
+                Ok(Some(format!("{} {name}", if change.before == State::Missing { "Removed" } else { "Restored" })))
+            }
+            _ if change.after.is_none() => {
+                Err(io::Error::other("the agent died while changing it, so it may have changed since"))
+            }
+            _ => Err(io::Error::other("it has changed since")),
+        }
+    }
+}
