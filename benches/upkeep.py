@@ -1,7 +1,7 @@
 """`usage`, `show`, `backup` and `erase` on many stored responses, beside a server that is answering.
 
-Takes the number of responses, a million by default, and needs about 6 GB of disk for that. With FX_DATABASE_URL set to an
-empty PostgreSQL database, it uses that, through psql.
+Takes the number of responses, a million by default, and needs about 6 GB of disk for that. With FX_DATABASE_URL set
+to an empty PostgreSQL database, it uses that, through psql.
 """
 
 import asyncio
@@ -24,7 +24,8 @@ INSERT INTO fx_turns (id, owner, expires_at, response, records, sender)
 SELECT 'resp_' || {random}, owner, expires_at, response, records, {sender} FROM n, fx_turns WHERE id = '{id}'"""
 # 400 days of 20 keys with 5 models each.
 SPEND = """WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 39999)
-INSERT INTO fx_spending SELECT {today} - i / 100, 'k' || (i % 20), 'm' || (i / 20 % 5), 25, 9999, 99, 999, 9, 99999 FROM n"""
+INSERT INTO fx_spending
+SELECT {today} - i / 100, 'k' || (i % 20), 'm' || (i / 20 % 5), 25, 9999, 99, 999, 9, 99999 FROM n"""
 
 
 def fill(url: str, anns: str, bobs: str) -> None:

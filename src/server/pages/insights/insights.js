@@ -59,6 +59,7 @@ async function baseRow({ id, status, last_error: error, file_counts: counts }) {
 }
 
 async function usage() {
+  /** @type {Json[]} */
   const rows = [];
   for (let page = { has_more: true, last_id: "", data: [] }; page.has_more; rows.push(...page.data)) {
     page = /** @type {typeof page} */ (await getJson(`usage?limit=1000&${filter()}${page.last_id && `&after=${page.last_id}`}`));
@@ -85,7 +86,7 @@ async function report() {
   const paths = [`insights/summary?${filter()}`, `insights/questions?rating=down&limit=50&${filter()}`, "vector_stores?limit=100"];
   const [summary, disliked, stores] = await Promise.all(paths.map(getJson));
   const bases = await Promise.all(stores.data.filter((/** @type {Json} */ store) => store.fx).map(baseRow));
-const spent = await usage();
+  const spent = await usage();
   part("report").replaceChildren(
     totals(summary.days),
     section("Questions a day", chart(period(), summary.days, { answered: "answered", unanswered: "unanswered", failed: "failed" })),
