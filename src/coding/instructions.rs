@@ -17,7 +17,11 @@ const MAX_MEMORY_CHARS: usize = 4000;
 
 /// The files are read for each turn, so that a change to them counts at once.
 pub fn all(workspace: &Workspace) -> Vec<String> {
-    let place = format!("The workspace is {}, on {}.", workspace.root.display(), std::env::consts::OS);
+    let place = format!(
+        "The workspace is {}, on {}. Give paths relative to it.",
+        workspace.root.display(),
+        std::env::consts::OS
+    );
     let optional = guides(workspace)
         .into_iter()
         .chain([memories(workspace)])

@@ -136,7 +136,7 @@ test("under a strict policy, a page opens it from its own button, or has it inli
   await tab.page.keyboard.press("Escape");
   assert.deepEqual(await tab.texts(":focus"), ["Help"]);
 
-  const attributes = 'data-inline="#here" data-title="Frag uns" data-new-chat="Neu" data-color="gold" data-examples="Wie groß? | Wann?"';
+  const attributes = 'data-inline="#here" data-title="Frag uns" data-new-chat="Neu" data-color="gold" data-temperature="0" data-examples="Wie groß? | Wann?"';
   await tab.page.goto(`${site}/strict?with=${encodeURIComponent(attributes)}`);
   await tab.wait(".inline");
   await tab.press("Neu");
@@ -144,6 +144,7 @@ test("under a strict policy, a page opens it from its own button, or has it inli
   await tab.press("Wie groß?");
   await tab.wait(".sources");
   assert.deepEqual(await tab.texts(".panel :is(h2, h3)"), ["Frag uns", "Wie groß?"]);
+  assert.equal(model.requests.at(-1).temperature, 0);
   await tab.checkAccessibility("fx-assistant");
 });
 

@@ -207,6 +207,9 @@ impl Gate for WebGate {
             return Ok(());
         }
         let url = arguments["url"].as_str().unwrap_or_default();
+        if url.trim().starts_with(['/', '.', '~']) || url.trim().starts_with("file:") {
+            return Err("That is a path, and no web address. Use read_file or list_files.".into());
+        }
         let is_seen = SeenUrls::outside_files(transcript).contains(url);
         let unseen = Risk::High("neither you nor a page gave this URL");
         self.0.check(PermissionRequest::new(format!("fetch {url}"), if is_seen { Risk::None } else { unseen })).await

@@ -178,10 +178,22 @@ impl Tool for Checked {
 }
 
 impl Checked {
+    /// A model often makes up the folder of a file that it was asked about.
+    fn namesake_hint(&self, arguments: &Value) -> Option<String> {
+        let workspace = &self.context.workspace;
+        let asked = workspace.locate(arguments["path"].as_str()?).ok().filter(|place| place.zone == Zone::Outside)?;
+        let own = workspace
+            .locate(asked.path.file_name()?.to_str()?)
+            .ok()
+            .filter(|own| own.zone == Zone::Inside && own.path.exists())?;
+        Some(format!(" But if you meant the workspace's own {0}, call again with the path {0}.", own.shown))
+    }
+
     async fn check_and_act(&self, arguments: Value) -> Outcome {
         let (context, prepare) = (self.context.clone(), self.prepare);
+        let hint = self.namesake_hint(&arguments).unwrap_or_default();
         let Job { request, effect, act } = tokio::task::spawn_blocking(move || prepare(&context, arguments)).await??;
-        self.context.permissions.check(request).await?;
+        self.context.permissions.check(request).await.map_err(|refusal| refusal + &hint)?;
         let stop = CancellationToken::new();
         let _stop_when_dropped = stop.clone().drop_guard();
         let context = self.context.clone();

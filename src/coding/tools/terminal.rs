@@ -84,7 +84,9 @@ fn prepare(context: &Arc<Context>, mut arguments: Value) -> Result<Job, ToolErro
             .ok_or_else(|| format!("There is no session {id}. list shows those open."))
     };
     let harmless = PermissionRequest::new("use a background session".into(), Risk::None);
-    Ok(match parse_arguments(arguments)? {
+    let misfit =
+        |error: ToolError| format!("Not run: {}. Call again with only the fields of that action.", error.message);
+    Ok(match parse_arguments(arguments).map_err(misfit)? {
         Action::Exec { command, cwd, timeout_ms } => {
             let (request, script, folder) = judge(&context, &command, cwd)?;
             Job::new(request, move |stop| {

@@ -128,6 +128,18 @@ async fn each_agents_file_from_the_repositorys_root_down_is_followed() {
     assert_lacks!(prompt, "Outside.", "Beside.");
 }
 
+#[tokio::test]
+async fn a_call_that_goes_astray_is_told_the_way() {
+    let user = User::new(&[]).await;
+    user.write("tide.py", "");
+    let stray = call("terminal", json!({"action": "exec", "command": "pwd", "session_id": 5}));
+    let [fetched, guessed, mixed] =
+        user.run_calls([fetch("./tide.py"), call_on_path("read_file", "/elsewhere/tide.py"), stray]).await;
+    assert_has!(fetched, "Use read_file");
+    assert_has!(guessed, "permission_required", "with the path tide.py");
+    assert_has!(mixed, "session_id", "Call again");
+}
+
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn the_shell_takes_a_paste_and_a_prefix_and_can_undo() {

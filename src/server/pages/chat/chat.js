@@ -96,7 +96,8 @@ export class Chat {
   async ask(question) {
     if (this.#running) return;
     const options = this.#options, settings = options.settings(), running = new AbortController(), began = Date.now();
-    const request = { model: settings.model || undefined, ...requestAfter(this.#turns, question, options.isForVisitors) };
+    const { model, temperature } = settings;
+    const request = { model: model || undefined, temperature, ...requestAfter(this.#turns, question, options.isForVisitors) };
     /** @type {Turn} */
     const turn = { question, state: "running", items: [], citations: [], request: options.footer && request };
     const body = this.#add(turn);

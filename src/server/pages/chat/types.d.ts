@@ -42,7 +42,7 @@ interface ChatOptions {
   name: string;
   words: Words;
   welcome: HTMLElement;
-  settings(): Connection & { model?: string };
+  settings(): Connection & { model?: string; temperature?: number };
   /** What to tell the user of a fault: the way out, and then any details. */
   explain(fault: Fault): string[];
   /** A public key can send only a little plain text as its history, and a visitor needs no details of a step. */

@@ -34,11 +34,12 @@ function colorScheme() {
 export async function createPanel(root, launcher, options) {
   root.adoptedStyleSheets = [...root.adoptedStyleSheets, ...(await Promise.all(["../chat/chat.css", "panel.css"].map(styles)))];
   const words = { ...WORDS, ...options }, { key = "", inline } = options, phone = matchMedia("(max-width: 600px)");
+  const temperature = options.temperature ? Number(options.temperature) : undefined;
   const examples = (options.examples ?? "").split("|").map((text) => text.trim()).filter(Boolean);
   const choices = examples.map((text) => button(text, () => open(text), { dir: "auto" }));
   const welcome = make("div", { className: "welcome" }, make("p", {}, words.welcome), choices);
   const explain = (/** @type {Fault} */ fault) => [plainWords(fault, words)];
-  const chat = new Chat({ name: `fx-chat ${key}`, words, welcome, settings: () => ({ key }), explain, isForVisitors: true });
+  const chat = new Chat({ name: `fx-chat ${key}`, words, welcome, settings: () => ({ key, temperature }), explain, isForVisitors: true });
   const closer = !inline && button("✕", close, { ariaLabel: words.close, className: "close" });
   const header = make("header", { role: "none" }, make("h2", {}, words.title), button(words.newChat, () => chat.clear()), closer);
   const panel = make(inline ? "section" : "dialog", { className: inline ? "panel inline" : "panel", ariaLabel: words.title }, header, chat.element);
