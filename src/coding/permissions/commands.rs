@@ -174,7 +174,8 @@ mod tests {
             go test -exec=a . ¦ go build -o ../a ¦ go build -pkgdir=a ¦ go build a.test/b ¦ pytest -p a ¦ pytest @a ¦ \
             pytest --basetemp=src ¦ pytest ../a ¦ python a.py";
         for line in lines.split('¦') {
-            assert!(matches!(judged(line).risk, Risk::High(_)), "{line}");
+            let Judged { risk, script, prefix, .. } = judged(line);
+            assert!(matches!(risk, Risk::High(_)) && (script == line || prefix.is_some()), "{line}");
         }
     }
 
@@ -203,14 +204,14 @@ mod tests {
     }
 
     proptest! {
-            #![proptest_config(crate::util::testing::seeded())]
-            #[test]
-            fn a_real_shell_finds_the_words_that_were_judged(words in r#"( |a|é|~|=|\\[ a$]|'[$;*`"\\ ]{0,2}'|"[';|( $\\]{0,2}"|\$|;){0,6}"#) {
-    let line = format!("printf '%s|' first {words}");
-    if let Judged { risk: Risk::Low, script, .. } = judged(&line) {
-    let [ours, bashs] = [script, line].map(|script| std::process::Command::new("bash").args(["-c", &script]).output().unwrap().stdout);
-    prop_assert_eq!(ours, bashs);
-    }
-    }
+        #![proptest_config(crate::util::testing::seeded())]
+        #[test]
+        fn a_real_shell_finds_the_words_that_were_judged(words in r#"( |a|é|~|=|\\[ a$]|'[$;*`"\\ ]{0,2}'|"[';|( $\\]{0,2}"|\$|;){0,6}"#) {
+            let line = format!("printf '%s|' first {words}");
+            if let Judged { risk: Risk::Low, script, .. } = judged(&line) {
+                let [ours, bashs] = [script, line].map(|script| std::process::Command::new("bash").args(["-c", &script]).output().unwrap().stdout);
+                prop_assert_eq!(ours, bashs);
+            }
+        }
     }
 }

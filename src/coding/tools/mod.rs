@@ -179,9 +179,9 @@ impl Tool for Checked {
 
 impl Checked {
     /// A model often makes up the folder of a file that it was asked about.
-    fn namesake_hint(&self, arguments: &Value) -> Option<String> {
+    fn namesake_hint(&self, path: Option<&str>) -> Option<String> {
         let workspace = &self.context.workspace;
-        let asked = workspace.locate(arguments["path"].as_str()?).ok().filter(|place| place.zone == Zone::Outside)?;
+        let asked = workspace.locate(path?).ok().filter(|place| place.zone == Zone::Outside)?;
         let own = workspace
             .locate(asked.path.file_name()?.to_str()?)
             .ok()
@@ -191,9 +191,10 @@ impl Checked {
 
     async fn check_and_act(&self, arguments: Value) -> Outcome {
         let (context, prepare) = (self.context.clone(), self.prepare);
-        let hint = self.namesake_hint(&arguments).unwrap_or_default();
+        let path = arguments["path"].as_str().map(str::to_owned);
         let Job { request, effect, act } = tokio::task::spawn_blocking(move || prepare(&context, arguments)).await??;
-        self.context.permissions.check(request).await.map_err(|refusal| refusal + &hint)?;
+        let with_hint = |refusal: String| refusal + &self.namesake_hint(path.as_deref()).unwrap_or_default();
+        self.context.permissions.check(request).await.map_err(with_hint)?;
         let stop = CancellationToken::new();
         let _stop_when_dropped = stop.clone().drop_guard();
         let context = self.context.clone();
