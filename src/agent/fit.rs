@@ -83,7 +83,11 @@ pub fn min_tokens(system: &str, entries: &[Entry]) -> usize {
 ///
 /// The results of the latest step share what room is left, as the model has not read them yet.
 pub fn shorten_results(entries: &mut [Entry], excess: usize, callers_too: bool) -> Vec<String> {
-    let may_shorten = |entry: &&mut Entry| matches!(entry, Entry::ToolResult(result) if callers_too || !result.parts.iter().any(|part| matches!(part, Part::Client(_))));
+    let is_clients = |part: &Part| matches!(part, Part::Client(_));
+    let may_shorten = |entry: &&mut Entry| match entry {
+        Entry::ToolResult(result) => callers_too || !result.parts.iter().any(is_clients),
+        _ => false,
+    };
     let latest = entries.iter().rposition(|entry| !matches!(entry, Entry::ToolResult(_))).map_or(0, |at| at + 1);
     let (older, latest) = entries.split_at_mut(latest);
     let (mut left, mut calls) = (excess, Vec::new());

@@ -118,21 +118,22 @@ impl CodingAgent {
         let mut recorder = Recorder::with_stop_notes();
         loop {
             tokio::select! {
-                            // What led up to a question is shown before it.
-                            biased;
-                            _ = interrupts.recv() => events.stop(Outcome::Cancelled),
-                            event = events.next() => {
-                                let Some(event) = event else { return Ok(()) };
-                                screen.show(&event);
-                                self.session.add(recorder.record(&event)).and_then(|()| self.session.follow(&event)).map_err(Failure::internal)?;
-                                recorder.answer().clone_into(&mut turn.answer);
-                                turn.note(event)?;
-                            }
-                            Some(question) = self.questions.recv() => {
-                                if !self.put_to_user(question, screen).map_err(Failure::internal)? {
-            events.stop(Outcome::Cancelled);
-            }
-            }
+                // What led up to a question is shown before it.
+                biased;
+                _ = interrupts.recv() => events.stop(Outcome::Cancelled),
+                event = events.next() => {
+                    let Some(event) = event else { return Ok(()) };
+                    screen.show(&event);
+                    self.session.add(recorder.record(&event)).map_err(Failure::internal)?;
+                    self.session.follow(&event).map_err(Failure::internal)?;
+                    recorder.answer().clone_into(&mut turn.answer);
+                    turn.note(event)?;
+                }
+                Some(question) = self.questions.recv() => {
+                    if !self.put_to_user(question, screen).map_err(Failure::internal)? {
+                        events.stop(Outcome::Cancelled);
+                    }
+                }
             }
         }
     }

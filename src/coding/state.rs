@@ -1,6 +1,8 @@
 //! The JSON files in `FX_HOME`. People edit them, so a broken one is reported and left as it is.
 
-use std::io::{ErrorKind, Read};
+use std::fs::File;
+use std::io::{ErrorKind, Read, Write};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use serde::Serialize;
@@ -27,7 +29,7 @@ fn read_with<T: DeserializeOwned + Default>(
 ) -> Result<T, String> {
     let broken = |why: String| format!("{}: {why}. The file was left as it is; mend or remove it.", path.display());
     let mut bytes = Vec::new();
-    match std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)) {
+    match File::open(path).and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)) {
         Err(error) if error.kind() != ErrorKind::NotFound => return Err(broken(error.to_string())),
         _ if bytes.len() > MAX_BYTES => return Err(broken("it is larger than 1 MiB".into())),
         _ => {}
@@ -56,6 +58,18 @@ pub fn update<T: DeserializeOwned + Serialize + Default, R>(
     let target = super::workspace::resolve(path).map_err(unwritable)?;
     files::replace(&target, &mut json.as_bytes(), Some(0o600)).map_err(unwritable)?;
     Ok(outcome)
+}
+
+/// Adds a line to a file of JSON lines. After a torn line, it starts a new one.
+pub fn append_line(file: &mut File, line: &impl Serialize) -> std::io::Result<()> {
+    let mut last = *b"\n";
+    if let Some(end) = file.metadata()?.len().checked_sub(1) {
+        file.read_exact_at(&mut last, end)?;
+    }
+    let mut bytes = if last == *b"\n" { Vec::new() } else { b"\n".into() };
+    serde_json::to_writer(&mut bytes, line)?;
+    bytes.push(b'\n');
+    file.write_all(&bytes)
 }
 
 /// The `version` field of a file that we write. One from a later release is refused.

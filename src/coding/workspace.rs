@@ -96,7 +96,7 @@ impl Workspace {
 
     /// The root of the repository that the workspace is in, or else the workspace's own.
     pub fn project(&self) -> &Path {
-        self.root.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&self.root)
+        repository_of(&self.root).unwrap_or(&self.root)
     }
 
     /// Where the project's instructions lead, from its root down to the workspace.
@@ -162,6 +162,11 @@ impl ResolvedPath {
     pub fn fault(&self, error: io::Error) -> String {
         format!("{}: {error}", self.shown)
     }
+}
+
+/// The root of the git repository that a folder is in.
+pub fn repository_of(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|folder| folder.join(".git").exists())
 }
 
 /// As `canonicalize`, but the path need not exist, and a link that leads nowhere is still followed.

@@ -15,7 +15,7 @@ use super::public_key;
 use super::services::Services;
 use super::storage::Storage;
 use super::tools::Toolbox;
-use super::trace::{RunSpan, TraceParent};
+use super::trace::{EventTracer, RunSpan, TraceParent};
 use crate::access::Caller;
 use crate::agent::{Candidate, Goal};
 use crate::store;
@@ -54,6 +54,11 @@ pub struct Admitted {
 impl Admitted {
     pub fn trace_failure(&self, failure: &Failure) {
         self.span.iter().for_each(|span| span.fail(failure));
+    }
+
+    pub fn event_tracer(&self) -> Option<Box<EventTracer>> {
+        let key_name = self.caller.key_settings().map(|key| key.name.as_str());
+        Some(Box::new(EventTracer::new(self.span.clone()?, key_name, self.base.as_deref())))
     }
 
     /// Gives up on work that comes before the first step once the run's time is over.

@@ -166,25 +166,25 @@ mod tests {
     }
 
     proptest! {
-           #![proptest_config(crate::util::testing::seeded())]
-           #[test]
-           fn a_request_holds_what_it_was_granted_and_no_more_than_its_limit(
-               changes in prop::collection::vec((any::<bool>(), 0..USUAL_LIMIT / 2), 0..12),
-           ) {
-               let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
-               let (_entered, pool, mut granted) = (runtime.enter(), MemoryPool::new(0), 0usize);
-               let budget = pool.new_budget();
-               for (is_refund, bytes) in changes {
-                   if is_refund {
-                       budget.refund(bytes);
-                       granted = granted.saturating_sub(bytes);
-                   } else if budget.charge(bytes).now_or_never().unwrap().is_ok() {
-                       granted += bytes;
-                   }
-                   prop_assert!(granted <= USUAL_LIMIT);
-                   let held = pool.shares.borrow().values().sum::<usize>();
-    prop_assert_eq!(held, if granted > SMALL_REQUEST_BYTES { granted } else { 0 });
-               }
-           }
-       }
+        #![proptest_config(crate::util::testing::seeded())]
+        #[test]
+        fn a_request_holds_what_it_was_granted_and_no_more_than_its_limit(
+            changes in prop::collection::vec((any::<bool>(), 0..USUAL_LIMIT / 2), 0..12),
+        ) {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+            let (_entered, pool, mut granted) = (runtime.enter(), MemoryPool::new(0), 0usize);
+            let budget = pool.new_budget();
+            for (is_refund, bytes) in changes {
+                if is_refund {
+                    budget.refund(bytes);
+                    granted = granted.saturating_sub(bytes);
+                } else if budget.charge(bytes).now_or_never().unwrap().is_ok() {
+                    granted += bytes;
+                }
+                prop_assert!(granted <= USUAL_LIMIT);
+                let held = pool.shares.borrow().values().sum::<usize>();
+                prop_assert_eq!(held, if granted > SMALL_REQUEST_BYTES { granted } else { 0 });
+            }
+        }
+    }
 }

@@ -47,7 +47,7 @@ impl TrackedEvents {
         let model = text::one_line(&admitted.model_name, 100);
         Self {
             span: tracing::info_span!("run", request_id = admitted.request_id, key = key_name(&admitted), model),
-            tracer: EventTracer::for_run(&admitted),
+            tracer: admitted.event_tracer(),
             question: QuestionRecorder::for_run(storage, &admitted, &plan),
             saving_question: None,
             count: RunCount::new(admitted.first_model.clone()),

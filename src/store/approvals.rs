@@ -3,8 +3,9 @@
 use sqlx::Connection;
 
 use super::{Result, Store, now};
+use crate::util::dates::DAY_MS;
 
-const KEPT_MILLISECONDS: i64 = 366 * 86_400_000;
+const KEPT_MILLISECONDS: i64 = 366 * DAY_MS;
 
 impl Store {
     /// Spends all of them or none. If one had been used before, gives its id.

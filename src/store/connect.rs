@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use secrecy::{ExposeSecret, SecretString};
-use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
+use sqlx::any::AnyConnectOptions;
 use sqlx::{AnyConnection, AssertSqlSafe, ConnectOptions, Connection};
 
+use super::pool::{connect_options, pool_options};
 use super::postgres::{self, Pools};
 use super::sqlite_file::SqliteFile;
 use super::{Error, Result, Store, commit};
@@ -22,7 +23,6 @@ const MIGRATIONS: &[&str] = &[
     include_str!("format-5.sql"),
     include_str!("format-6.sql"),
 ];
-const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
 /// With `FULL`, a commit outlives a power cut. On macOS, that takes `fullfsync` too.
 const SQLITE_SETUP: &str =
     "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16777216";
@@ -131,14 +131,6 @@ impl Store {
         let version: i64 = sqlx::query_scalar("SELECT version FROM fx_format").fetch_one(connection).await?;
         usize::try_from(version).ok().filter(|version| *version <= MIGRATIONS.len()).ok_or(Error::TooNew(version))
     }
-}
-
-pub(super) fn connect_options(url: &str) -> Result<AnyConnectOptions> {
-    Ok(url.parse::<AnyConnectOptions>()?.disable_statement_logging())
-}
-
-pub(super) fn pool_options(connections: u32) -> AnyPoolOptions {
-    AnyPoolOptions::new().max_connections(connections).acquire_timeout(ACQUIRE_TIMEOUT)
 }
 
 pub(super) fn sqlite_options(path: &Path) -> Result<AnyConnectOptions> {

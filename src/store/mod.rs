@@ -13,6 +13,7 @@ mod erasure;
 mod lazy;
 mod lease;
 mod owners;
+mod pool;
 mod postgres;
 pub mod questions;
 mod sites;

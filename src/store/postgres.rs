@@ -7,7 +7,7 @@
 use sqlx::any::AnyConnectOptions;
 use sqlx::{AnyConnection, AnyPool, ConnectOptions, Connection, Row};
 
-use super::connect::{connect_options, pool_options};
+use super::pool::{connect_options, pool_options};
 use super::{Error, Result};
 
 const CONNECTIONS: u32 = 16;

@@ -8,9 +8,10 @@ use sqlx::AssertSqlSafe;
 use super::{LazyStore, Result, Store, now, number_list};
 use crate::document::Document;
 use crate::knowledge::{Archive, Edition, Lease, SiteLimits};
+use crate::util::dates::DAY_MS;
 
 /// A site that no replica has used for this long is erased, as its index is.
-const KEPT_MILLISECONDS: i64 = 7 * 86_400_000;
+const KEPT_MILLISECONDS: i64 = 7 * DAY_MS;
 /// A use is written down only if the last is older than this.
 const USE_LAG_MILLISECONDS: i64 = 3_600_000;
 const ERASE_BATCH: usize = 500;

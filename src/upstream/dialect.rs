@@ -134,21 +134,83 @@ const OPENAI: Dialect = Dialect {
     ..GENERIC
 };
 
-#[rustfmt::skip]
 const ALL: &[Dialect] = &[
     GENERIC,
     OLLAMA,
     LLAMA_CPP,
     VLLM,
-    Dialect { name: "gateway", hosts: &["ai-gateway.vercel.sh"], key_prefixes: &["vck_"], reports_cost: true, nested_effort: true, caching: Caching::ProviderOptions, ..GENERIC },
-    Dialect { name: "openrouter", hosts: &["openrouter.ai"], key_prefixes: &["sk-or-"], reports_cost: true, base_path: "/api/v1", nested_effort: true, caching: Caching::CacheControl, ..GENERIC },
+    Dialect {
+        name: "gateway",
+        hosts: &["ai-gateway.vercel.sh"],
+        key_prefixes: &["vck_"],
+        reports_cost: true,
+        nested_effort: true,
+        caching: Caching::ProviderOptions,
+        ..GENERIC
+    },
+    Dialect {
+        name: "openrouter",
+        hosts: &["openrouter.ai"],
+        key_prefixes: &["sk-or-"],
+        reports_cost: true,
+        base_path: "/api/v1",
+        nested_effort: true,
+        caching: Caching::CacheControl,
+        ..GENERIC
+    },
     OPENAI,
-    Dialect { name: "azure", hosts: &[".openai.azure.com", ".services.ai.azure.com", ".cognitiveservices.azure.com"], key_prefixes: &[], base_path: "/openai/v1", lists_own_models: false, ..OPENAI },
-    Dialect { name: "anthropic", hosts: &["api.anthropic.com"], key_prefixes: &["sk-ant-"], best_protocol: ProtocolName::Anthropic, drops_stale_thinking: true, ..GENERIC },
-    Dialect { name: "deepseek", hosts: &["api.deepseek.com"], required: None, takes_json_schema: false, wants_back: WantsBack::ReasoningContent, ..GENERIC },
-    Dialect { name: "gemini", hosts: &["generativelanguage.googleapis.com"], key_prefixes: &["AIza"], base_path: "/v1beta/openai", obeys_choice_none: false, wants_back: WantsBack::ThoughtSignature, ..GENERIC },
-    Dialect { name: "groq", hosts: &["api.groq.com"], key_prefixes: &["gsk_"], base_path: "/openai/v1", obeys_choice_none: false, ..GENERIC },
-    Dialect { name: "mistral", hosts: &["api.mistral.ai"], required: Some("any"), seed_field: "random_seed", takes_stream_options: false, call_ids: CallIds::NineAlphanumerics, turns: Turns::Strict, wants_back: WantsBack::ThinkingParts, ..GENERIC },
+    Dialect {
+        name: "azure",
+        hosts: &[".openai.azure.com", ".services.ai.azure.com", ".cognitiveservices.azure.com"],
+        key_prefixes: &[],
+        base_path: "/openai/v1",
+        lists_own_models: false,
+        ..OPENAI
+    },
+    Dialect {
+        name: "anthropic",
+        hosts: &["api.anthropic.com"],
+        key_prefixes: &["sk-ant-"],
+        best_protocol: ProtocolName::Anthropic,
+        drops_stale_thinking: true,
+        ..GENERIC
+    },
+    Dialect {
+        name: "deepseek",
+        hosts: &["api.deepseek.com"],
+        required: None,
+        takes_json_schema: false,
+        wants_back: WantsBack::ReasoningContent,
+        ..GENERIC
+    },
+    Dialect {
+        name: "gemini",
+        hosts: &["generativelanguage.googleapis.com"],
+        key_prefixes: &["AIza"],
+        base_path: "/v1beta/openai",
+        obeys_choice_none: false,
+        wants_back: WantsBack::ThoughtSignature,
+        ..GENERIC
+    },
+    Dialect {
+        name: "groq",
+        hosts: &["api.groq.com"],
+        key_prefixes: &["gsk_"],
+        base_path: "/openai/v1",
+        obeys_choice_none: false,
+        ..GENERIC
+    },
+    Dialect {
+        name: "mistral",
+        hosts: &["api.mistral.ai"],
+        required: Some("any"),
+        seed_field: "random_seed",
+        takes_stream_options: false,
+        call_ids: CallIds::NineAlphanumerics,
+        turns: Turns::Strict,
+        wants_back: WantsBack::ThinkingParts,
+        ..GENERIC
+    },
 ];
 
 impl Dialect {

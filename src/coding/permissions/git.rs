@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use super::Risk;
-use crate::coding::workspace::{Workspace, Zone, resolve};
+use crate::coding::workspace::{Workspace, Zone, repository_of, resolve};
 
 /// A repository's own settings can make git start any program.
 const PRECAUTIONS: [&str; 9] = [
@@ -31,7 +31,7 @@ pub fn hardened<'w>(
     workspace: &Workspace,
 ) -> (Vec<&'w str>, Risk) {
     let Some((&verb, rest)) = arguments.split_first() else { return (vec!["git"], Risk::Low) };
-    let top = folder.ancestors().find(|folder| folder.join(".git").exists());
+    let top = repository_of(folder);
     let holds_more = top.is_some_and(|top| !top.starts_with(&workspace.root));
     let (before, after): (&[&str], &[&str]) = match (verb, holds_more) {
         ("diff" | "log" | "show", true) => (&["--no-ext-diff", "--no-textconv", "--relative"], &[]),

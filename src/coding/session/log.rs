@@ -1,14 +1,13 @@
 //! A session's file: a header, then one line of JSON for each thing that happened. It only grows.
 
 use std::fs::{File, TryLockError};
-use std::io::{self, BufRead, BufReader, Write};
-use std::os::unix::fs::FileExt;
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use crate::coding::state::Version;
+use crate::coding::state::{Version, append_line};
 use crate::coding::workspace::Workspace;
 use crate::transcript::{Entry, ToolCall};
 use crate::util::{files, text};
@@ -54,7 +53,7 @@ pub fn folder(workspace: &Workspace) -> PathBuf {
 pub fn create(path: &Path, workspace: &Path) -> io::Result<File> {
     let mut file = files::open_private_file(path)?;
     file.lock()?;
-    append(&mut file, &Header { version: Version::<1>, workspace: workspace.display().to_string() })?;
+    append_line(&mut file, &Header { version: Version::<1>, workspace: workspace.display().to_string() })?;
     Ok(file)
 }
 
@@ -78,18 +77,6 @@ pub fn open(path: &Path) -> io::Result<(File, Vec<Line>)> {
 
 fn parse<T: serde::de::DeserializeOwned>(line: &[u8]) -> serde_json::Result<T> {
     serde_json::from_slice(line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line))
-}
-
-/// After a torn line, it starts a new one.
-pub fn append(file: &mut File, line: &impl Serialize) -> io::Result<()> {
-    let mut last = *b"\n";
-    if let Some(end) = file.metadata()?.len().checked_sub(1) {
-        file.read_exact_at(&mut last, end)?;
-    }
-    let mut bytes = if last == *b"\n" { Vec::new() } else { b"\n".into() };
-    serde_json::to_writer(&mut bytes, line)?;
-    bytes.push(b'\n');
-    file.write_all(&bytes)
 }
 
 /// Those of every workspace, latest first.

@@ -8,8 +8,9 @@ use std::fs::File;
 use std::path::PathBuf;
 
 use self::log::Line;
-pub use self::log::{append, list};
+pub use self::log::list;
 use self::open_calls::OpenCalls;
+use super::state;
 use super::undo::{Journal, Undone};
 use super::workspace::Workspace;
 use crate::agent::{Event, tokens};
@@ -119,7 +120,7 @@ impl Session {
         };
         // If a power cut lost one of these, a call that ran would seem not to have.
         let must_last = matches!(line, Line::Started {} | Line::Waiting(false));
-        let written = log::append(file, &line)
+        let written = state::append_line(file, &line)
             .and_then(|()| if must_last { file.sync_data() } else { Ok(()) })
             .map_err(unwritable);
         self.apply(line);

@@ -10,6 +10,8 @@ use super::{Context, Definition, Job, Outcome, content, done, fitting, result, w
 use crate::agent::{ToolError, parse_arguments};
 use crate::coding::workspace::ResolvedPath;
 
+const NOT_UTF8: &str =
+    " (It is not UTF-8. \u{fffd} stands for bytes that cannot be shown, and an edit can only match and add ASCII.)";
 const MAX_LINES: usize = 400;
 const MAX_LINE_BYTES: usize = 2000;
 const MAX_FILE_BYTES: usize = 10 << 20;
@@ -86,10 +88,10 @@ fn read(place: &ResolvedPath, start: usize, count: usize) -> Outcome {
         _ => format!("(Lines {start} to {} of {total}{within}. Cut here: go on with start_line={next}.)", next - 1),
     };
     let caveat = match has_faults {
-_ if encoding != encoding_rs::UTF_8 => format!(" (It is {}, and edit_file cannot change it.)", encoding.name()),
-true => " (It is not UTF-8. \u{fffd} stands for bytes that cannot be shown, and an edit can only match and add ASCII.)".into(),
-false => String::new(),
-};
+        _ if encoding != encoding_rs::UTF_8 => format!(" (It is {}, and edit_file cannot change it.)", encoding.name()),
+        true => NOT_UTF8.into(),
+        false => String::new(),
+    };
     result(shown, note + &caveat)
 }
 

@@ -11,7 +11,7 @@ use std::sync::{Mutex, PoisonError};
 use serde::{Deserialize, Serialize};
 
 use self::state::{Copies, State};
-use super::session;
+use super::state::append_line;
 use super::workspace::{Workspace, resolve};
 use crate::util::{files, ids, text};
 
@@ -108,7 +108,7 @@ impl Journal {
 
     fn write(&self, change: &Change) -> io::Result<()> {
         let mut file = files::open_private_file(&self.path)?;
-        session::append(&mut file, change)?;
+        append_line(&mut file, change)?;
         file.sync_data()
     }
 

@@ -252,12 +252,16 @@ fn an_empty_shell_and_a_hostile_page_say_what_they_are() {
 proptest! {
     #![proptest_config(crate::util::testing::seeded())]
     #[test]
-fn no_text_of_a_declared_body_is_lost(html in "(</?(div|section|p|ul|li|h2|table|td|pre|details|figure|figcaption|x-y)( class=(menu|ad))?>|<label>|<a href=x>|é| ){0,30}") {
-    prop_assert_eq!(markdown(&format!("<main>{html}</main>")).matches('é').count(), html.matches('é').count());
-}
+    fn no_text_of_a_declared_body_is_lost(
+        html in "(</?(div|section|p|ul|li|h2|table|td|pre|details|figure|figcaption|x-y)( class=(menu|ad))?>|<label>|<a href=x>|é| ){0,30}",
+    ) {
+        prop_assert_eq!(markdown(&format!("<main>{html}</main>")).matches('é').count(), html.matches('é').count());
+    }
 
-#[test]
-fn no_markup_loses_text_or_misplaces_a_section(html in "(</?(p|ul|li|b|h2|table|tr|td|pre|code|blockquote|dt|br)>|<a href=x>|<i id=y>|é| |\n){0,30}") {
+    #[test]
+    fn no_markup_loses_text_or_misplaces_a_section(
+        html in "(</?(p|ul|li|b|h2|table|tr|td|pre|code|blockquote|dt|br)>|<a href=x>|<i id=y>|é| |\n){0,30}",
+    ) {
         let Document { markdown, sections, .. } = markdown::write(&Element::root_of(&parser::parse(&html).0).0, None);
         prop_assert_eq!(markdown.matches('é').count(), html.matches('é').count());
         prop_assert!(sections.iter().all(|section| markdown.is_char_boundary(section.offset)));

@@ -1,5 +1,6 @@
 //! Opening an index: from its folder if that is sound, and otherwise empty.
 
+use std::io::ErrorKind;
 use std::path::Path;
 
 use tantivy::directory::error::{LockError, OpenDirectoryError, OpenReadError};
@@ -27,9 +28,13 @@ impl Index {
     pub fn open(path: Option<&Path>) -> tantivy::Result<(Self, Manifest)> {
         match path.map(Self::on_disk) {
             Some(Ok(opened)) => return Ok(opened),
-            Some(Err(error)) => tracing::warn!(
-                "an index is kept in memory, as its folder in FX_DATA_DIR is in use, or cannot be read or written: {error}"
-            ),
+            // That is usual for a command beside a running server.
+            Some(Err(TantivyError::IoError(cause))) if cause.kind() == ErrorKind::WouldBlock => {
+                tracing::info!("an index is built in memory, as another process has its folder in FX_DATA_DIR open");
+            }
+            Some(Err(error)) => {
+                tracing::warn!("an index is kept in memory, as its folder in FX_DATA_DIR cannot be used: {error}");
+            }
             None => {}
         }
         Ok((Self::new(tantivy::Index::create_in_ram(schema().0))?, empty_manifest()))
@@ -94,7 +99,7 @@ fn is_fault_of_machine(error: &TantivyError) -> bool {
         | TantivyError::LockFailure(LockError::IoError(cause), _) => cause,
         _ => return false,
     };
-    cause.raw_os_error().is_some() && cause.kind() != std::io::ErrorKind::NotFound
+    cause.raw_os_error().is_some() && cause.kind() != ErrorKind::NotFound
 }
 
 fn empty_manifest() -> Manifest {

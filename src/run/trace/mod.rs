@@ -15,7 +15,6 @@ use opentelemetry_sdk::propagation::TraceContextPropagator;
 use opentelemetry_sdk::trace::{SdkTracer, SdkTracerProvider};
 
 pub use self::model::TracedModel;
-use super::admission::Admitted;
 use crate::agent::{Event, Summary, ToolReport};
 use crate::transcript::Usage;
 use crate::util::failure::Failure;
@@ -84,12 +83,11 @@ pub struct EventTracer {
 }
 
 impl EventTracer {
-    pub fn for_run(admitted: &Admitted) -> Option<Box<Self>> {
-        let run = admitted.span.clone()?;
-        let key = admitted.caller.key_settings().map(|key| KeyValue::new("fx.key", key.name.clone()));
-        let base = admitted.base.clone().map(|base| KeyValue::new("gen_ai.data_source.id", base));
+    pub fn new(run: RunSpan, key_name: Option<&str>, base: Option<&str>) -> Self {
+        let key = key_name.map(|name| KeyValue::new("fx.key", name.to_owned()));
+        let base = base.map(|name| KeyValue::new("gen_ai.data_source.id", name.to_owned()));
         run.context.span().set_attributes(key.into_iter().chain(base));
-        Some(Box::new(Self { run, tool_starts: VecDeque::new() }))
+        Self { run, tool_starts: VecDeque::new() }
     }
 
     pub fn observe(&mut self, event: &Event) {

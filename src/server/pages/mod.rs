@@ -2,7 +2,7 @@
 //! another site. All three use the components in `chat`.
 
 use std::io::Write;
-use std::sync::{Arc, OnceLock};
+use std::sync::{LazyLock, OnceLock};
 
 use axum::Router;
 use axum::response::{IntoResponse, Redirect, Response};
@@ -42,20 +42,26 @@ const ENTRIES: &[(&str, &str)] = &[
     ),
 ];
 
+/// Every router shares them, so that a reload compresses nothing again.
+static FILES: LazyLock<Vec<File>> = LazyLock::new(|| {
+    let file =
+        |&(path, text)| File { path, text, tag: OnceLock::new(), brotli: OnceLock::new(), gzip: OnceLock::new() };
+    ASSETS.iter().chain(ENTRIES).map(file).collect()
+});
+
 pub fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
     let mut router = Router::new();
     for page in ["playground", "insights"] {
         router = router.route(&format!("/{page}/"), get(async move || Redirect::to(&format!("../{page}"))));
     }
-    ASSETS.iter().chain(ENTRIES).fold(router, |router, &(path, text)| {
-        let file = Arc::new(File { path, text, tag: OnceLock::new(), brotli: OnceLock::new(), gzip: OnceLock::new() });
+    FILES.iter().fold(router, |router, file| {
         // The first request compresses the file, which takes a while.
         let serve = async move |headers: HeaderMap| {
             tokio::task::spawn_blocking(move || file.reply(&headers))
                 .await
                 .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
         };
-        router.route(path, get(serve))
+        router.route(file.path, get(serve))
     })
 }
 

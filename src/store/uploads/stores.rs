@@ -7,6 +7,7 @@ use sqlx::{AnyConnection, AssertSqlSafe};
 use super::{Account, Counts, Cursor, NewMember, created_at, id_with, members, next_number};
 use crate::knowledge::Library;
 use crate::store::{NEVER, Result, now};
+use crate::util::dates::DAY_MS;
 use crate::util::failure::Failure;
 use crate::util::json;
 
@@ -62,7 +63,7 @@ impl VectorStore {
     /// Saves its details, as a use.
     pub(super) async fn save(&mut self, connection: &mut AnyConnection) -> Result<()> {
         self.active_at = now();
-        self.expires_at = self.details.idle_days.map_or(NEVER, |days| self.active_at + days.cast_signed() * 86_400_000);
+        self.expires_at = self.details.idle_days.map_or(NEVER, |days| self.active_at + days.cast_signed() * DAY_MS);
         let update = sqlx::query("UPDATE fx_stores SET details = $2, active_at = $3, expires_at = $4 WHERE id = $1");
         let update = update.bind(&self.id).bind(json::to_vec(&self.details)).bind(self.active_at).bind(self.expires_at);
         Ok(update.execute(connection).await.map(drop)?)

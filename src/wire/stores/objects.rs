@@ -6,7 +6,7 @@ use crate::store::uploads::{Batch, Counts, File, Member, Page, Remark, State, Ve
 use crate::util::text;
 
 pub fn list<T>(Page { items, has_more }: Page<T>, id: fn(&T) -> &String) -> PageOf<T> {
-    PageOf { first_id: items.first().map(id).cloned(), last_id: items.last().map(id).cloned(), has_more, data: items }
+    PageOf::new(items, has_more, id)
 }
 
 pub fn file(file: &File) -> FileObject {

@@ -17,11 +17,15 @@ pub struct PageOf<T> {
 }
 
 impl<T> PageOf<T> {
+    pub fn new(data: Vec<T>, has_more: bool, id: fn(&T) -> &String) -> Self {
+        Self { first_id: data.first().map(id).cloned(), last_id: data.last().map(id).cloned(), has_more, data }
+    }
+
     /// `data` has more than `limit` entries if the list goes on.
     pub fn of(mut data: Vec<T>, limit: usize, id: fn(&T) -> &String) -> Self {
         let has_more = data.len() > limit;
         data.truncate(limit);
-        Self { first_id: data.first().map(id).cloned(), last_id: data.last().map(id).cloned(), has_more, data }
+        Self::new(data, has_more, id)
     }
 }
 
