@@ -16,7 +16,8 @@ use crate::net;
 use crate::util::failure::Failure;
 use crate::util::ids;
 
-const HOW_TO_ALLOW: &str = "The operator can set PROXY_API_KEY, or FX_ALLOW_OPEN=1, which holds for no other site's page, and under a public name only if FX_ALLOWED_HOSTS lists it.";
+const HOW_TO_ALLOW: &str = "The operator can set PROXY_API_KEY, or admit everyone with FX_ALLOW_OPEN=1. That needs a public \
+    host name to be listed in FX_ALLOWED_HOSTS, and never admits another site's web page.";
 const FORWARDING_HEADERS: &[&str] =
     &["forwarded", "via", "x-real-ip", "cf-connecting-ip", "true-client-ip", "x-client-ip"];
 
@@ -248,9 +249,8 @@ impl Caller {
         if self.key_settings().map_or(!self.is_external, |key| key.is_admin) {
             return Ok(());
         }
-        Err(Failure::forbidden(format!(
-            "{what} is for admins: local callers, PROXY_API_KEY, and keys with admin = true."
-        )))
+        let admins = if self.key.is_some() { "PROXY_API_KEY, and keys with admin = true" } else { "local callers" };
+        Err(Failure::forbidden(format!("{what} is for admins: {admins}.")))
     }
 
     /// Refuses the feature named by `param` if the caller has a public key.

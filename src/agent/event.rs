@@ -49,6 +49,9 @@ pub struct Fallback {
     pub from: String,
     pub to: String,
     pub reason: FallbackReason,
+    /// For the log.
+    #[serde(skip)]
+    pub cause: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, JsonSchema)]

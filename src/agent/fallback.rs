@@ -24,7 +24,7 @@ impl AgentLoop {
     pub(super) fn pass_over_failing_models(&mut self) {
         let failing = self.plan.models.iter().position(|candidate| !candidate.model.keeps_failing());
         for _ in 0..failing.unwrap_or(0) {
-            self.switch_to(1, FallbackReason::KeepsFailing);
+            self.switch_to(1, FallbackReason::KeepsFailing, None);
         }
     }
 
@@ -36,7 +36,7 @@ impl AgentLoop {
             Some(Outage::OverLimit) => FallbackReason::OverLimit,
             None => return failure.has_code(CONTEXT_FULL) && self.turn_to_larger_window(true).await,
         };
-        self.switch_to(1, reason);
+        self.switch_to(1, reason, Some(failure.cause_for_log()));
         self.pass_over_failing_models();
         true
     }
@@ -50,7 +50,7 @@ impl AgentLoop {
             if !model.keeps_failing()
                 && model.context_window().await.zip(too_small).map_or(takes_chance, |(own, other)| own > other)
             {
-                self.switch_to(at, FallbackReason::ContextWindow);
+                self.switch_to(at, FallbackReason::ContextWindow, None);
                 return true;
             }
         }
@@ -58,11 +58,11 @@ impl AgentLoop {
     }
 
     /// Puts the model at that position first. The one that was first is given up, unless it has not been asked.
-    fn switch_to(&mut self, at: usize, reason: FallbackReason) {
+    fn switch_to(&mut self, at: usize, reason: FallbackReason, cause: Option<String>) {
         let models = &mut self.plan.models;
         models[1..=at].rotate_right(1);
         let left = models.remove(0);
-        let fallback = Fallback { from: left.name.clone(), to: models[0].name.clone(), reason };
+        let fallback = Fallback { from: left.name.clone(), to: models[0].name.clone(), reason, cause };
         models.extend((reason == FallbackReason::KeepsFailing).then_some(left));
         self.emitter.emit(Event::FellBack(Box::new(fallback)));
     }

@@ -210,7 +210,10 @@ impl AgentLoop {
                         MAX_JSON_RETRIES + 1
                     );
                     return Some(Outcome::Failed(
-                        Failure::bad_gateway(message).code("invalid_structured_output").do_not_retry(),
+                        Failure::bad_gateway(message)
+                            .code("invalid_structured_output")
+                            .quoting_upstream()
+                            .do_not_retry(),
                     ));
                 }
             };

@@ -15,6 +15,9 @@ pub fn reply(question: &str, transcript: &[Entry], sink: &mut DeltaSink) -> Resu
     let Some(Entry::ToolResult(result)) = transcript.last() else {
         return Err(Failure::invalid("input", "Quoting needs a question in text."));
     };
+    if let Some(cause) = result.error() {
+        return Err(Failure::bad_gateway(cause).code("search_failed").quoting_upstream());
+    }
     sink(Delta::Text(&answer(question, result)));
     Ok(ModelReply::default())
 }
@@ -36,16 +39,9 @@ fn stems(text: &str) -> HashSet<String> {
     stems
 }
 
-/// The run of lines, up to a quote's length, that has most of the question's words. Code stays whole.
+/// The run of sentences, up to a quote's length, that has most of the question's words.
 fn best_stretch<'t>(passage: &'t str, wanted: &HashSet<String>) -> Option<&'t str> {
-    let (mut cuts, mut code, mut at) = (vec![0], Code::default(), 0);
-    for line in passage.split_inclusive('\n') {
-        code.read(line);
-        at += line.len();
-        if !code.in_fence() || at == passage.len() {
-            cuts.push(at);
-        }
-    }
+    let cuts = cuts(passage);
     let stretches = cuts.iter().enumerate().filter_map(|(n, start)| {
         let fits = |end: &&usize| passage[*start..**end].chars().count() <= QUOTE_CHARS;
         Some(passage[*start..*cuts[n + 1..].iter().take_while(fits).last().or(cuts.get(n + 1))?].trim())
@@ -53,6 +49,21 @@ fn best_stretch<'t>(passage: &'t str, wanted: &HashSet<String>) -> Option<&'t st
     stretches
         .filter(|stretch| !stretch.is_empty())
         .min_by_key(|stretch| std::cmp::Reverse(stems(&visible_text(stretch).0).intersection(wanted).count()))
+}
+
+/// Where a quote may start or end: between sentences, but not within code, a link or a table's row.
+fn cuts(passage: &str) -> Vec<usize> {
+    let (mut cuts, mut code, mut read) = (vec![0], Code::default(), 0);
+    for start in text::sentences(passage).into_iter().skip(1).map(|sentence| sentence.start) {
+        code.read(&passage[read..start]);
+        read = start;
+        let line = passage[..start].rsplit('\n').next().unwrap_or_default();
+        if !code.is_open() && !line.starts_with('|') && line.rfind('[') <= line.rfind(']') {
+            cuts.push(start);
+        }
+    }
+    cuts.push(passage.len());
+    cuts
 }
 
 fn quote(stretch: &str, number: u32) -> String {
@@ -66,4 +77,21 @@ fn quote(stretch: &str, number: u32) -> String {
         false => " ",
     };
     format!("> {}{before_marker}[S{number}]", stretch.replace('\n', "\n> ").replace("> \n", ">\n"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_quote_has_whole_sentences_however_its_source_is_wrapped() {
+        let wrapped = "The ferry sails when the tide is\nhigh. ".repeat(30);
+        let quoted = |passage: &str| best_stretch(passage, &stems("berth")).unwrap().to_owned();
+        let quote = quoted(&format!("`berth`\n\n{wrapped}"));
+        assert!(quote.starts_with("`berth`\n\nThe ferry") && quote.ends_with("high."), "{quote}");
+        assert!((QUOTE_CHARS - 50..=QUOTE_CHARS).contains(&quote.len()));
+        for whole in ["```\nBook. Then berth.\n```", "See [Chapter 2. The berth](a).", "| Pier. Old | berth |"] {
+            assert!(quoted(&format!("{wrapped}\n\n{whole}\n\n{wrapped}")).contains(whole), "{whole}");
+        }
+    }
 }

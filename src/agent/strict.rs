@@ -45,7 +45,7 @@ impl AgentLoop {
                 let (name, tries) = (&assistant.calls[*at].name, MAX_RETRIES + 1);
                 let message =
                     format!("The model's call of '{name}' did not fit its strict schema in {tries} tries: {fault}.");
-                Err(Failure::bad_gateway(message).code("invalid_function_arguments").do_not_retry())
+                Err(Failure::bad_gateway(message).code("invalid_function_arguments").quoting_upstream().do_not_retry())
             }
             None => Ok(faults),
         });

@@ -96,7 +96,8 @@ pub fn better_protocol(upstream: &Upstream) -> Option<String> {
 pub fn remedy(failure: Failure, upstream: &Settings, key_setting: &str, model_setting: &str) -> String {
     match failure.status.as_u16() {
         401 | 403 => format!("{failure} Check {}.", upstream.setting(key_setting, "key")),
-        400 | 404 => {
+        // Some of our own messages end in advice.
+        400 | 404 if !failure.message.contains(&upstream.url_setting()) => {
             let (model, protocol) =
                 (upstream.setting(model_setting, "models"), upstream.setting("FX_UPSTREAM_PROTOCOL", "protocol"));
             format!("{failure} Check {model}, {} and {protocol}.", upstream.url_setting())

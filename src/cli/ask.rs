@@ -19,6 +19,7 @@ use crate::{app, run};
 
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// The question. It needs no quotes
     #[arg(required = true)]
     question: Vec<String>,
     /// The model. fx/extractive needs no key: it only quotes what a search finds

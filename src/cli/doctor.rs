@@ -64,8 +64,7 @@ pub async fn run(overrides: &Overrides) -> CommandResult {
         checks.report("judge", citations::check_judge(&*judge).await.map_err(|fault| advise(&fault, "FX_JUDGE")))?;
     }
     for base in services.tools.library.named() {
-        let listed = base.count_listed_pages().await.map(|pages| format!("{pages} pages are listed"));
-        let finding = listed.map_err(|cause| format!("{cause}. Check its url or path"));
+        let finding = base.check().await.map(|()| "it can be read. `fx-proxy kb index` counts its pages".into());
         checks.report(&format!("knowledge base {}", base.name), finding)?;
     }
     checks.end()

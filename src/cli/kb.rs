@@ -52,6 +52,7 @@ pub enum Command {
     },
     /// Print the best passages
     Search {
+        /// The words to search for
         #[arg(required = true)]
         query: Vec<String>,
         #[command(flatten)]
@@ -175,7 +176,7 @@ fn account(name: &str, status: &Status) -> String {
 
 const MAX_FAILED_LINES: usize = 100;
 const MAX_SKIPPED_LINES: usize = 20;
-pub const NO_BASE: &str = "name a knowledge base with --kb, or with --org and --repo";
+pub const NO_BASE: &str = "name a knowledge base with --kb, --org and --repo, FX_KB or --config";
 
 /// A command ends before a crawl in the background would, so it indexes first.
 pub async fn prepare(library: &Library, base_choice: &BaseChoice, max_age: Duration) -> CommandResult {
@@ -214,5 +215,5 @@ async fn follow_progress(base: &Base) -> Result<(), String> {
         bar.set_position(done as u64);
     }
     bar.finish_and_clear();
-    base.status().fault().map_or(Ok(()), |cause| Err(unreadable(cause.to_owned())))
+    base.located_fault().map_or(Ok(()), |cause| Err(unreadable(cause)))
 }

@@ -25,7 +25,7 @@ use crate::config::{self, Config};
 use crate::util::console::{note, say};
 use crate::util::{ids, isolate};
 
-/// An OpenAI Responses server that gives any Chat Completions model web search, page reading,
+/// An OpenAI Responses server that gives any model web search, page reading,
 /// knowledge bases and citations that can be checked.
 #[derive(Parser)]
 #[command(name = "fx-proxy", version)]
@@ -53,6 +53,7 @@ enum Command {
     },
     /// Print the hits of a web search
     Search {
+        /// The words to search for
         #[arg(required = true)]
         query: Vec<String>,
     },
@@ -71,11 +72,17 @@ enum Command {
     /// Print what each key has spent on each model
     Usage(usage::Arguments),
     /// Print a stored run: what the model was shown, and what it answered
-    Show { response_id: String },
+    Show {
+        /// The id of a stored response, as in resp_…
+        response_id: String,
+    },
     /// Erase what a key, or one of its users, has stored
     Erase(data::Erasure),
     /// Copy the SQLite database, also while the server runs
-    Backup { file: std::path::PathBuf },
+    Backup {
+        /// The copy, which must not exist yet
+        file: std::path::PathBuf,
+    },
     /// Check the settings, the upstream, search and the database
     Doctor,
     #[command(name = isolate::COMMAND, hide = true)]

@@ -8,6 +8,7 @@ use url::Url;
 use super::Overrides;
 use crate::app::command::CommandResult;
 use crate::config::Config;
+use crate::knowledge::{Location, SourceSettings};
 use crate::net;
 use crate::util::console::{note, say};
 use crate::util::{files, ids};
@@ -31,6 +32,7 @@ pub fn run(Arguments { url, host }: Arguments, overrides: &Overrides) -> Command
     let path = PathBuf::from(named.as_deref().unwrap_or(USUAL_FILE));
     let config =
         overrides.with("FX_CONFIG", if path.exists() { named.as_deref().unwrap_or(USUAL_FILE) } else { "" }).load()?;
+    note_earlier_setup(&config, &url);
     let (name, key) = (unused_name(&config, "docs"), ids::random("fx_public"));
     let mut tables = format!(
         "\n[knowledge.{name}]\nurl = {}\n\n\
@@ -60,6 +62,17 @@ pub fn run(Arguments { url, host }: Arguments, overrides: &Overrides) -> Command
     }
     note("Put this in each page of the site:\n");
     Ok(say(&format!("<script src=\"{host}/widget.js\" data-key=\"{key}\" async></script>\n"))?)
+}
+
+/// A second key can be meant, as for another origin, but it has a quota of its own.
+fn note_earlier_setup(config: &Config, url: &Url) {
+    let is_site = |source: &SourceSettings| matches!(&source.location, Location::Site(known) if known == url);
+    if let Some(base) = config.knowledge.named.iter().find(|base| base.sources.iter().any(is_site)) {
+        note(&format!(
+            "This site is already the base {}. Another is added, with a key and a quota of its own.\n",
+            base.name
+        ));
+    }
 }
 
 fn unused_name(config: &Config, wanted: &str) -> String {

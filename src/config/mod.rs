@@ -152,7 +152,7 @@ pub(crate) fn unquoted(value: &str) -> &str {
 }
 
 fn read_file(path: &Path) -> Result<toml::Table, ConfigError> {
-    let error = |why: &dyn std::fmt::Display| ConfigError(format!("FX_CONFIG: {}: {why}", path.display()));
+    let error = |why: &dyn std::fmt::Display| ConfigError(format!("the config file {}: {why}", path.display()));
     let bytes = std::fs::read(path).map_err(|cause| error(&cause))?;
     let text = crate::document::typed_text(&bytes).map_err(|cause| error(&cause))?;
     // The parser's own report quotes the line, which may hold a key.

@@ -28,21 +28,19 @@ pub fn read(top: &Section, upstream: &Url) -> Result<Settings, ConfigError> {
                 format_args!("{} needs {what}: set {or_first}{}", provider.name, variable(provider.name, part)),
             )
         };
-        let key = top
-            .secret(&variable(provider.name, "KEY"))?
-            .or(first_key.take())
-            .filter(|_| provider.billing != Billing::Free);
-        let url = top
-            .url(&variable(provider.name, "URL"))?
-            .or(first_url.take())
-            .or_else(|| Url::parse(provider.origin?).ok());
+        let [own_key, own_url] = ["KEY", "URL"].map(|part| variable(provider.name, part));
+        let (key, url) = (top.secret(&own_key)?, top.url(&own_url)?);
+        let key_variable = if providers.is_empty() && key.is_none() { "SEARCH_API_KEY".into() } else { own_key };
+        let url_variable = if providers.is_empty() && url.is_none() { "SEARCH_BASE_URL".into() } else { own_url };
+        let key = key.or(first_key.take()).filter(|_| provider.billing != Billing::Free);
+        let url = url.or(first_url.take()).or_else(|| Url::parse(provider.origin?).ok());
         let base_url = url.ok_or_else(|| lacks("its address", "URL", "SEARCH_BASE_URL"))?;
         // The request's key is the upstream's, and goes nowhere else.
         let uses_requests_key = provider.billing == Billing::Gateway && base_url.origin() == upstream.origin();
         if key.is_none() && provider.billing != Billing::Free && !uses_requests_key {
             return Err(lacks("a key", "KEY", "SEARCH_API_KEY"));
         }
-        providers.push(ProviderSettings { provider, base_url, key });
+        providers.push(ProviderSettings { provider, base_url, key, url_variable, key_variable });
     }
     Ok(Settings {
         providers,

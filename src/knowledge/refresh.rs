@@ -93,8 +93,11 @@ async fn run(source: &IndexedSource, index: Arc<Index>, mut need: Need) {
         let work = std::panic::AssertUnwindSafe(update(source, index.clone(), need)).catch_unwind();
         let outcome = source.evicted.run_until_cancelled(work).await;
         let fault = outcome.and_then(Result::ok).unwrap_or_else(|| Err("its crawl was stopped".into())).err();
+        let (base, location, status) = (&source.base_name, source.settings.location.to_string(), source.status());
         if let Some(fault) = &fault {
-            tracing::warn!(base = source.base_name, "the knowledge base could not be read: {fault}");
+            tracing::warn!(base, location, "the knowledge base could not be read: {fault}");
+        } else if status.ended_at.is_none() || status.revised_at > status.started_at {
+            tracing::info!(base, location, pages = status.manifest.pages.len(), "the knowledge base is indexed");
         }
         source.status.send_modify(|status| {
             (status.crawling, status.fault, status.ended_at) = (false, fault, Some(Instant::now()));

@@ -127,7 +127,8 @@ impl Models {
             Err(failure) if failure.status != StatusCode::NOT_FOUND => Err(failure),
             _ => Err(Failure::invalid(
                 "model",
-                "The request names no model and the upstream lists none that it runs itself. Name one, or set DEFAULT_MODEL.",
+                "The request names no model, and the upstream lists none that it runs itself. Name one, set DEFAULT_MODEL, \
+                or check FX_GATEWAY_BASE_URL.",
             )),
         }
     }

@@ -73,6 +73,7 @@ pub fn hide_from_visitor(failure: Failure) -> Failure {
     tracing::warn!(
         status = failure.status.as_u16(),
         code = failure.code,
+        cause = failure.cause_for_log(),
         "the upstream failed a public key's run. Run fx-proxy doctor"
     );
     let hidden = Failure::bad_gateway("The model is not available. Try again later.").do_not_retry();

@@ -58,8 +58,8 @@ impl<W: WireWriter> RunReader<W> {
     /// Why the run failed, if it did, as an HTTP error.
     pub fn failure(&self) -> Option<Failure> {
         let failure = self.events.outcome()?.failure()?.clone();
-        // After its first step, a failure can quote the model.
-        Some(self.http_error(Failure { quotes_upstream: failure.quotes_upstream || self.was_accepted, ..failure }))
+        let was_paid_for = self.was_accepted && failure.outage.is_some();
+        Some(self.http_error(if was_paid_for { failure.after_work() } else { failure }))
     }
 
     pub fn http_error(&self, failure: Failure) -> Failure {

@@ -17,6 +17,7 @@ use super::services::Services;
 use super::tools::hosted_tool_name;
 use super::trace::EventTracer;
 use crate::agent::{self, Event, Events, Outcome, Plan, Summary};
+use crate::util::failure::Failure;
 use crate::util::metrics::Metrics;
 use crate::util::text;
 
@@ -102,7 +103,9 @@ impl TrackedEvents {
             Event::FellBack(fallback) => {
                 let (from, to, reason) = (&fallback.from, &fallback.to, <&str>::from(fallback.reason));
                 self.metrics.fell_back(from, to, reason);
-                self.span.in_scope(|| tracing::warn!(from, to, reason, "the run turns to another model"));
+                self.span.in_scope(|| {
+                    tracing::warn!(from, to, reason, cause = fallback.cause, "the run turns to another model")
+                });
             }
             Event::Finished(summary) => {
                 self.saving_question = self.question.take().and_then(|question| question.save(&self.admitted, summary));
@@ -144,8 +147,8 @@ impl Drop for TrackedEvents {
                 response_id = self.admitted.response_id,
                 base = self.admitted.base,
                 stop_reason,
-                // An upstream's message can quote the prompt, so only its status is logged.
                 status = outcome.failure().map(|failure| failure.status.as_u16()),
+                cause = outcome.failure().map(Failure::cause_for_log),
                 steps = model_requests,
                 tool_calls,
                 input_tokens = usage.input,

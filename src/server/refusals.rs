@@ -27,11 +27,7 @@ pub fn log(failure: &Failure, key: &str, request_id: Option<&str>) {
         key,
         request_id,
         code = failure.code.as_deref().map(|code| text::clip(code, 60)),
-        cause = if failure.quotes_upstream {
-            "The upstream failed it.".into()
-        } else {
-            text::one_line(&failure.message, 300)
-        },
+        cause = failure.cause_for_log(),
         left_out = Some(LEFT_OUT.swap(0, Ordering::Relaxed)).filter(|count| *count > 0),
         "request refused"
     );

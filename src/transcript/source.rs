@@ -139,6 +139,12 @@ impl ToolResult {
         })
     }
 
+    /// Why the call failed, if it did.
+    pub fn error(&self) -> Option<&str> {
+        let [Part::Note(note)] = &self.parts[..] else { return None };
+        note.strip_prefix("Error: ")
+    }
+
     /// The text of the tool message. It is never empty, which some upstreams refuse.
     pub fn render(&self) -> String {
         let mut out = String::with_capacity(self.parts.iter().map(|part| part.text().len() + 128).sum());

@@ -9,6 +9,7 @@ use super::markup::{self, Splitter};
 use super::model::{Delta, DeltaSink, ModelReply};
 use crate::transcript::ToolDeclaration;
 use crate::transcript::{ToolCall, Usage};
+use crate::util::failure::Failure;
 use crate::util::{ids, json, sse, text};
 
 const MAX_STREAM_BYTES: usize = 128 << 20;
@@ -203,7 +204,8 @@ pub fn parse<'j, T: Deserialize<'j>>(json: &'j str) -> Result<T, AttemptError> {
 /// The parser's own message would name our types.
 pub fn unreadable(json: &str, error: &serde_json::Error) -> AttemptError {
     let why = if error.is_data() { "it is of another shape or protocol" } else { "it is not JSON" };
-    AttemptError::broken(format!("sent a chunk that cannot be read ({why}): {}", text::one_line(json, 120)))
+    let message = format!("The upstream sent a chunk that cannot be read ({why}): {}.", text::one_line(json, 120));
+    AttemptError::retryable(Failure::bad_gateway(message).quoting_upstream())
 }
 
 /// A count of tokens, which some servers write as a fraction.

@@ -123,7 +123,7 @@ impl AttemptError {
             Some(529) => StatusCode::SERVICE_UNAVAILABLE,
             _ => status.filter(|status| (400..600).contains(&status.as_u16())).unwrap_or(StatusCode::BAD_GATEWAY),
         };
-        let mut failure = Failure { quotes_upstream: true, ..Failure::new(status, text::one_line(message, 2000)) };
+        let mut failure = Failure::new(status, text::one_line(message, 2000)).quoting_upstream();
         let word = |field: &str| error[field].as_str().map(|word| text::one_line(word, 100));
         failure.code = word("code");
         failure.param = word("param");

@@ -18,7 +18,7 @@ pub struct Failure {
     pub do_not_retry: bool,
     /// Set if the model cannot answer now, whatever it is asked. Another model may.
     pub outage: Option<Outage>,
-    /// The message may then hold a prompt, and must not be logged.
+    /// The message has words of the upstream's or the model's. They may hold a prompt, and must not be logged.
     pub quotes_upstream: bool,
 }
 
@@ -96,11 +96,29 @@ Only old turns and tool outputs can give way, and only with \"truncation\": \"au
         Self { do_not_retry: true, ..self }
     }
 
+    pub fn quoting_upstream(self) -> Self {
+        Self { quotes_upstream: true, ..self }
+    }
+
+    /// What a log may say of it.
+    pub fn cause_for_log(&self) -> String {
+        match self.quotes_upstream {
+            true => {
+                "The upstream refused it, or gave a bad reply. Its words can quote a prompt, and are not logged.".into()
+            }
+            false => super::text::one_line(&self.message, 300),
+        }
+    }
+
     /// A load balancer takes 503 to mean that nothing was done, and sends the request to another replica.
-    pub fn after_side_effects(self) -> Self {
+    pub fn after_work(self) -> Self {
         let status = if self.status == StatusCode::SERVICE_UNAVAILABLE { StatusCode::BAD_GATEWAY } else { self.status };
+        Self { status, ..self }
+    }
+
+    pub fn after_side_effects(self) -> Self {
         let message = format!("{} Tools were called before this failure, and may have had effects.", self.message);
-        Self { status, message, retry_after: None, do_not_retry: true, ..self }
+        Self { message, retry_after: None, do_not_retry: true, ..self.after_work() }
     }
 
     /// Whether a server objected to what it was sent, and so may take other input.

@@ -191,6 +191,20 @@ async fn a_file_search_cites_the_folders_own_pages_without_showing_where_it_is()
 }
 
 #[tokio::test]
+async fn a_search_that_fails_is_not_quoted_as_an_answer() {
+    let (_mock, proxy) = serve_folder(&[("logo.png", "")]).await;
+    let error = proxy.create(json!({"model": "fx/extractive", "input": "holidays?"})).await.error(502);
+    assert_has!(error["message"], "The knowledge base could not be read");
+}
+
+#[tokio::test]
+async fn the_log_says_when_a_base_is_indexed() {
+    let (_mock, proxy) = serve_folder(&[("a.md", "One."), ("b.md", "Two.")]).await;
+    eventually(async || proxy.log().contains(r#""the knowledge base is indexed""#)).await;
+    assert_has!(proxy.log(), r#""pages":2"#);
+}
+
+#[tokio::test]
 async fn an_empty_folder_is_listed_as_failed_with_its_cause() {
     let folder = tempfile::tempdir().unwrap();
     let config = format!("[knowledge.empty]\npath = '{}'", folder.path().display());

@@ -94,6 +94,20 @@ async fn search_with_broken_providers() -> (MockServer, Proxy, Value) {
 }
 
 #[tokio::test]
+async fn a_wrong_address_is_blamed_on_the_variable_that_gave_it() {
+    let mock = MockServer::start().await;
+    let nowhere = mock.url_of("/nowhere");
+    let settings = [
+        ("SEARCH_PROVIDER", "searxng,tavily"),
+        ("SEARCH_BASE_URL", &nowhere),
+        ("FX_SEARCH_TAVILY_URL", &nowhere),
+        ("FX_SEARCH_TAVILY_KEY", "k"),
+    ];
+    let refusal = run_command(&mock, &settings, &["search", "herons"]).await.stderr;
+    assert_has!(refusal, "(SEARCH_BASE_URL). tavily answered 404", "Check its URL (FX_SEARCH_TAVILY_URL)");
+}
+
+#[tokio::test]
 async fn a_search_that_fails_gives_the_cause_for_each_provider() {
     let (_mock, _proxy, response) = search_with_broken_providers().await;
     assert_eq!(response["output"][0]["status"], "failed");

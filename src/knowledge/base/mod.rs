@@ -57,6 +57,11 @@ impl Base {
         Some(joined)
     }
 
+    /// Why the last crawl of a source failed, and where that source is. It is for the operator.
+    pub fn located_fault(&self) -> Option<String> {
+        self.live_sources().iter().find_map(|source| Some(located(source, &source.status().fault?)))
+    }
+
     pub fn with_options(self, options: SearchOptions) -> Self {
         Self { options, ..self }
     }
@@ -179,4 +184,8 @@ impl Base {
         };
         sources.iter().zip(outcomes).map(status).collect()
     }
+}
+
+fn located(source: &IndexedSource, fault: &str) -> String {
+    format!("{}: {fault}", source.settings.location)
 }

@@ -71,16 +71,14 @@ impl Base {
         Ok(PageList { sources, filter })
     }
 
-    /// How many pages the sources list, without a crawl.
-    pub async fn count_listed_pages(&self) -> Result<usize, String> {
-        let mut pages = 0;
+    /// Whether each source can be opened. It makes no crawl, and its error is for the operator.
+    pub async fn check(&self) -> Result<(), String> {
         for source in self.live_sources() {
-            let catalog = source.catalog(Duration::ZERO).await?;
+            let catalog = source.catalog(Duration::ZERO).await.map_err(|fault| super::located(&source, &fault))?;
             if catalog.pages.is_empty() && catalog.entrance.is_none() {
-                return Err("it has no pages".into());
+                return Err(super::located(&source, "it has no pages"));
             }
-            pages += catalog.pages.len();
         }
-        Ok(pages)
+        Ok(())
     }
 }

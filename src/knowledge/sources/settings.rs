@@ -29,3 +29,14 @@ impl SourceSettings {
         Self { location, token: None, public_url: None, include: Vec::new(), exclude: Vec::new() }
     }
 }
+
+/// For the operator, since it can name a folder.
+impl std::fmt::Display for Location {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Aem(url) | Self::Site(url) => out.write_str(&crate::net::without_secrets(url)),
+            Self::Folder(path) => path.display().fmt(out),
+            Self::Store(_) => out.write_str("a vector store"),
+        }
+    }
+}

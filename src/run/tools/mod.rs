@@ -61,7 +61,7 @@ impl ToolRegistry {
             (Some(FileSearch { stores, options }), _) => {
                 let mut bases = Vec::new();
                 for id in stores {
-                    bases.push(self.vector_store(caller, id).await?);
+                    bases.push(self.vector_store(caller, id).await.map_err(|failure| failure.param("tools"))?);
                 }
                 Ok(Base::join(&bases).map(|base| base.with_options(options.clone()).into()))
             }

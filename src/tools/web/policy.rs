@@ -6,15 +6,16 @@ use serde_json::Value;
 use super::{FETCH_TOOL, SEARCH_TOOL};
 use crate::agent::{Gate, ToolSpec};
 use crate::transcript::citations::SeenUrls;
-use crate::transcript::{self, Content, Entry, Part};
+use crate::transcript::{self, Entry};
 
 /// Whether the model has read anything but what the caller typed. A search or a fetch that failed gave it nothing.
 pub fn has_outside_text(transcript: &[Entry]) -> bool {
-    let is_attached = |entry: &Entry| matches!(entry, Entry::User(content) if content.iter().map(Content::typed_text).any(|text| text.is_none()));
-    let has_results = transcript::results(transcript).any(|(tool, result)| {
-        let has_failed = matches!(&result.parts[..], [Part::Note(note)] if note.starts_with("Error: "));
-        !(has_failed && matches!(tool, SEARCH_TOOL | FETCH_TOOL))
-    });
+    let is_attached = |entry: &Entry| match entry {
+        Entry::User(content) => content.iter().any(|part| part.typed_text().is_none()),
+        _ => false,
+    };
+    let has_results = transcript::results(transcript)
+        .any(|(tool, result)| !(result.error().is_some() && matches!(tool, SEARCH_TOOL | FETCH_TOOL)));
     let was_compacted = transcript.iter().filter_map(Entry::compaction).any(|compaction| compaction.has_outside_text);
     has_results || was_compacted || transcript.iter().any(is_attached)
 }

@@ -7,7 +7,7 @@ use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use super::hits::{self, Hit};
-use super::providers::{Billing, Endpoint, Pace, Provider, ProviderError, Query};
+use super::providers::{Billing, Endpoint, Pace, Provider, ProviderError, Query, Remedy};
 use crate::agent::ToolError;
 use crate::net::{HttpClient, Net};
 use crate::upstream::Dialect;
@@ -29,6 +29,19 @@ pub struct ProviderSettings {
     pub base_url: Url,
     /// A gateway provider without one is on the upstream's origin, and uses the request's key.
     pub key: Option<SecretString>,
+    /// The names of the variables that set these two.
+    pub url_variable: String,
+    pub key_variable: String,
+}
+
+impl ProviderSettings {
+    fn advice(&self, remedy: Remedy) -> String {
+        match remedy {
+            Remedy::CheckUrl => format!("Check its URL ({}).", self.url_variable),
+            Remedy::CheckKey => format!("Check its key ({}).", self.key_variable),
+            Remedy::Other(advice) => advice.into(),
+        }
+    }
 }
 
 /// The caller that a search is made for, which decides whose key pays for it.
@@ -106,7 +119,9 @@ impl Search {
             let provider = configured.settings.provider.name;
             match self.ask(at, configured, query, payer).await {
                 Ok((hits, cached)) => return Ok(Results { hits, provider, cached }),
-                Err(ProviderError { cause, remedy }) => failures.push(format!("{provider} {cause}. {remedy}")),
+                Err(ProviderError { cause, remedy }) => {
+                    failures.push(format!("{provider} {cause}. {}", configured.settings.advice(remedy)))
+                }
             }
         }
         let provider = self.providers.last().map(|configured| configured.settings.provider.name);
@@ -121,7 +136,7 @@ impl Search {
         query: &Query,
         payer: &Payer,
     ) -> Result<(Arc<[Hit]>, bool), ProviderError> {
-        let ProviderSettings { provider, base_url, key } = &configured.settings;
+        let ProviderSettings { provider, base_url, key, .. } = &configured.settings;
         let key = match (provider.billing, key, &payer.upstream_key) {
             (Billing::Free, ..) => "",
             (_, Some(key), _) if payer.is_trusted => key.expose_secret(),
@@ -165,7 +180,8 @@ impl Search {
                         fault.cause = fault.cause.replace(private, stand_in);
                     }
                 }
-                tracing::warn!(provider = provider.name, "search failed: it {}. {}", fault.cause, fault.remedy);
+                let advice = configured.settings.advice(fault.remedy);
+                tracing::warn!(provider = provider.name, "search failed: it {}. {advice}", fault.cause);
                 fault
             })
         };

@@ -37,7 +37,7 @@ pub fn sentences(text: &str) -> Vec<Range<usize>> {
 fn is_wrapped(before: &str, after: &str) -> bool {
     let line = before.rsplit('\n').next().unwrap_or(before);
     let is_unfinished = line.contains(' ') && line.ends_with(|c: char| c.is_alphanumeric() || ",`".contains(c));
-    is_unfinished && !line.starts_with('#') && after.trim_start_matches(' ').starts_with(char::is_lowercase)
+    is_unfinished && !line.starts_with('#') && after.trim_start_matches([' ', '>']).starts_with(char::is_lowercase)
 }
 
 fn ends_in_abbreviation(before: &str) -> bool {
@@ -58,6 +58,11 @@ mod tests {
         let text = "Dr. Roe paid 3.50. \"Why?\" She asked.\n1. Next\n   one。次です";
         let found: Vec<_> = sentences(text).into_iter().map(|range| &text[range]).collect();
         assert_eq!(found, ["Dr. Roe paid 3.50.", "\"Why?\"", "She asked.", "1. Next\n   one。", "次です"]);
+    }
+
+    #[test]
+    fn a_quoted_sentence_may_be_wrapped() {
+        assert_eq!(sentences("> It sails at\n> high tide.\n> Book now.").len(), 2);
     }
 
     #[test]

@@ -15,6 +15,27 @@ async fn a_first_refusal_keeps_its_status_and_hides_the_key() {
 }
 
 #[tokio::test]
+async fn the_log_has_our_own_account_of_a_failure_and_none_of_the_upstreams_words() {
+    let quoting = Step::Stream(vec![text("half"), delta(json!("the heron prompt"))]);
+    let (_mock, proxy) = start([Step::Stream(vec![text("half")]), quoting, http_error(400, "the heron prompt")]).await;
+    for status in [502, 502, 400] {
+        proxy.create(json!({})).await.error(status);
+    }
+    eventually(async || proxy.log().matches("request refused").count() == 3).await;
+    assert_has!(proxy.log(), "ended its stream before the reply was finished", "are not logged");
+    assert_lacks!(proxy.log(), "heron");
+}
+
+#[tokio::test]
+async fn an_outage_after_the_first_step_is_not_for_a_load_balancer_to_replay() {
+    let busy = || http_error(503, "busy");
+    let (_mock, proxy) = start([busy(), busy(), busy(), busy(), search("ferry"), busy()]).await;
+    for status in [503, 502] {
+        assert_eq!(proxy.create(json!({})).await.error(status)["message"], "busy");
+    }
+}
+
+#[tokio::test]
 async fn a_retry_shows_no_reasoning_twice() {
     let thought = || delta(json!({"reasoning": "Hm."}));
     let (_mock, proxy) = start([

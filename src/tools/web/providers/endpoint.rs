@@ -42,8 +42,15 @@ pub struct Pace {
 #[derive(Clone, Debug)]
 pub struct ProviderError {
     pub cause: String,
-    /// What the operator can do.
-    pub remedy: &'static str,
+    pub remedy: Remedy,
+}
+
+/// What the operator can do.
+#[derive(Clone, Copy, Debug)]
+pub enum Remedy {
+    CheckUrl,
+    CheckKey,
+    Other(&'static str),
 }
 
 pub struct ProviderResponse {
@@ -54,21 +61,15 @@ pub struct ProviderResponse {
 
 impl ProviderError {
     pub fn new(cause: impl Into<String>, remedy: &'static str) -> Self {
-        Self { cause: cause.into(), remedy }
+        Self { cause: cause.into(), remedy: Remedy::Other(remedy) }
     }
 
     pub fn unreachable(error: &dyn std::error::Error) -> Self {
-        Self::new(
-            format!("cannot be reached ({})", text::root_cause(error)),
-            "Check its URL (SEARCH_BASE_URL) and the network.",
-        )
+        Self { cause: format!("cannot be reached ({})", text::root_cause(error)), remedy: Remedy::CheckUrl }
     }
 
     pub fn unreadable() -> Self {
-        Self::new(
-            "gave a reply that is not a list of results",
-            "Check its URL (SEARCH_BASE_URL), or choose another SEARCH_PROVIDER.",
-        )
+        Self { cause: "gave a reply that is not a list of results".into(), remedy: Remedy::CheckUrl }
     }
 }
 
@@ -172,12 +173,12 @@ impl ProviderResponse {
             .map(|said| format!(": {}", text::one_line(said, 200)));
         let is_quota = matches!(self.status.as_u16(), 402 | 429 | 432 | 433) || self.says("credits");
         let remedy = match self.status.as_u16() {
-            _ if is_quota => "Raise its plan's limit, or list a second provider in SEARCH_PROVIDER.",
-            status if matches!(status, 401 | 403) || self.says("TOKEN_INVALID") => "Check its key (SEARCH_API_KEY).",
-            300..400 | 404 => "Check its URL (SEARCH_BASE_URL).",
-            _ => "List a second provider in SEARCH_PROVIDER to take over.",
+            _ if is_quota => Remedy::Other("Raise its plan's limit, or list a second provider in SEARCH_PROVIDER."),
+            status if matches!(status, 401 | 403) || self.says("TOKEN_INVALID") => Remedy::CheckKey,
+            300..400 | 404 => Remedy::CheckUrl,
+            _ => Remedy::Other("List a second provider in SEARCH_PROVIDER to take over."),
         };
-        ProviderError::new(format!("answered {}{}", self.status.as_u16(), said.unwrap_or_default()), remedy)
+        ProviderError { cause: format!("answered {}{}", self.status.as_u16(), said.unwrap_or_default()), remedy }
     }
 }
 

@@ -10,7 +10,7 @@ mod searxng;
 mod serper;
 mod tavily;
 
-pub use endpoint::{Endpoint, Pace, ProviderError};
+pub use endpoint::{Endpoint, Pace, ProviderError, Remedy};
 use futures_util::future::BoxFuture;
 pub use query::{Freshness, Query};
 
