@@ -41,9 +41,9 @@ pub fn ask(request: PermissionRequest, reason: &str, screen: &mut Screen) -> Opt
             }
             screen.aside(&format!("Approval is needed, as {reason}:"));
             screen.line(Tone::Bold, &format!("  {}", text::escaped(&request.action).replace('\n', "\n  ")));
-            request.wider.iter().for_each(|wider| {
-                screen.aside(&format!("With p, this is always allowed here: {}", text::escaped(wider)))
-            });
+            if let Some(wider) = &request.wider {
+                screen.aside(&format!("p saves this rule for the workspace:\n  {}", text::escaped(wider)));
+            }
         }
         let line = editor.readline(if request.wider.is_some() { CHOICES_WITH_PREFIX } else { CHOICES }).ok()?;
         let (word, remark) = line.trim().split_once([' ', ',']).unwrap_or((line.trim(), ""));

@@ -71,8 +71,12 @@ pub fn is_secret_file(path: &Path) -> bool {
 }
 
 fn holds_key(path: &Path) -> bool {
-    static KEY: LazyLock<regex::Regex> =
-        LazyLock::new(|| text::pattern(r"PRIVATE KEY( BLOCK)?-----(\s|\\n)+[\w+/:-]{9}|:_authToken *= *\w"));
+    static KEY: LazyLock<regex::Regex> = LazyLock::new(|| {
+        text::pattern(concat!(
+            r"PRIVATE KEY( BLOCK)?-----(\s|\\n)+[\w+/:-]{9}",
+            r#"|(?m)(?:(?:^|:)_(?:authToken|auth|password) *=|npmAuthToken:) *["']?\w"#
+        ))
+    });
     let is_small = path.metadata().is_ok_and(|facts| facts.is_file() && facts.len() <= MOST_KEY_FILE_BYTES);
     is_small && std::fs::read_to_string(path).is_ok_and(|content| KEY.is_match(&content))
 }
@@ -119,6 +123,18 @@ mod tests {
             ".env.example .env.local.sample example.env id_rsa.pub env.rs .environment.md key.rs src/env".split(' ')
         {
             assert!(!is_secret_file(Path::new(name)), "{name}");
+        }
+    }
+
+    #[test]
+    fn an_npmrc_is_secret_if_it_holds_a_token() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join(".npmrc");
+        for (content, is_secret) in
+            [("a=b\n_auth=\"abc\"", true), ("//a.test/:_password=a", true), ("_authToken=${A}", false)]
+        {
+            std::fs::write(&path, content).unwrap();
+            assert_eq!(is_secret_file(&path), is_secret, "{content}");
         }
     }
 

@@ -5,6 +5,7 @@ use rustyline::error::ReadlineError;
 
 use super::screen::Tone;
 use super::session::ASSUMED_WINDOW;
+use super::undo::Overwrite;
 use super::{CodingAgent, Screen, Session, Turn, approval, reports};
 use crate::util::console;
 
@@ -15,7 +16,7 @@ const HELP: &str = "\
 /permissions             List what you have allowed or refused for good
 /permissions revoke ID   Forget one of those
 /diff                    Show what this session's file tools have changed
-/undo                    Put back the files of the last turn that changed any
+/undo [--force]          Put back the files of the last turn that changed any
 /status                  Show the settings in use
 /sessions                List this folder's sessions
 /clear                   Start a new session, and stop background commands
@@ -87,7 +88,8 @@ async fn run_command(agent: &mut CodingAgent, command: &str, arguments: &[&str])
     match (command, arguments) {
         ("help", _) => return Ok(HELP.into()),
         ("diff", []) => return agent.session.journal().diff(),
-        ("undo", []) => return agent.session.undo().map(|undone| undone.report),
+        ("undo", []) => return agent.session.undo(Overwrite::Never).map(|undone| undone.report),
+        ("undo", ["--force"]) => return agent.session.undo(Overwrite::KeepingCopy).map(|undone| undone.report),
         ("status", []) => return Ok(format!("{}Session    {}\n", reports::status(&agent.settings), agent.session.id)),
         ("sessions", []) => return reports::sessions(&agent.settings.workspace, false),
         ("permissions", []) => return reports::permissions(rules),

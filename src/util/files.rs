@@ -6,6 +6,8 @@ use std::path::Path;
 
 use tempfile::NamedTempFile;
 
+const DRAFT_PREFIX: &str = ".fx-draft-";
+
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     let mut builder = std::fs::DirBuilder::new();
     #[cfg(unix)]
@@ -56,6 +58,13 @@ pub fn draft_for(path: &Path, content: &mut dyn io::Read, mode: Option<u32>) -> 
     Ok(file)
 }
 
+/// Removes what `replace` left in this file's folder when its process died.
+pub fn remove_drafts_beside(path: &Path) {
+    let entries = path.parent().into_iter().flat_map(std::fs::read_dir).flatten().flatten();
+    let drafts = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(DRAFT_PREFIX));
+    drafts.for_each(|draft| drop(std::fs::remove_file(draft.path())));
+}
+
 /// A temporary file with the content, and with the owner and mode that it is to have in the end.
 #[cfg(unix)]
 fn write_draft(
@@ -69,7 +78,7 @@ fn write_draft(
     let mode = mode.or(old.as_ref().map(|old| old.mode() & 0o7777)).map(std::fs::Permissions::from_mode);
     // The umask applies to this, which is right for a new file alone.
     let first_mode = mode.clone().unwrap_or(std::fs::Permissions::from_mode(0o666));
-    let mut file = tempfile::Builder::new().prefix(".fx-").permissions(first_mode).tempfile_in(folder)?;
+    let mut file = tempfile::Builder::new().prefix(DRAFT_PREFIX).permissions(first_mode).tempfile_in(folder)?;
     io::copy(content, &mut file)?;
     if let Some(old) = old {
         // Only root can give a file away.

@@ -10,7 +10,7 @@ use clap::{Parser, Subcommand};
 
 use crate::app::command;
 use crate::app::command::CommandResult;
-use crate::coding::undo::Journal;
+use crate::coding::undo::{Journal, Overwrite};
 use crate::coding::{self, CodingAgent, Session, Settings, config, sandbox, shell};
 use crate::util::console::{note, say};
 use crate::util::isolate;
@@ -49,6 +49,9 @@ enum Command {
     Undo {
         #[arg(value_name = "ID|last", default_value = "last")]
         session: String,
+        /// Also put back files that have changed since. What they hold is kept as a copy
+        #[arg(long)]
+        force: bool,
     },
     /// Show the settings in use
     Status,
@@ -91,7 +94,9 @@ fn run(command: Option<Command>, resumed: Option<&str>) -> CommandResult<ExitCod
             let workspace = config::workspace()?;
             say(&Journal::of(&workspace, &Session::id_of(&workspace, &session)?).diff()?)?;
         }
-        Some(Command::Undo { session }) => return undo(&session),
+        Some(Command::Undo { session, force }) => {
+            return undo(&session, if force { Overwrite::KeepingCopy } else { Overwrite::Never });
+        }
         Some(Command::Status) => say(&coding::status(&config::load()?))?,
         Some(Command::Doctor) => block_on(doctor::run())?,
         Some(Command::Setup) => setup::run()?,
@@ -106,9 +111,9 @@ fn run(command: Option<Command>, resumed: Option<&str>) -> CommandResult<ExitCod
 }
 
 /// It never moves on to an earlier session by itself, since that one's work may have been accepted long ago.
-fn undo(wanted: &str) -> CommandResult<ExitCode> {
+fn undo(wanted: &str, overwrite: Overwrite) -> CommandResult<ExitCode> {
     let workspace = config::workspace()?;
-    let undone = Session::resume(&workspace, wanted)?.undo().map_err(|why| {
+    let undone = Session::resume(&workspace, wanted)?.undo(overwrite).map_err(|why| {
         let mut own = coding::session::list(&workspace)
             .unwrap_or_default()
             .into_iter()

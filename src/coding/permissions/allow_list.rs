@@ -15,8 +15,12 @@ pub enum Operands {
     Steps,
     /// A pattern, and then local paths.
     Search,
-    /// A range of lines to print, and then local paths.
-    Lines,
+    /// A script that only prints lines or substitutes, and then local paths.
+    Sed,
+    /// A filter that only picks fields, and then local paths.
+    Jq,
+    /// Local ones that are no folders, in which the command would look at files that we have not.
+    Files,
     /// Local ones, or git's `REVISION:PATH`.
     Objects,
     /// They are only printed.
@@ -47,7 +51,7 @@ const BUILDS: Allowed = Allowed { risk: Risk::Steerable, has_text_values: false,
 
 const TESTS_JAVASCRIPT: Allowed = Allowed {
     commands: "npm test, npm t, bun test, pnpm test, yarn test",
-    switches: "--bail --coverage --if-present --run --runInBand --silent --verbose",
+    switches: "--bail --coverage --if-present --run --runInBand --silent --verbose --watchAll=false",
     options: "-t",
     ..BUILDS
 };
@@ -67,9 +71,20 @@ pub const QUALIFIERS: &str = "all ci unit integration e2e watch fix write type d
     quick fast md json html";
 
 pub const ALLOW_LIST: &[Allowed] = &[
-    Allowed { commands: "pwd, git remote, git worktree list", switches: "-v", operands: Operands::None, ..READS },
-    Allowed { commands: "echo, printf, which", operands: Operands::Text, ..READS },
-    Allowed { commands: "ls", switches: "-1 -A -F -S -a -d -h -l -p -r -t", ..READS },
+    Allowed {
+        commands: "pwd, true, date, git remote, git worktree list, git stash list",
+        switches: "-v",
+        operands: Operands::None,
+        ..READS
+    },
+    Allowed { commands: "echo, printf, which, command -v", operands: Operands::Text, ..READS },
+    Allowed { commands: "tr", switches: "-c -d -s", operands: Operands::Text, ..READS },
+    Allowed { commands: "test -d, test -e, test -f, test -s, test -x, stat, file", ..READS },
+    Allowed { commands: "du", switches: "-a -c -h -s", options: "-d --max-depth", ..READS },
+    Allowed { commands: "tree", switches: "-a -d -f --dirsfirst --gitignore", options: "-I -L", ..READS },
+    Allowed { commands: "diff", switches: "-b -q -u -w", options: "-U", operands: Operands::Files, ..READS },
+    Allowed { commands: "jq", switches: "-S -c -r", operands: Operands::Jq, ..READS },
+    Allowed { commands: "ls", switches: "-1 -A -F -R -S -a -d -h -l -p -r -t", ..READS },
     Allowed {
         commands: "git status",
         switches: "-b -s -u -uall -uno --branch --ignored --long --porcelain --porcelain=v1 --porcelain=v2 --short",
@@ -95,6 +110,16 @@ pub const ALLOW_LIST: &[Allowed] = &[
         ..READS
     },
     Allowed { commands: "git rev-parse", switches: "--abbrev-ref --short --show-toplevel --verify", ..READS },
+    Allowed { commands: "git merge-base, git check-ignore", switches: "-v --is-ancestor", ..READS },
+    Allowed { commands: "git describe", switches: "--always --tags", options: "--abbrev", ..READS },
+    Allowed { commands: "git tag", switches: "-l --list", operands: Operands::None, ..READS },
+    Allowed {
+        commands: "git grep",
+        switches: "-E -F -I -P -c -h -i -l -n -o -v -w --count --files-with-matches --ignore-case --line-number",
+        options: "-A -B -C -e",
+        operands: Operands::Search,
+        ..READS
+    },
     Allowed { commands: "cat", switches: "-A -E -T -b -n -s -v", ..READS },
     Allowed { commands: "nl", options: "-b", ..READS },
     Allowed { commands: "head, tail", switches: "-NUMBER -q -v", options: "-c -n --bytes --lines", ..READS },
@@ -103,7 +128,7 @@ pub const ALLOW_LIST: &[Allowed] = &[
     // Its second operand would be written.
     Allowed { commands: "uniq", switches: "-c -d -i -u", operands: Operands::None, ..READS },
     Allowed { commands: "cut", options: "-c -d -f", ..READS },
-    Allowed { commands: "sed -n", operands: Operands::Lines, ..READS },
+    Allowed { commands: "sed", switches: "-E -n", operands: Operands::Sed, ..READS },
     Allowed {
         commands: "find",
         switches: "-empty -not -or -print -prune -o",
@@ -146,6 +171,17 @@ pub const ALLOW_LIST: &[Allowed] = &[
         operands: Operands::Script,
         ..TESTS_JAVASCRIPT
     },
+    Allowed { commands: "jest, vitest run, vitest, node --test", ..TESTS_JAVASCRIPT },
+    Allowed { commands: "tsc", switches: "-b --build --noEmit --pretty", options: "-p --project", ..BUILDS },
+    Allowed { commands: "eslint", switches: "--fix --quiet", options: "--ext --max-warnings", ..BUILDS },
+    Allowed { commands: "prettier --check, prettier --write", ..BUILDS },
+    Allowed { commands: "npm ls, python -m pip list, python -m pip show", options: "--depth", ..BUILDS },
+    Allowed {
+        commands: "cargo tree, cargo metadata",
+        switches: "-d --duplicates --locked --no-deps --offline --workspace",
+        options: "-e -i -p --depth --format-version",
+        ..BUILDS
+    },
     Allowed { commands: "zig build", options: "--summary", operands: Operands::Steps, ..BUILDS },
     Allowed {
         commands: "cargo build, cargo check, cargo test, cargo clippy, cargo fmt, cargo doc, cargo bench, cargo nextest run, \
@@ -172,10 +208,21 @@ pub const ALLOW_LIST: &[Allowed] = &[
     },
     Allowed { commands: "python -V, python --version", operands: Operands::None, ..BUILDS },
     Allowed {
-        commands: "pytest, python -m pytest",
-        switches: "-l -q -s -v -x --co --collect-only --disable-warnings --exitfirst --ff --last-failed --lf \
+        commands: "python -m pytest",
+        switches: "-l -q -s -v -x --co --collect-only --cov --disable-warnings --exitfirst --ff --last-failed --lf \
             --no-header --quiet --verbose",
-        options: "-k -m -r --color --durations --maxfail --tb",
+        options: "-W -k -m -n -r --color --cov --cov-report --durations --maxfail --tb",
+        ..BUILDS
+    },
+    Allowed {
+        commands: "python -m ruff check, python -m ruff format, python -m black, python -m mypy, python -m py_compile",
+        switches: "-q --check --fix --ignore-missing-imports --quiet --strict",
+        options: "--ignore --select",
+        ..BUILDS
+    },
+    Allowed {
+        commands: "source .venv/bin/activate, source venv/bin/activate, . .venv/bin/activate, . venv/bin/activate",
+        operands: Operands::None,
         ..BUILDS
     },
 ];

@@ -12,22 +12,33 @@ fn is_check(name: &str) -> bool {
     words.clone().any(|word| is_in(CHECKS, word)) && words.all(|word| is_in(CHECKS, word) || is_in(QUALIFIERS, word))
 }
 
-/// The words with Python's launchers and environments taken off, as in `uv run python3.12 -m pytest`.
-pub fn usual_spelling<'w>(words: &[&'w str]) -> Vec<&'w str> {
-    static PYTHON: LazyLock<regex::Regex> =
-        LazyLock::new(|| text::pattern(r"^(?:(?:\./)?\.?venv/bin/)?(?:(python)(?:3(?:\.\d+)?)?|py\.?test)$"));
-    let inner = if let ["uv" | "poetry" | "pipenv", "run", inner @ ..] = words { inner } else { words };
-    match inner.split_first().and_then(|(program, rest)| Some((PYTHON.captures(program)?, rest))) {
-        Some((found, rest)) => [&[if found.get(1).is_some() { "python" } else { "pytest" }], rest].concat(),
-        None => words.to_vec(),
-    }
+/// Brackets are left out, as they change where sed takes a pattern to end.
+fn is_harmless_sed(script: &str) -> bool {
+    static SCRIPT: LazyLock<regex::Regex> = LazyLock::new(|| {
+        let script = r"(?x) ^ (?: (?:
+            (?: (?: \+?\d+ | \$ | / (?: [^/\\\[\n] | \\[^\nc\[] )* / ) ,? ){1,2} p    # Prints a range of lines.
+            | s (?: / (?: [^/\\\[\n] | \\[^\nc\[] )* ){2} / [gp]?                     # Substitutes.
+        ) (?: ;\ ? | $ ) )+ $";
+        text::pattern(script)
+    });
+    SCRIPT.is_match(script)
+}
+
+fn is_harmless_jq(filter: &str) -> bool {
+    static FILTER: LazyLock<regex::Regex> =
+        LazyLock::new(|| text::pattern(r"^(?:\.\w*(?:\[\d*\])?)+(?: ?\| ?(?:keys|length))?$"));
+    FILTER.is_match(filter)
 }
 
 impl Allowed {
+    /// The words after the command's name, if it is this one.
+    pub fn arguments<'a, 'w>(&self, words: &'a [&'w str]) -> Option<&'a [&'w str]> {
+        self.commands.split(", ").find_map(|form| words.strip_prefix(&Vec::from_iter(form.split(' '))[..]))
+    }
+
     /// Gives its paths and revisions. `is_local` tells whether a path is in the workspace and not protected.
     pub fn admits<'w>(&self, words: &[&'w str], is_local: &dyn Fn(&str) -> bool) -> Option<Vec<&'w str>> {
-        let mut forms = self.commands.split(", ").map(|form| form.split(' ').collect::<Vec<_>>());
-        let rest = forms.find_map(|form| words.strip_prefix(&form[..]))?;
+        let rest = self.arguments(words)?;
         // A colon makes a URL, a refspec or git's own kind of path. pytest reads arguments from an `@file`.
         let is_operand =
             |word: &str| !word.starts_with(['-', '@', '+']) && !word.replace("::", "").contains(':') && is_local(word);
@@ -59,7 +70,9 @@ impl Allowed {
                 None => operands.push(word),
             }
         }
-        let own = usize::from(self.operands == Operands::Lines || self.operands == Operands::Search && !has_pattern);
+        let own = usize::from(
+            matches!(self.operands, Operands::Sed | Operands::Jq) || self.operands == Operands::Search && !has_pattern,
+        );
         let (own, operands) = operands.split_at_checked(own)?;
         let is_fine = |word: &&str| match self.operands {
             Operands::None => false,
@@ -74,11 +87,12 @@ impl Allowed {
             Operands::GoPackages => word.starts_with('.') && is_operand(word),
             _ => *word == "--" || is_operand(word) && !(words[0] == "git" && word.contains(':')),
         };
-        let prints_lines = |script: &&str| {
-            script.strip_suffix('p').is_some_and(|range| range.chars().all(|c| c.is_ascii_digit() || ",$".contains(c)))
+        let is_harmless = |script: &&str| match self.operands {
+            Operands::Sed => is_harmless_sed(script),
+            Operands::Jq => is_harmless_jq(script),
+            _ => true,
         };
-        let is_admitted =
-            operands.iter().all(is_fine) && (self.operands != Operands::Lines || own.iter().all(prints_lines));
+        let is_admitted = operands.iter().all(is_fine) && own.iter().all(is_harmless);
         is_admitted.then(|| if self.operands == Operands::Text { Vec::new() } else { operands.to_vec() })
     }
 

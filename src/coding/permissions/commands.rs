@@ -1,114 +1,132 @@
 //! How risky a command line is. Only plain commands in a row are understood; all else is for the user to judge.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::allow_list::{ALLOW_LIST, Operands};
-use super::arguments::usual_spelling;
-use super::{Risk, git, search, syntax};
+use super::allow_list::{ALLOW_LIST, Allowed, Operands};
+use super::hardened::Hardened;
+use super::{Risk, git, prefix, search, spelling, syntax};
 use crate::coding::workspace::{Workspace, Zone, resolve};
 
-const UNKNOWN: &str = "the command or one of its arguments is not on the allow-list";
+const UNKNOWN: &str = "the command is not on the allow-list";
+const UNKNOWN_ARGUMENT: &str = "the command is on the allow-list, but one of its flags or arguments is not";
+const NOT_LOCAL: &str = "it names a path that is protected, or outside the workspace";
 const NOT_PLAIN: &str = "it uses a redirection, an expansion or other shell syntax";
 const TOO_WIDE: &str = "it searches too many files to check them for protected ones";
-/// What these do lies in the words that follow, so none is a prefix by itself.
-const LAUNCHERS: &str = "awk bash bunx command dash doas env eval exec find git nice node nohup npx perl php python python3 rm ruby \
-    sed sh ssh sudo time timeout uvx xargs zsh";
 
 #[derive(Debug, PartialEq)]
 pub struct Judged {
     pub risk: Risk,
     /// What the shell is given. For a line that was understood, it is written anew from the words that were judged.
     pub script: String,
+    /// What the model must know of how the script differs from the line.
+    pub caveats: BTreeSet<String>,
     /// The paths that it names.
     pub reads: Vec<PathBuf>,
     /// Set if all of its risk is in one command that names only the workspace: how that starts.
     pub prefix: Option<String>,
 }
 
+impl Judged {
+    fn new(risk: Risk, script: &str) -> Self {
+        Self { risk, script: script.to_owned(), caveats: BTreeSet::new(), reads: Vec::new(), prefix: None }
+    }
+}
+
 pub fn judge(line: &str, folder: &Path, workspace: &Workspace) -> Judged {
-    let unknown =
-        |reason| Judged { risk: Risk::High(reason), script: line.to_owned(), reads: Vec::new(), prefix: None };
-    match understand(line.trim(), folder.to_owned(), workspace) {
-        Ok(Judged { risk: Risk::High(reason), prefix: None, .. }) | Err(reason) => unknown(reason),
+    match understand(line.trim(), Place { folder: folder.to_owned(), workspace }) {
+        Ok(Judged { risk: Risk::High(reason), prefix: None, .. }) | Err(reason) => {
+            Judged::new(Risk::High(reason), line)
+        }
         Ok(judged) => judged,
     }
 }
 
-fn understand(line: &str, mut folder: PathBuf, workspace: &Workspace) -> Result<Judged, &'static str> {
+fn understand(line: &str, mut place: Place) -> Result<Judged, &'static str> {
     let commands = syntax::parse(line).ok_or(NOT_PLAIN)?;
-    let (mut judged, mut risky) =
-        (Judged { risk: Risk::Low, script: String::new(), reads: Vec::new(), prefix: None }, 0);
-    let mut has_moved = false;
+    let (mut judged, mut risky, mut has_moved) = (Judged::new(Risk::Low, ""), 0, false);
     for (at, command) in commands.iter().enumerate() {
-        let expanded = command.expanded(&folder).ok_or(NOT_PLAIN)?;
+        let expanded = command.expanded(&place.folder).ok_or(NOT_PLAIN)?;
         let words = Vec::from_iter(expanded.iter().map(String::as_str));
-        let local = |word: &str| resolve(&folder.join(word)).ok().filter(|path| workspace.zone(path) == Zone::Inside);
-        let is_local = |word: &str| local(word).is_some();
-        let usual = usual_spelling(&words);
-        let found = ALLOW_LIST.iter().find_map(|allowed| Some((allowed, allowed.admits(&usual, &is_local)?)));
-        judged.reads.extend(found.iter().flat_map(|(_, paths)| paths).filter_map(|path| local(path)));
-        let (run, risk) = match (&words[..], found) {
-            (["cd", to], _) if at == 0 && command.then == "&&" => {
-                let to = local(to).filter(|to| to.is_dir()).ok_or(UNKNOWN)?;
-                (folder, has_moved) = (to.clone(), to != folder);
-                // With `exit`, no later command can run in another folder than it was judged in.
-                judged.script += &format!(
-                    "cd {} || exit; ",
-                    shlex::try_quote(to.to_str().ok_or(NOT_PLAIN)?).map_err(|_| NOT_PLAIN)?
-                );
-                continue;
-            }
-            (["git", arguments @ ..], Some((allowed, operands))) => {
-                let (run, least) = git::hardened(arguments, &operands, &folder, workspace);
-                (run.into_iter().map(String::from).collect(), allowed.risk.max(least))
-            }
-            (_, Some((allowed, paths))) if allowed.operands == Operands::Search => {
-                (search::hardened(&words, &paths, &folder, workspace).ok_or(TOO_WIDE)?, allowed.risk)
-            }
-            (_, Some((allowed, _))) => (expanded.clone(), allowed.risk),
-            (_, None) => {
-                let stays_inside =
-                    words[1..].iter().all(|word| word.split('=').all(|part| is_local(part.trim_start_matches('-'))));
-                judged.prefix = prefix_of(&words).filter(|_| stays_inside && !has_moved);
-                (expanded.clone(), Risk::High(UNKNOWN))
-            }
+        if let (["cd", to], 0, "&&") = (&words[..], at, command.then) {
+            let to = place.local(to).filter(|to| to.is_dir()).ok_or(NOT_LOCAL)?;
+            // With `exit`, no later command can run in another folder than it was judged in.
+            judged.script += &format!("cd {} || exit; ", quoted(&[to.to_str().ok_or(NOT_PLAIN)?])?);
+            (has_moved, place.folder) = (to != place.folder, to);
+            continue;
+        }
+        let one = match &command.status_echo {
+            Some(echo) => Judged::new(Risk::Low, echo),
+            None => place.judge(&words)?,
         };
-        (judged.risk, risky) = (judged.risk.max(risk), risky + usize::from(risk > Risk::Low));
-        judged.script += &shlex::try_join(run.iter().map(String::as_str)).map_err(|_| NOT_PLAIN)?;
-        judged
-            .script
-            .extend(command.redirects.iter().chain([&command.then]).flat_map(|token| [" ", token]).chain([" "]));
+        (judged.risk, risky) = (judged.risk.max(one.risk), risky + usize::from(one.risk > Risk::Low));
+        judged.prefix = judged.prefix.or(one.prefix);
+        judged.reads.extend(one.reads);
+        judged.caveats.extend(one.caveats);
+        judged.script += &[&[&*one.script], &command.redirects[..], &[command.then, ""]].concat().join(" ");
     }
-    judged.prefix.take_if(|_| risky > 1);
+    judged.prefix.take_if(|_| risky > 1 || has_moved);
     Ok(judged)
 }
 
-/// The program and the words that say what it is to do, as in `make test` or `python -m mypy`.
-fn prefix_of(words: &[&str]) -> Option<String> {
-    let is_name = |word: &str| !word.starts_with('-');
-    let is_launcher = |path: &str| {
-        let name = path.rsplit('/').next().and_then(|name| name.split('.').next());
-        LAUNCHERS.split_whitespace().any(|launcher| name == Some(launcher))
-    };
-    let length = match words {
-        [_, "-m" | "run" | "exec", name, ..] if is_name(name) => 3,
-        [program, ..]
-            if ["sudo", "doas", "env", "timeout", "xargs", "time", "nice", "nohup", "rm"].contains(program) =>
-        {
-            return None;
-        }
-        [_, "run" | "exec", ..] => return None,
-        [_, name, ..] if is_name(name) => 2,
-        [program, ..] if !is_launcher(program) => 1,
-        _ => return None,
-    };
-    // A command that only reads must go on asking for an unknown flag, or its checks for protected files would be lost.
-    let mut reading = ALLOW_LIST
-        .iter()
-        .filter(|allowed| allowed.risk < Risk::Steerable)
-        .flat_map(|allowed| allowed.commands.split(", "));
-    let is_reading = reading.any(|form| words.starts_with(&Vec::from_iter(form.split(' '))));
-    shlex::try_join(words[..length].iter().copied()).ok().filter(|_| !is_reading)
+/// Where a command runs.
+struct Place<'w> {
+    folder: PathBuf,
+    workspace: &'w Workspace,
+}
+
+impl Place<'_> {
+    /// Where a word leads as a path, if that is in the workspace and not protected.
+    fn local(&self, word: &str) -> Option<PathBuf> {
+        resolve(&self.folder.join(word)).ok().filter(|path| self.workspace.zone(path) == Zone::Inside)
+    }
+
+    fn judge(&self, words: &[&str]) -> Result<Judged, &'static str> {
+        let is_local = |word: &str| self.local(word).is_some();
+        let (preamble, command) = words.split_at(spelling::preamble_length(words, &is_local));
+        let command = &git::without_idle_options(command, |to| self.local(to).is_some_and(|to| to == self.folder))[..];
+        let build = spelling::of_build(command, &self.folder);
+        let spelt_for = |allowed: &Allowed| if allowed.risk < Risk::Steerable { command } else { &build };
+        let admitted = |is_local: &dyn Fn(&str) -> bool| {
+            ALLOW_LIST.iter().find_map(|allowed| Some((allowed, allowed.admits(spelt_for(allowed), is_local)?)))
+        };
+        let (hardened, paths) = match admitted(&is_local) {
+            Some((allowed, paths)) => (self.hardened(command, allowed, &paths)?, paths),
+            None if admitted(&|_| true).is_some() => return Err(NOT_LOCAL),
+            None => {
+                let is_known = ALLOW_LIST.iter().any(|allowed| allowed.arguments(spelt_for(allowed)).is_some());
+                (Hardened::as_it_is(command, Risk::High(if is_known { UNKNOWN_ARGUMENT } else { UNKNOWN })), Vec::new())
+            }
+        };
+        let is_inside = |word: &&str| word.split('=').all(|part| is_local(part.trim_start_matches('-')));
+        let may_widen =
+            matches!(hardened.risk, Risk::High(UNKNOWN | UNKNOWN_ARGUMENT)) && command.iter().skip(1).all(is_inside);
+        // Once it is quoted, a word sets a variable only after `env`.
+        let launcher = preamble.first().map(|_| "env").into_iter().chain(preamble.iter().copied());
+        Ok(Judged {
+            risk: hardened.risk,
+            script: quoted(&Vec::from_iter(launcher.chain(hardened.words.iter().map(String::as_str))))?,
+            caveats: hardened.caveat.into_iter().collect(),
+            reads: paths.iter().filter_map(|path| self.local(path)).collect(),
+            prefix: prefix::of(command).filter(|_| may_widen),
+        })
+    }
+
+    fn hardened(&self, words: &[&str], allowed: &Allowed, paths: &[&str]) -> Result<Hardened, &'static str> {
+        let hardened = match (words, allowed.operands) {
+            (["git", arguments @ ..], _) => git::hardened(arguments, paths, &self.folder, self.workspace),
+            (_, Operands::Search) => search::hardened(words, paths, &self.folder, self.workspace).ok_or(TOO_WIDE)?,
+            (_, Operands::Files) if paths.iter().any(|path| self.folder.join(path).is_dir()) => {
+                return Err(UNKNOWN_ARGUMENT);
+            }
+            _ => Hardened::as_it_is(words, Risk::Low),
+        };
+        Ok(Hardened { risk: hardened.risk.max(allowed.risk), ..hardened })
+    }
+}
+
+fn quoted(words: &[&str]) -> Result<String, &'static str> {
+    shlex::try_join(words.iter().copied()).map_err(|_| NOT_PLAIN)
 }
 
 #[cfg(test)]
@@ -140,11 +158,17 @@ mod tests {
             "sed -n '1,20p' a",
             "find . -name '*.py' -not -path './.git/*'",
             "tail -n +5 a",
+            r"sed -n '1,5p;/^class A\/b/,+9p' a | sed 's/:.*//' | tr -d ' ' || true",
+            "test -f a && jq -r '.scripts.test[0] | keys' a; echo \"exit: $?\"",
+            "git --no-pager -C . grep -n heron -- src",
+            "timeout 5 ls -R; diff -u a b",
         ];
         let builds = [
             "git status && npm ci",
             "uv run python3.12 -m pytest -q 2>&1 | tail -5",
             ".venv/bin/pytest",
+            "CI=1 PYTHONPATH=src:lib timeout 60 pytest -p no:cacheprovider -W error --cov=src",
+            "source .venv/bin/activate && uv run ruff check . && mypy --strict src",
             "python -m unittest discover -s tests",
             "yarn build",
             "cargo t",
@@ -162,7 +186,7 @@ mod tests {
     fn everything_else_is_the_users_to_decide() {
         let lines = "\
             rm a ¦ ¦ ls && ¦ ls; rm a ¦ ls | sh ¦ (ls) ¦ cat < a ¦ ls >> a ¦ ls & ¦ ls > a ¦ ls 2>&1 a ¦ ls $A ¦ ls \"$A\" ¦ ls `a` ¦ ls ~ ¦ \
-            ls {a,b} ¦ ls #a ¦ ls\nrm a ¦ ls 'a ¦ A=1 ls ¦ env ls ¦ ./ls ¦ ls .. ¦ ls /etc ¦ ls -aR ¦ ls .git ¦ cat .env ¦ \
+            ls {a,b} ¦ ls #a ¦ ls\nrm a ¦ ls 'a ¦ A=1 ls ¦ env ls ¦ ./ls ¦ ls .. ¦ ls /etc ¦ ls .git ¦ cat .env ¦ \
             head ../a ¦ tail -f a ¦ sort -o a b ¦ uniq a b ¦ sed -i 1p a ¦ sed -n '1w a' b ¦ sed -n 1p ../a ¦ find . -delete ¦ find / ¦ \
             rg --pre a b ¦ rg -z a ¦ rg -L a ¦ rg -e a ../b ¦ rg --files .. ¦ grep -R a . ¦ grep -f a b ¦ grep a .env ¦ grep -- a -e ¦ \
             grep -e -- a ¦ git branch a ¦ git branch -D a ¦ git show HEAD:.env ¦ git show HEAD:../a ¦ git show :0:.env ¦ git blame .env ¦ \
@@ -172,7 +196,11 @@ mod tests {
             git fetch ext::sh ¦ git fetch origin +a ¦ git reset --hard ¦ npm install left-pad ¦ npm i -g ¦ npm test --prefix=.. ¦ \
             yarn add a ¦ cargo install a ¦ cargo run ¦ cargo test --config a ¦ cargo build -p ¦ cargo test -p --config=a ¦ \
             go test -exec=a . ¦ go build -o ../a ¦ go build -pkgdir=a ¦ go build a.test/b ¦ pytest -p a ¦ pytest @a ¦ \
-            pytest --basetemp=src ¦ pytest ../a ¦ python a.py";
+            pytest --basetemp=src ¦ pytest ../a ¦ python a.py ¦ PATH=a pytest ¦ PYTHONPATH=../a pytest ¦ \
+            PYTHONPATH=~ pytest ¦ CI=$(a) pytest ¦ CI=1 ¦ timeout 5 rm a ¦ timeout -s 9 5 ls ¦ npx jest ¦ pip install a ¦ source a ¦ \
+            sed 's/a/b/e' a ¦ sed 's/a/b/w c' a ¦ sed -n '/[/p;/]/w c/p' a ¦ sed '1r .env' a ¦ sed -e 1p a ¦ jq env ¦ jq '.[env]' a ¦ \
+            jq . .env ¦ echo $? $A ¦ echo \"$?`a`\" ¦ git -C .. status ¦ git grep -O a ¦ git grep a HEAD~1 ¦ git tag a ¦ git stash ¦ \
+            tree -o a ¦ date -s 1 ¦ file -f a";
         for line in lines.split('¦') {
             let Judged { risk, script, prefix, .. } = judged(line);
             assert!(matches!(risk, Risk::High(_)) && (script == line || prefix.is_some()), "{line}");
@@ -183,8 +211,9 @@ mod tests {
     fn a_prefix_says_what_is_run_and_covers_nothing_beside_it() {
         for (line, prefix) in [
             ("make test -j2 2>&1 | tail", "make test"),
-            ("python -m mypy src", "python -m mypy"),
-            ("ruff --fix", "ruff"),
+            ("python -m tox -e py", "python -m tox"),
+            ("CI=1 just --list", "just"),
+            ("uv run python a.py -v", "uv run python a.py"),
         ] {
             assert_eq!(judged(line).prefix.as_deref(), Some(prefix));
         }
@@ -195,11 +224,21 @@ mod tests {
             "make test -f ../a",
             "make test A=.env",
             "python -c a",
-            "sudo ls",
+            "/usr/bin/sudo ls",
+            "uv run python -c a",
+            "git grep --untracked a",
+            "A=1 make",
             "rm a",
             "cat -x a",
         ] {
             assert_eq!(judged(line).prefix, None, "{line}");
+        }
+    }
+
+    #[test]
+    fn a_refusal_says_which_part_is_at_fault() {
+        for (line, reason) in [("make", UNKNOWN), ("cat -x a", UNKNOWN_ARGUMENT), ("cat prod.env", NOT_LOCAL)] {
+            assert_eq!(judged(line).risk, Risk::High(reason), "{line}");
         }
     }
 

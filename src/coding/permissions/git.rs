@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use super::Risk;
+use super::hardened::{Hardened, passed_over};
 use crate::coding::workspace::{Workspace, Zone, repository_of, resolve};
 
 /// A repository's own settings can make git start any program.
@@ -22,15 +23,28 @@ const PRECAUTIONS: [&str; 9] = [
 /// With one of these, `git diff` and `git show` give no file's text unless they are asked to.
 const LISTS: &[&str] = &["--name-only", "--name-status", "--numstat", "--shortstat", "--stat", "--no-patch"];
 const SHOWS_PROTECTED: Risk = Risk::High("it could show a protected file");
+const ONLY_WORKSPACE: &str = "The workspace is only a part of its repository, and git showed no file outside it. \
+    Files there may be changed or staged too.";
 
-/// The command for these arguments in `folder`, and the least risk that it has. `operands` are its revisions and paths.
-pub fn hardened<'w>(
-    arguments: &[&'w str],
-    operands: &[&str],
-    folder: &Path,
-    workspace: &Workspace,
-) -> (Vec<&'w str>, Risk) {
-    let Some((&verb, rest)) = arguments.split_first() else { return (vec!["git"], Risk::Low) };
+/// Takes off the options that change nothing here. `is_here` tells whether a path leads to the command's own folder.
+pub fn without_idle_options<'w>(words: &[&'w str], is_here: impl Fn(&str) -> bool) -> Vec<&'w str> {
+    let ["git", rest @ ..] = words else { return words.to_vec() };
+    let mut rest = rest;
+    loop {
+        rest = match rest {
+            ["--no-pager", more @ ..] => more,
+            ["-C", to, more @ ..] if is_here(to) => more,
+            _ => return [&["git"], rest].concat(),
+        };
+    }
+}
+
+/// The command for these arguments in `folder`. `operands` are its revisions and paths.
+pub fn hardened(arguments: &[&str], operands: &[&str], folder: &Path, workspace: &Workspace) -> Hardened {
+    let Some((&verb, rest)) = arguments.split_first() else { return Hardened::as_it_is(&["git"], Risk::Low) };
+    if verb == "grep" {
+        return grep(rest, operands, folder, workspace);
+    }
     let top = repository_of(folder);
     let holds_more = top.is_some_and(|top| !top.starts_with(&workspace.root));
     let (before, after): (&[&str], &[&str]) = match (verb, holds_more) {
@@ -72,7 +86,28 @@ pub fn hardened<'w>(
     } else {
         Risk::Low
     };
-    ([&["git"], &PRECAUTIONS[..], &[verb], before, rest, after].concat(), risk)
+    let caveat = (holds_more && matches!(verb, "diff" | "log" | "show" | "status")).then(|| ONLY_WORKSPACE.into());
+    Hardened {
+        caveat,
+        ..Hardened::as_it_is(&[&["git"], &PRECAUTIONS[..], &[verb], before, rest, after].concat(), risk)
+    }
+}
+
+/// Only the working tree is searched unasked, as a revision may hold protected files that are gone now.
+fn grep(rest: &[&str], operands: &[&str], folder: &Path, workspace: &Workspace) -> Hardened {
+    let is_revision =
+        |word: &&str| word.contains(['^', '~', '@']) || !output(folder, &["cat-file", "-t", word]).is_empty();
+    let risk = if operands.iter().any(is_revision) { SHOWS_PROTECTED } else { Risk::Low };
+    let mut hardened = Hardened::as_it_is(
+        &[&["git"], &PRECAUTIONS[..], &["grep", "--no-textconv", "--no-recurse-submodules"], rest].concat(),
+        risk,
+    );
+    // An operand can lead up from `folder`, though not out of the workspace.
+    let tracked = output(folder, &["ls-files", "-z", "--", ":/"]);
+    let is_protected = |file: &&str| resolve(&folder.join(file)).is_ok_and(|file| workspace.is_protected(&file));
+    let protected = Vec::from_iter(tracked.split_terminator('\0').filter(is_protected));
+    hardened.words.extend(protected.iter().map(|file| format!(":(exclude,literal){file}")));
+    Hardened { caveat: passed_over(protected.into_iter()), ..hardened }
 }
 
 fn is_hash(word: &str) -> bool {

@@ -4,8 +4,11 @@ mod allow_list;
 mod arguments;
 pub mod commands;
 mod git;
+mod hardened;
+mod prefix;
 mod rules;
 mod search;
+mod spelling;
 mod syntax;
 
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -1,9 +1,12 @@
 //! A command line as bash would read it, if it is only plain commands in a row.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use tree_sitter::{Node, Parser};
 use wildmatch::WildMatch;
+
+use crate::util::text;
 
 const MAX_BYTES: usize = 8 << 10;
 const MAX_MATCHES: usize = 1000;
@@ -12,6 +15,8 @@ const HARMLESS_REDIRECTS: &[&str] = &["2>&1", "2>/dev/null", ">/dev/null", "1>/d
 #[derive(Debug, Default, PartialEq)]
 pub struct Command {
     pub words: Vec<Word>,
+    /// Set for `echo $?` and its like, which is the one expansion that is understood. It has no `words`.
+    pub status_echo: Option<String>,
     pub redirects: Vec<&'static str>,
     /// What joins it to the next: `&&`, `||`, `|` or `;`.
     pub then: &'static str,
@@ -40,6 +45,11 @@ pub fn parse(line: &str) -> Option<Vec<Command>> {
     while let Some(node) = unread.pop() {
         match node.kind() {
             "program" | "list" | "pipeline" | "redirected_statement" => unread.extend(children(node).into_iter().rev()),
+            "command" if is_status_echo(&line[node.byte_range()]) => commands.push(Command {
+                status_echo: Some(line[node.byte_range()].into()),
+                then: ";",
+                ..Command::default()
+            }),
             "command" => commands.push(Command { words: words(node, line)?, then: ";", ..Command::default() }),
             "file_redirect" => {
                 let written = line[node.byte_range()].replace("> /", ">/");
@@ -50,6 +60,12 @@ pub fn parse(line: &str) -> Option<Vec<Command>> {
     }
     commands.last_mut()?.then = "";
     Some(commands)
+}
+
+fn is_status_echo(command: &str) -> bool {
+    static ECHO: LazyLock<regex::Regex> =
+        LazyLock::new(|| text::pattern(r#"^echo (?:"[\w :=-]*\$\?"|[\w :=-]*\$\?)$"#));
+    ECHO.is_match(command)
 }
 
 fn children(node: Node) -> Vec<Node> {
@@ -75,6 +91,9 @@ fn has_glob(node: Node, line: &str) -> Option<bool> {
     match node.kind() {
         "command_name" | "concatenation" => {
             children(node).into_iter().try_fold(false, |any, part| Some(any | has_glob(part, line)?))
+        }
+        "variable_assignment" => {
+            text.chars().all(|c| c.is_ascii_alphanumeric() || "_=./:,-".contains(c)).then_some(false)
         }
         "raw_string" => Some(false),
         "string" => (!text.contains('`') && !text.trim_end_matches("$\"").contains('$')).then_some(false),

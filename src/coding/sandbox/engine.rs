@@ -80,6 +80,7 @@ impl Engine {
         };
         let arguments = ["build", "--tag", &options.image, "."].map(str::to_owned);
         if options.dry_run {
+            console::note("This would run in a temporary folder that has only a Dockerfile and the program:");
             return Ok(console::say(&self.shown(&arguments)?)?);
         }
         self.check_running()?;

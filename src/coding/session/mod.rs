@@ -11,7 +11,7 @@ use self::log::Line;
 pub use self::log::list;
 use self::open_calls::OpenCalls;
 use super::state;
-use super::undo::{Journal, Undone};
+use super::undo::{Journal, Overwrite, Undone};
 use super::workspace::Workspace;
 use crate::agent::{Event, tokens};
 use crate::transcript::{self, Assistant, Entry};
@@ -66,7 +66,11 @@ impl Session {
         let (file, lines) = log::open(&session.path()).map_err(|why| format!("Session {}: {why}.", session.id))?;
         lines.into_iter().for_each(|line| session.apply(line));
         session.file = Some(file);
-        session.add(session.open_calls.closing_entries())?;
+        let closing = session.open_calls.closing_entries();
+        if !closing.is_empty() {
+            session.journal().remove_drafts();
+        }
+        session.add(closing)?;
         Ok(session)
     }
 
@@ -103,8 +107,8 @@ impl Session {
     }
 
     /// The model is told, or it would go on from files that are no longer there.
-    pub fn undo(&mut self) -> Result<Undone, String> {
-        let undone = self.journal().undo()?;
+    pub fn undo(&mut self, overwrite: Overwrite) -> Result<Undone, String> {
+        let undone = self.journal().undo(overwrite)?;
         self.add(Vec::from_iter(
             undone.note.clone().map(|text| Entry::Assistant(Assistant { text, ..Assistant::default() })),
         ))?;

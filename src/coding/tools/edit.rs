@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
-use super::{Context, Definition, Job, content, done, fail_early, line_ends, nearest};
+use super::{Context, Definition, Job, content, done, fail_early, line_ends, nearest, utf16};
 use crate::agent::ToolError;
 use crate::coding::permissions::{PermissionRequest, Risk};
 use crate::coding::secrets::MASK;
@@ -22,16 +22,7 @@ pub const WRITE_FILE: Definition = Definition {
     required: &["path", "content"],
     only_reads: false,
     prepare: |context, arguments| {
-        change(context, &arguments, |_, old| {
-            let (new, old) = (text(&arguments, "content"), old.unwrap_or_default());
-            if new.contains(char::REPLACEMENT_CHARACTER) && std::str::from_utf8(old).is_err() {
-                return Err(
-                    "This file is not UTF-8, and \u{fffd} is only how its other bytes are shown to you. Use edit_file."
-                        .into(),
-                );
-            }
-            Ok(line_ends::restyled(new, old))
-        })
+        change(context, &arguments, |_, old| line_ends::restyled(text(&arguments, "content"), old.unwrap_or_default()))
     },
 };
 
@@ -76,15 +67,23 @@ fn change(
     if place.is_meant_as_folder {
         return Err("That path is a folder's. Use create_folder, or name a file.".into());
     }
-    let plan = current(&place).and_then(|old| match rewrite(&place, old.as_deref())? {
-        new if new.len() > MAX_BYTES => Err("A file of more than 4 MiB cannot be written.".into()),
-        new if masks_a_key(context, old.as_deref().unwrap_or_default(), &new) => {
-            Err(format!("That would replace a real key with \"{MASK}\", which is only how it is shown to you. Use edit_file on the other lines."))
-        }
-        new => Ok((old, new)),
+    let plan = current(&place).and_then(|old| {
+        let checked = |old: Option<&[u8]>| match rewrite(&place, old)? {
+            new if new.len() > MAX_BYTES => Err("A file of more than 4 MiB cannot be written.".into()),
+            new if masks_a_key(context, old.unwrap_or_default(), &new) => Err(format!(
+                "That would replace a real key with \"{MASK}\", which is only how it is shown to you. \
+                Use edit_file on the other lines."
+            )),
+            new => Ok(new),
+        };
+        let new = match &old {
+            Some(old) => utf16::rewritten(old, |old| checked(Some(old)))?,
+            None => checked(None)?,
+        };
+        Ok((old, new))
     });
     let plan = fail_early(plan, place.zone)?;
-    let shown = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    let shown = |bytes: &[u8]| encoding_rs::UTF_8.decode(bytes).0.into_owned();
     let change = plan.as_ref().ok().map(|(old, new)| (shown(old.as_deref().unwrap_or_default()), shown(new)));
     let request = PermissionRequest {
         change,

@@ -5,7 +5,8 @@ use std::io;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use grep_regex::RegexMatcherBuilder;
+use grep_matcher::Matcher;
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkContextKind, SinkMatch};
 use serde::Deserialize;
 use serde_json::json;
@@ -108,7 +109,15 @@ impl Query {
                     return;
                 }
                 let room = if self.mode == Mode::Matches { wanted } else { 0 };
-                let mut hits = Hits { workspace, path, room, count: 0, results: Vec::new(), before: String::new() };
+                let mut hits = Hits {
+                    workspace,
+                    matcher: &matcher,
+                    path,
+                    room,
+                    count: 0,
+                    results: Vec::new(),
+                    before: String::new(),
+                };
                 match searcher.search_path(&matcher, path, &mut hits) {
                     Err(_) => found().unsearched.push(workspace.shown(path)),
                     Ok(()) if hits.count > 0 => found().add(hits, wanted),
@@ -155,6 +164,7 @@ impl Found {
 /// The matches of one file, each with its context.
 struct Hits<'a> {
     workspace: &'a Workspace,
+    matcher: &'a RegexMatcher,
     path: &'a Path,
     room: usize,
     count: usize,
@@ -164,7 +174,13 @@ struct Hits<'a> {
 
 impl Hits<'_> {
     fn line(&self, number: Option<u64>, mark: char, bytes: &[u8]) -> String {
-        let text = content::shortened(String::from_utf8_lossy(bytes).trim_end_matches(['\r', '\n']), MAX_LINE_BYTES);
+        // Of a long line, as in minified code, the part that matters is shown.
+        let found = self.matcher.find(bytes).ok().flatten().filter(|found| found.end() > MAX_LINE_BYTES);
+        let start = found.map_or(0, |found| found.start().saturating_sub(MAX_LINE_BYTES / 4));
+        let text = String::from_utf8_lossy(&bytes[start..]);
+        let text = text.trim_start_matches(|c| start > 0 && c == char::REPLACEMENT_CHARACTER);
+        let text = content::shortened(text.trim_end_matches(['\r', '\n']), MAX_LINE_BYTES);
+        let text = if start > 0 { format!("(from byte {start}) {text}") } else { text };
         format!("{}{mark}{}{mark}{text}", self.workspace.shown(self.path), number.unwrap_or(0))
     }
 }

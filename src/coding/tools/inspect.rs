@@ -71,7 +71,7 @@ fn read(place: &ResolvedPath, start: usize, count: usize) -> Outcome {
     if is_cut {
         bytes.truncate(bytes.iter().rposition(u8::is_ascii).unwrap_or(0));
     }
-    let (text, encoding, has_faults) = encoding_rs::UTF_8.decode(&bytes);
+    let (text, _, has_faults) = encoding_rs::UTF_8.decode(&bytes);
     if text.contains('\0') {
         return done(format!("(A binary file: {size} bytes.)"));
     }
@@ -87,12 +87,8 @@ fn read(place: &ResolvedPath, start: usize, count: usize) -> Outcome {
         _ if next > total => format!("(Lines {start} to {total} of {total}{within}.)"),
         _ => format!("(Lines {start} to {} of {total}{within}. Cut here: go on with start_line={next}.)", next - 1),
     };
-    let caveat = match has_faults {
-        _ if encoding != encoding_rs::UTF_8 => format!(" (It is {}, and edit_file cannot change it.)", encoding.name()),
-        true => NOT_UTF8.into(),
-        false => String::new(),
-    };
-    result(shown, note + &caveat)
+    let beyond = if is_cut && next > total { " For later lines, run sed -n with their range." } else { "" };
+    result(shown, [note.as_str(), beyond, if has_faults { NOT_UTF8 } else { "" }].concat())
 }
 
 fn list(place: &ResolvedPath) -> Outcome {

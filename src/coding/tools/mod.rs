@@ -11,6 +11,7 @@ mod nearest;
 mod organise;
 mod semantic;
 mod terminal;
+mod utf16;
 mod walk;
 
 use std::sync::Arc;

@@ -88,18 +88,18 @@ fn prepare(context: &Arc<Context>, mut arguments: Value) -> Result<Job, ToolErro
         |error: ToolError| format!("Not run: {}. Call again with only the fields of that action.", error.message);
     Ok(match parse_arguments(arguments).map_err(misfit)? {
         Action::Exec { command, cwd, timeout_ms } => {
-            let (request, script, folder) = judge(&context, &command, cwd)?;
+            let (request, Script { text, folder, caveat }) = judge(&context, &command, cwd)?;
             Job::new(request, move |stop| {
-                let process = context.processes.spawn(&command, &script, &existing(folder)?, Stdio::null())?;
-                exec(&process, timeout_ms.unwrap_or(USUAL_TIMEOUT_MS), stop)
+                let process = context.processes.spawn(&command, &text, &existing(folder)?, Stdio::null())?;
+                exec(&process, timeout_ms.unwrap_or(USUAL_TIMEOUT_MS), &caveat, stop)
             })
         }
         Action::Start { command, cwd } => {
-            let (request, script, folder) = judge(&context, &command, cwd)?;
+            let (request, Script { text, folder, caveat }) = judge(&context, &command, cwd)?;
             Job::new(request, move |stop| {
-                let (id, process) = context.processes.start_session(&command, &script, &existing(folder)?)?;
+                let (id, process) = context.processes.start_session(&command, &text, &existing(folder)?)?;
                 process.wait(MOMENT, stop, has_ended);
-                unread_output(id, &process, None, "")
+                unread_output(id, &process, None, &caveat)
             })
         }
         Action::List {} => Job::new(harmless, move |_| {
@@ -169,11 +169,15 @@ fn prepare(context: &Arc<Context>, mut arguments: Value) -> Result<Job, ToolErro
     })
 }
 
-fn judge(
-    context: &Context,
-    command: &str,
-    cwd: Option<String>,
-) -> Result<(PermissionRequest, String, PathBuf), ToolError> {
+/// What the shell is given for a command, and where.
+struct Script {
+    text: String,
+    folder: PathBuf,
+    /// What its output leaves out, to follow our note on how it ended.
+    caveat: String,
+}
+
+fn judge(context: &Context, command: &str, cwd: Option<String>) -> Result<(PermissionRequest, Script), ToolError> {
     let folder = context.workspace.locate(cwd.as_deref().unwrap_or("."))?;
     let judged = commands::judge(command, &folder.path, &context.workspace);
     let place = if folder.shown == "." { String::new() } else { format!(" in {:?}", folder.shown) };
@@ -183,14 +187,15 @@ fn judge(
         .prefix
         .filter(|_| folder.zone == Zone::Inside)
         .map(|prefix| format!("run{place}, with any further arguments: {prefix}"));
-    Ok((PermissionRequest { implies, wider, ..request }, judged.script, folder.path))
+    let caveat = judged.caveats.iter().flat_map(|caveat| [" ", caveat]).collect();
+    Ok((PermissionRequest { implies, wider, ..request }, Script { text: judged.script, folder: folder.path, caveat }))
 }
 
 fn existing(folder: PathBuf) -> Result<PathBuf, &'static str> {
     Some(folder).filter(|folder| folder.is_dir()).ok_or("cwd is not a folder.")
 }
 
-fn exec(process: &Process, timeout_ms: u64, stop: &CancellationToken) -> Outcome {
+fn exec(process: &Process, timeout_ms: u64, caveat: &str, stop: &CancellationToken) -> Outcome {
     let began = Instant::now();
     let timed_out = !process.wait(Duration::from_millis(timeout_ms), stop, |state| state.exit.is_some());
     let remark = match timed_out {
@@ -210,7 +215,7 @@ fn exec(process: &Process, timeout_ms: u64, stop: &CancellationToken) -> Outcome
         "output_bytes": state.output.total,
         "truncated": truncated,
     });
-    Ok(Output { facts: Some(facts), ..result(text, format!("(The command {}.{remark})", status(state.exit)))? })
+    Ok(Output { facts: Some(facts), ..result(text, format!("(The command {}.{remark}{caveat})", status(state.exit)))? })
 }
 
 fn awaited(until: Until, pattern: String) -> impl FnMut(&mut State) -> bool {

@@ -5,8 +5,11 @@ use std::time::Duration;
 
 use similar::TextDiff;
 
+use super::Journal;
 use super::state::{self, State};
-use super::{Journal, NOT_COMMANDS};
+
+const SCOPE: &str =
+    "It shows the files that the file tools touched, as they are now, and no other that a command changed.";
 
 /// A file as the session found it, and where it is now.
 struct Original {
@@ -37,10 +40,7 @@ impl Journal {
                 .iter()
                 .map(|file| self.diff_of(file).unwrap_or_else(|error| format!("{}: {error}\n", file.now_at.display()))),
         );
-        Ok(format!(
-            "{}{NOT_COMMANDS}\n",
-            if report.is_empty() { "This session has changed no file.\n" } else { &report }
-        ))
+        Ok(format!("{}{SCOPE}\n", if report.is_empty() { "This session has changed no file.\n" } else { &report }))
     }
 
     fn diff_of(&self, Original { name, state, now_at }: &Original) -> std::io::Result<String> {
@@ -52,14 +52,16 @@ impl Journal {
             (_, State::File { .. } | State::Missing) => self.copies.path_of(state).map(std::fs::read).transpose()?,
             _ => None,
         };
-        let Some(old) = old.filter(|old| *old != new && !old.contains(&0) && !new.contains(&0)) else {
+        let texts = old.as_ref().map(|old| [old, &new].map(|bytes| encoding_rs::UTF_8.decode(bytes).0));
+        let Some([old, new]) = texts.filter(|[old, new]| old != new && !old.contains('\0') && !new.contains('\0'))
+        else {
             return Ok(format!("{shown} has changed, which cannot be shown as text.\n"));
         };
         let label = |side: &str, state: &State, path: &Path| match state {
             State::Missing => "/dev/null".into(),
-            _ => format!("{side}/{}", self.workspace.shown(path)),
+            _ => format!("{side}/{}", self.workspace.shown(path).trim_start_matches('/')),
         };
-        let [old, new] = [&old, &new].map(|bytes| String::from_utf8_lossy(bytes));
+
         let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(&*old, &*new);
         Ok(diff.unified_diff().header(&label("a", state, name), &label("b", &now, now_at)).to_string())
     }

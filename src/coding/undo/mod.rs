@@ -1,6 +1,7 @@
 //! What the file tools replaced or deleted, so that a turn can be put back. It lives in `FX_HOME`, and knows nothing of git.
 
 mod diff;
+mod restore;
 mod state;
 
 use std::collections::BTreeMap;
@@ -10,12 +11,11 @@ use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
+pub use self::restore::{Overwrite, Undone};
 use self::state::{Copies, State};
 use super::state::append_line;
-use super::workspace::{Workspace, resolve};
+use super::workspace::Workspace;
 use crate::util::{files, ids, text};
-
-const NOT_COMMANDS: &str = "This covers the file tools only, and not what commands did.";
 
 /// What a call is about to do.
 pub enum Effect {
@@ -52,7 +52,7 @@ struct Turn {
 enum Status {
     Made,
     Undone,
-    /// An undo found that the user had changed it since.
+    /// An undo found that it had changed since. A later one tries again.
     Left,
 }
 
@@ -86,13 +86,6 @@ impl Keeper {
         let _ = journal.complete(changes);
         Ok(outcome)
     }
-}
-
-pub struct Undone {
-    pub report: String,
-    /// What to tell the model, if anything was put back.
-    pub note: Option<String>,
-    pub is_whole: bool,
 }
 
 impl Journal {
@@ -171,81 +164,17 @@ impl Journal {
         Ok(())
     }
 
+    /// A crash amid a write leaves its temporary file in the user's folder.
+    pub fn remove_drafts(&self) {
+        let unfinished = self.changes().unwrap_or_default().into_iter().filter(|change| change.after.is_none());
+        unfinished.for_each(|change| files::remove_drafts_beside(Path::new(&change.path)));
+    }
+
     pub fn can_undo(&self) -> bool {
         self.changes().is_ok_and(|changes| changes.iter().any(|change| change.status == Status::Made))
     }
 
-    /// Puts back the latest turn that changed a file.
-    pub fn undo(&self) -> Result<Undone, String> {
-        let mut changes = self.changes()?;
-        changes.retain(|change| change.status == Status::Made);
-        let turn =
-            changes.last().ok_or(format!("There is nothing to undo in this session. {NOT_COMMANDS}"))?.turn.clone();
-        let (mut restored, mut left) = (BTreeMap::new(), BTreeMap::new());
-        for change in changes.into_iter().rev().filter(|change| change.turn == turn) {
-            let (name, outcome) = (self.shown(&change.path), self.put_back(&change));
-            let status = if outcome.is_ok() { Status::Undone } else { Status::Left };
-            match outcome {
-                Ok(done) => restored.extend(done.map(|done| (name, done))),
-                Err(why) => {
-                    let copy = self
-                        .copies
-                        .path_of(&change.before)
-                        .map(|copy| format!(" Its earlier text is in {}", copy.display()));
-                    left.insert(name.clone(), format!("Left {name}: {why}.{}", copy.unwrap_or_default()));
-                }
-            }
-            self.write(&Change { status, ..change }).map_err(|error| format!("{}: {error}", self.path.display()))?;
-        }
-        let lines: String = restored.values().chain(left.values()).map(|line| format!("  {line}\n")).collect();
-        let done = Vec::from_iter(restored.into_values()).join(". ");
-        Ok(Undone {
-            report: format!("The turn \"{}\":\n{lines}{NOT_COMMANDS}\n", turn.prompt),
-            note: (!done.is_empty())
-                .then(|| format!("(The user has undone my file changes for \"{}\". {done}.)", turn.prompt)),
-            is_whole: left.is_empty(),
-        })
-    }
-
     fn shown(&self, path: &str) -> String {
         self.workspace.shown(Path::new(path))
-    }
-
-    /// Says what it did, if that is worth a line.
-    fn put_back(&self, change: &Change) -> io::Result<Option<String>> {
-        let (path, name) = (Path::new(&change.path), self.shown(&change.path));
-        for folder in [Some(path), change.from.as_deref().map(Path::new)].into_iter().flatten().filter_map(Path::parent)
-        {
-            if resolve(folder)? != folder {
-                return Err(io::Error::other("its folder now leads elsewhere"));
-            }
-        }
-        if let Some(from) = &change.from {
-            if Path::new(from).symlink_metadata().is_ok() {
-                return Err(io::Error::other(format!(
-                    "it came from {}, where there is a file again",
-                    self.shown(from)
-                )));
-            }
-            Path::new(from).parent().map_or(Ok(()), std::fs::create_dir_all)?;
-            std::fs::rename(path, from)?;
-            return Ok(Some(format!("Moved {name} back to {}", self.shown(from))));
-        }
-        // What the agent wrote is kept too, so an undo loses nothing.
-        match self.copies.keep(path)? {
-            now if now == change.before => Ok(None),
-            // One that has gained files stays.
-            State::Folder if change.before == State::Missing => {
-                Ok(std::fs::remove_dir(path).ok().map(|()| format!("Removed {name}/")))
-            }
-            now if change.after.as_ref() == Some(&now) => {
-                self.copies.restore(&change.before, path)?;
-                Ok(Some(format!("{} {name}", if change.before == State::Missing { "Removed" } else { "Restored" })))
-            }
-            _ if change.after.is_none() => {
-                Err(io::Error::other("the agent died while changing it, so it may have changed since"))
-            }
-            _ => Err(io::Error::other("it has changed since")),
-        }
     }
 }

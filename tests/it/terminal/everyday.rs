@@ -49,11 +49,14 @@ async fn no_reading_command_shows_a_protected_file() {
     let hash = user.command("git", &["rev-parse", "HEAD:src/.env"]).output().await.unwrap().stdout;
     let hash = String::from_utf8(hash).unwrap();
     user.write(&hash[..8], "");
+    user.write("other/.env", "");
     let searches = [
         "grep -r heron",
         "grep -rn --include=* -e heron -- .",
         "grep -r heron *",
         "rg -uu heron",
+        "git grep heron",
+        "cd src && git grep -n -e heron -- ..",
         "rg heron -g * --hidden src",
     ];
     let others = [
@@ -67,6 +70,8 @@ async fn no_reading_command_shows_a_protected_file() {
         "git show HEAD:src/.env",
         "git show HEAD:src/tide.py HEAD",
         "git blame src/.env",
+        "git grep heron HEAD",
+        "diff src other",
     ];
     for command in searches
         .into_iter()
@@ -77,8 +82,43 @@ async fn no_reading_command_shows_a_protected_file() {
         let [result] = user.run_calls([exec(&command)]).await;
         assert_lacks!(format!("{command}: {result}"), "heron-secret");
     }
-    let [found] = user.run_calls([exec(searches[0])]).await;
-    assert_has!(found, "# heron");
+    for found in user.run_calls([exec(searches[0]), exec("git grep heron")]).await {
+        assert_has!(found, "# heron", "passed over these protected names", ".env");
+    }
+}
+
+#[tokio::test]
+async fn in_a_subfolder_the_model_is_told_that_git_shows_only_that() {
+    let mut user = project().await;
+    user.write("test_tide.py", "changed");
+    let [whole] = user.run_calls([exec("git status")]).await;
+    assert_lacks!(whole, "only a part");
+    user.work.push("src");
+    let [status, found] = user.run_calls([exec("git status"), exec("git grep -l .")]).await;
+    assert_has!(status, "only a part of its repository");
+    assert_has!(found, "tide.py");
+    assert_lacks!(status + &found, "test_tide");
+}
+
+#[tokio::test]
+async fn a_build_gets_its_variables_and_npx_runs_only_what_is_installed() {
+    let user = User::new(&[]).await;
+    let program = user.write(".venv/bin/pytest", "#!/bin/sh\necho \"$CI $PYTHONPATH $*\"; exit 4\n");
+    std::fs::set_permissions(program, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    user.write("node_modules/.bin/tsc", "");
+    let build = exec("CI=1 PYTHONPATH=src timeout 9 .venv/bin/pytest -p no:a; echo \"exit: $?\"");
+    let [built, installed, missing] = user.run_calls([build, exec("true || npx tsc"), exec("true || npx jest")]).await;
+    assert_has!(built, "1 src -p no:a\nexit: 4");
+    assert_has!(installed, "exit code 0");
+    assert_has!(missing, "permission_required");
+}
+
+#[tokio::test]
+async fn a_match_far_into_a_long_line_is_shown() {
+    let user = User::new(&[]).await;
+    user.write("min.js", format!("{0}heron(){0}", "é;".repeat(9000)));
+    let [found] = user.run_calls([call("grep_files", json!({"pattern": "heron"}))]).await;
+    assert_has!(found, "min.js:1:(from byte 26900) ;é;", "heron()");
 }
 
 #[tokio::test]

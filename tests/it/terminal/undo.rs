@@ -39,7 +39,13 @@ async fn every_kind_of_change_is_shown_and_put_back() {
     );
 
     let undone = user.run(&["undo"]).await;
-    assert_has!(undone.stdout, "Restored notes", "not what commands did");
+    assert_has!(
+        undone.stdout,
+        "Restored notes",
+        "Restored replaced",
+        "Moved replaced back to moved",
+        "not what commands did"
+    );
     for name in ["notes", "gone", "moved", "replaced", "lib/a"] {
         assert_eq!(user.read(name), format!("the only {name}\n"));
     }
@@ -67,6 +73,36 @@ async fn turns_are_undone_one_by_one_and_the_users_own_change_stays() {
     let copy = second.stdout.split_once("Its earlier text is in ").unwrap().1.lines().next().unwrap();
     assert_eq!(std::fs::read_to_string(copy).unwrap(), "first");
     assert_has!(user.run(&["undo"]).await.refusal(), "nothing to undo");
+}
+
+#[tokio::test]
+async fn a_file_that_was_left_is_tried_again_before_an_earlier_turn() {
+    let user = User::new(&[]).await;
+    user.run_calls([write("a", "one")]).await;
+    user.mock.script([write("a", "two"), write("b", "new"), say(".")]);
+    user.run(&["ask", "-c", "Again."]).await;
+    user.write("a", "mine");
+    assert_eq!((user.run(&["undo"]).await.code, user.has("b")), (1, false));
+    user.run(&["ask", "-c", "And?"]).await;
+    assert_has!(user.mock.last_model_request(), "Removed b. Left a");
+    user.write("a", "two");
+    assert_eq!((user.run(&["undo"]).await.code, user.read("a")), (0, "one".into()));
+    assert_eq!((user.run(&["undo"]).await.code, user.has("a")), (0, false));
+}
+
+#[tokio::test]
+async fn a_file_that_a_command_also_changed_is_left_whole_unless_that_is_forced() {
+    let user = User::new(&[YOLO]).await;
+    user.write("a", "first");
+    user.run_calls([write("a", "one"), exec("echo formatted >> a"), write("a", "two")]).await;
+    let left = user.run(&["undo"]).await;
+    assert_eq!((left.code, user.read("a")), (1, "two".into()));
+    assert_has!(left.stdout, "Left a: you or a command", "--force");
+    user.write("a", "mine");
+    let forced = user.run(&["undo", "--force"]).await;
+    assert_eq!((forced.code, user.read("a")), (0, "first".into()));
+    let copy = forced.stdout.split_once("What it held is in ").unwrap().1.lines().next().unwrap();
+    assert_eq!(std::fs::read_to_string(copy).unwrap(), "mine");
 }
 
 #[tokio::test]
