@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::agent::Activity;
 use crate::transcript::{ClientTool, Content, Entry, ToolCall};
+use crate::util::json;
 
-/// Each takes about 3 KB besides its text. At 60 tokens each, these fill a window of a million.
+/// At 60 tokens each, these fill a window of a million.
 pub const MAX_ITEMS: usize = 16_000;
 
 /// The new items, and the stored history that they follow.
@@ -20,8 +22,7 @@ pub struct TurnInput {
 }
 
 pub struct InputItem {
-    /// The item as `input_items` lists it, without its id.
-    pub wire: Value,
+    pub listing: Listing,
     /// The id that the client sent.
     pub id: Option<String>,
     pub kind: ItemKind,
@@ -45,7 +46,11 @@ pub enum ItemKind {
     /// A call of one of our own tools, replayed without its result.
     Hosted(Activity),
     /// A replayed MCP call, whose item holds its result.
-    McpCall(Activity),
+    McpCall {
+        activity: Activity,
+        result: Option<String>,
+        approval_id: Option<String>,
+    },
     ApprovalRequest,
     ApprovalAnswer {
         request_id: String,
@@ -97,17 +102,55 @@ pub enum FileSource {
     Upload(String),
 }
 
-impl InputItem {
+/// An item as `input_items` will list it. It is kept as text, since a tree of values takes several times the memory.
+#[derive(Default)]
+pub struct Listing {
+    item_type: String,
+    /// A JSON object that has a type and no id, or nothing if the API lists no items.
+    object: String,
+}
+
+impl Listing {
+    pub fn new(mut item: Value) -> Self {
+        item.as_object_mut().and_then(|fields| fields.shift_remove("id"));
+        Self { item_type: item["type"].as_str().unwrap_or_default().into(), object: json::to_string(&item) }
+    }
+
     /// What OpenAI's ids for this kind of item start with.
     pub fn id_prefix(&self) -> &'static str {
-        match self.wire["type"].as_str() {
-            Some("message") => "msg",
-            Some("function_call") => "fc",
-            Some("function_call_output") => "fco",
-            Some("reasoning") => "rs",
-            Some("web_search_call") => "ws",
-            Some("compaction") => "cmp",
+        match self.item_type.as_str() {
+            "message" => "msg",
+            "function_call" => "fc",
+            "function_call_output" => "fco",
+            "reasoning" => "rs",
+            "web_search_call" => "ws",
+            "compaction" => "cmp",
             _ => "item",
         }
+    }
+
+    /// Other items are listed only if the model sees something of them.
+    pub fn is_always_listed(&self) -> bool {
+        matches!(self.item_type.as_str(), "reasoning" | "mcp_approval_response")
+    }
+
+    pub fn with_id(mut self, id: &str) -> Option<Box<RawValue>> {
+        let closing = self.object.pop()?;
+        self.object.extend([r#","id":"#, &json::to_string(&id)]);
+        self.object.push(closing);
+        RawValue::from_string(self.object).ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_listed_item_has_our_id_and_not_the_clients() {
+        let listed = Listing::new(json!({"id": "theirs", "type": "message", "x": {"id": 1}})).with_id("ours");
+        assert_eq!(listed.unwrap().get(), r#"{"type":"message","x":{"id":1},"id":"ours"}"#);
     }
 }

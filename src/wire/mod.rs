@@ -26,7 +26,7 @@ pub use self::error::ErrorBody;
 pub use self::feedback::FeedbackObject;
 pub use self::field::{Field, check_values, parse_json};
 pub use self::fx::{AGENT, RUNTIME};
-pub use self::input::{File, FileSource, InputItem, InputPart, ItemKind, TurnInput, UploadedImage};
+pub use self::input::{File, FileSource, InputItem, InputPart, ItemKind, Listing, TurnInput, UploadedImage};
 pub use self::list::{List, Paging, list};
 pub use self::objects::{Deleted, Health, Model, ModelList, Readiness};
 pub use self::query::QueryFields;

@@ -17,10 +17,11 @@ pub struct Approvals {
 
 impl Approvals {
     pub fn new(items: &[InputItem]) -> Self {
-        let calls = items.iter().filter(|item| matches!(item.kind, ItemKind::McpCall(_)));
-        let already_run =
-            calls.filter_map(|item| Some(item.wire["approval_request_id"].as_str()?.to_owned())).collect();
-        Self { already_run, answered: HashSet::new(), granted: Vec::new() }
+        let already_run = items.iter().filter_map(|item| match &item.kind {
+            ItemKind::McpCall { approval_id, .. } => approval_id.clone(),
+            _ => None,
+        });
+        Self { already_run: already_run.collect(), answered: HashSet::new(), granted: Vec::new() }
     }
 
     /// The entries for a replayed request for approval. They come from our own record, as a client could change the item.

@@ -12,7 +12,7 @@ use crate::run::storage::Storage;
 use crate::transcript::{self, Content, Entry, Part, Record, ToolResult};
 use crate::util::failure::Failure;
 use crate::util::json;
-use crate::wire::{InputItem, InputPart, ItemKind};
+use crate::wire::{InputItem, InputPart, ItemKind, Listing};
 
 const MAX_FILES: usize = 50;
 /// An item's id holds its position in the turn. Input items count from here, so that no id is also an output item's.
@@ -39,8 +39,8 @@ impl ItemResolver<'_> {
         // The position of the latest user message.
         let mut question = None;
         for (position, item) in items.into_iter().enumerate() {
-            let id = transcript::item_id(item.id_prefix(), turn_id, FIRST_INPUT_POSITION + position);
-            let InputItem { mut wire, id: sent_id, kind, mut tools, param } = item;
+            let id = transcript::item_id(item.listing.id_prefix(), turn_id, FIRST_INPUT_POSITION + position);
+            let InputItem { mut listing, id: sent_id, kind, mut tools, param } = item;
             let ours = sent_id.as_ref().and_then(|id| replayed.get(id));
             // One stored item can be named any number of times.
             self.budget.charge(ours.map_or(0, json::size)).await?;
@@ -57,9 +57,7 @@ impl ItemResolver<'_> {
                 ItemKind::Hosted(activity) => {
                     ours.map_or_else(|| recall(&activity, None, position), |record| record.entries.clone())
                 }
-                ItemKind::McpCall(activity) => {
-                    recall(&activity, wire["output"].as_str().or(wire["error"]["content"].as_str()), position)
-                }
+                ItemKind::McpCall { activity, result, .. } => recall(&activity, result.as_deref(), position),
                 ItemKind::FoundTools(names) => {
                     ours.map_or_else(|| recall_tool_search(names, position), |record| record.entries.clone())
                 }
@@ -73,7 +71,7 @@ impl ItemResolver<'_> {
                     let record = ours.ok_or_else(|| unknown_item(&sent_id.unwrap_or_default()).param(&param))?;
                     let item = record.item.as_ref().map_or("", |item| item.get());
                     self.budget.charge_values(item.as_bytes()).await?;
-                    (wire, tools) = (serde_json::from_str(item).unwrap_or(wire), record.tools.clone());
+                    (listing, tools) = (serde_json::from_str(item).map_or(listing, Listing::new), record.tools.clone());
                     record.entries.clone()
                 }
                 ItemKind::Sealed(_) | ItemKind::Nothing => Vec::new(),
@@ -81,16 +79,8 @@ impl ItemResolver<'_> {
             if let [Entry::User(_)] = &entries[..] {
                 question = Some(position);
             }
-            wire["id"] = id.as_str().into();
-            let is_listed =
-                !entries.is_empty() || wire["type"] == "reasoning" || wire["type"] == "mcp_approval_response";
-            records.push(Record {
-                id,
-                item: is_listed.then(|| json::to_raw(&wire)),
-                entries,
-                tools,
-                server_identity: None,
-            });
+            let item = if !entries.is_empty() || listing.is_always_listed() { listing.with_id(&id) } else { None };
+            records.push(Record { id, item, entries, tools, server_identity: None });
         }
         public_key::check_input(self.caller, records.iter().flat_map(|record| &record.entries))?;
         Ok((records, approvals.granted))

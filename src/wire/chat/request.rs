@@ -11,7 +11,7 @@ use crate::transcript::{Assistant, ClientTool, ClientToolKind, Entry, ToolCall};
 use crate::util::failure::Failure;
 use crate::wire::content::{only_text, parts};
 use crate::wire::field::Field;
-use crate::wire::input::{InputItem, ItemKind, MAX_ITEMS, TurnInput};
+use crate::wire::input::{InputItem, ItemKind, Listing, MAX_ITEMS, TurnInput};
 use crate::wire::options::{common_fields, function_parameters, json_format, web_options};
 use crate::wire::request::{Delivery, Request, RunRequest, ToolChoice, ToolName};
 use crate::wire::sampling::refuse_unless_default;
@@ -106,7 +106,7 @@ fn message(message: &Field) -> Result<InputItem, Failure> {
         }
         _ => ItemKind::Entry(Entry::Instruction(only_text(message, content()?)?)),
     };
-    Ok(InputItem { wire: Value::Null, id: None, kind, tools: Vec::new(), param: message.path.clone() })
+    Ok(InputItem { listing: Listing::default(), id: None, kind, tools: Vec::new(), param: message.path.clone() })
 }
 
 fn call(call: &Field) -> Result<ToolCall, Failure> {

@@ -10,7 +10,7 @@ use crate::transcript::{Assistant, ClientToolKind, Content, Entry, ToolCall};
 use crate::util::failure::Failure;
 use crate::wire::content::{only_text, parts};
 use crate::wire::field::Field;
-use crate::wire::input::{InputItem, InputPart, ItemKind, MAX_ITEMS};
+use crate::wire::input::{InputItem, InputPart, ItemKind, Listing, MAX_ITEMS};
 use crate::wire::responses::{custom_tool, native_tools};
 
 /// The items under `name`, where a string is one user message.
@@ -84,12 +84,16 @@ fn read_item(item: &Field) -> Result<InputItem, Failure> {
         }
         "reasoning" => text_at("/encrypted_content").map_or(ItemKind::Nothing, ItemKind::Sealed),
         "item_reference" => id.map(|_| ItemKind::Reference).ok_or_else(|| item.missing("id"))?,
-        "mcp_call" => ItemKind::McpCall(Activity::Remote(RemoteCall {
-            server: item.required_text("server_label")?.to_owned(),
-            name: item.required_text("name")?.to_owned(),
-            arguments: item.required_text("arguments")?.to_owned(),
-            ..RemoteCall::default()
-        })),
+        "mcp_call" => ItemKind::McpCall {
+            activity: Activity::Remote(RemoteCall {
+                server: item.required_text("server_label")?.to_owned(),
+                name: item.required_text("name")?.to_owned(),
+                arguments: item.required_text("arguments")?.to_owned(),
+                ..RemoteCall::default()
+            }),
+            result: text_at("/output").or_else(|| text_at("/error/content")),
+            approval_id: text_at("/approval_request_id"),
+        },
         "mcp_approval_request" => ItemKind::ApprovalRequest,
         "mcp_approval_response" => ItemKind::ApprovalAnswer {
             request_id: item
@@ -107,7 +111,7 @@ fn read_item(item: &Field) -> Result<InputItem, Failure> {
     {
         wire["status"] = "completed".into();
     }
-    Ok(InputItem { wire, id: id.map(str::to_owned), kind, tools, param: item.path.clone() })
+    Ok(InputItem { listing: Listing::new(wire), id: id.map(str::to_owned), kind, tools, param: item.path.clone() })
 }
 
 fn message(item: &Field, wire: &mut Value) -> Result<ItemKind, Failure> {
