@@ -150,9 +150,8 @@ async fn after_a_crash_the_model_learns_what_ran_what_may_have_and_what_did_not(
     }
 }
 
-/// Every later version must pass this with the files unchanged.
-#[tokio::test]
-async fn a_journal_a_crashed_session_and_a_prefix_of_format_3_mean_what_they_meant() {
+/// A user whose agent crashed in a turn that changed `notes` from "old" to "new".
+async fn user_with_files_of_format_3() -> User {
     let user = User::new(&[]).await;
     let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/agent-3");
     for file in
@@ -162,6 +161,24 @@ async fn a_journal_a_crashed_session_and_a_prefix_of_format_3_mean_what_they_mea
         user.write(&format!("../.fx-agent/{}", file.path().strip_prefix(&fixture).unwrap().display()), text);
     }
     std::fs::set_permissions(user.write("notes", "new"), std::fs::Permissions::from_mode(0o644)).unwrap();
+    user
+}
+
+#[tokio::test]
+async fn a_crash_amid_a_write_leaves_no_draft_and_is_undone_only_by_force() {
+    let user = user_with_files_of_format_3().await;
+    let journal = "../.fx-agent/undo/crashed.jsonl";
+    user.write(journal, user.read(journal).split_inclusive('\n').next().unwrap());
+    user.write(".fx-draft-a1b2c3", "ne");
+    assert_has!(user.run(&["undo"]).await.stdout, "Left notes: the agent died");
+    assert_eq!((user.read("notes"), user.has(".fx-draft-a1b2c3")), ("new".into(), false));
+    assert_eq!((user.run(&["undo", "--force"]).await.code, user.read("notes")), (0, "old".into()));
+}
+
+/// Every later version must pass this with the files unchanged.
+#[tokio::test]
+async fn a_journal_a_crashed_session_and_a_prefix_of_format_3_mean_what_they_meant() {
+    let user = user_with_files_of_format_3().await;
     user.run(&["undo"]).await;
     assert_eq!(user.read("notes"), "old");
     user.mock.script([exec("touch a b"), say(".")]);
