@@ -107,13 +107,13 @@ pub enum FileSource {
 pub struct Listing {
     item_type: String,
     /// A JSON object that has a type and no id, or nothing if the API lists no items.
-    object: String,
+    object: Box<str>,
 }
 
 impl Listing {
     pub fn new(mut item: Value) -> Self {
         item.as_object_mut().and_then(|fields| fields.shift_remove("id"));
-        Self { item_type: item["type"].as_str().unwrap_or_default().into(), object: json::to_string(&item) }
+        Self { item_type: item["type"].as_str().unwrap_or_default().into(), object: json::to_string(&item).into() }
     }
 
     /// What OpenAI's ids for this kind of item start with.
@@ -134,11 +134,8 @@ impl Listing {
         matches!(self.item_type.as_str(), "reasoning" | "mcp_approval_response")
     }
 
-    pub fn with_id(mut self, id: &str) -> Option<Box<RawValue>> {
-        let closing = self.object.pop()?;
-        self.object.extend([r#","id":"#, &json::to_string(&id)]);
-        self.object.push(closing);
-        RawValue::from_string(self.object).ok()
+    pub fn with_id(&self, id: &str) -> Option<Box<RawValue>> {
+        RawValue::from_string([self.object.strip_suffix('}')?, r#","id":"#, &json::to_string(&id), "}"].concat()).ok()
     }
 }
 
