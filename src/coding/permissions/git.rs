@@ -107,7 +107,9 @@ fn grep(rest: &[&str], operands: &[&str], folder: &Path, workspace: &Workspace) 
     let is_protected = |file: &&str| resolve(&folder.join(file)).is_ok_and(|file| workspace.is_protected(&file));
     let protected = Vec::from_iter(tracked.split_terminator('\0').filter(is_protected));
     hardened.words.extend(protected.iter().map(|file| format!(":(exclude,literal){file}")));
-    Hardened { caveat: passed_over(protected.into_iter()), ..hardened }
+    // The model is not to learn the names of files outside the workspace.
+    let is_inside = |file: &&str| resolve(&folder.join(file)).is_ok_and(|file| file.starts_with(&workspace.root));
+    Hardened { caveat: passed_over(protected.into_iter().filter(is_inside)), ..hardened }
 }
 
 fn is_hash(word: &str) -> bool {

@@ -91,12 +91,15 @@ async fn no_reading_command_shows_a_protected_file() {
 async fn in_a_subfolder_the_model_is_told_that_git_shows_only_that() {
     let mut user = project().await;
     user.write("test_tide.py", "changed");
+    user.write("outside.env", "");
+    assert!(user.command("git", &["add", "outside.env"]).status().await.unwrap().success());
     let [whole] = user.run_calls([exec("git status")]).await;
     assert_lacks!(whole, "only a part");
     user.work.push("src");
     let [status, found] = user.run_calls([exec("git status"), exec("git grep -l .")]).await;
     assert_has!(status, "only a part of its repository");
     assert_has!(found, "tide.py");
+    assert_lacks!(found, "outside.env");
     assert_lacks!(status + &found, "test_tide");
 }
 
