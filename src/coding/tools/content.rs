@@ -35,8 +35,9 @@ pub fn as_text(bytes: &[u8]) -> Option<&str> {
 }
 
 pub fn shortened(line: &str, max_bytes: usize) -> String {
-    match line.floor_char_boundary(max_bytes) {
-        end if end == line.len() => line.to_owned(),
-        end => format!("{} (line cut: {} bytes in all)", &line[..end], line.len()),
-    }
+    marked_if_cut(&line[..line.floor_char_boundary(max_bytes)], line)
+}
+
+pub fn marked_if_cut(part: &str, line: &str) -> String {
+    if part.len() == line.len() { part.to_owned() } else { format!("{part} (line cut: {} bytes in all)", line.len()) }
 }

@@ -175,7 +175,8 @@ struct Hits<'a> {
 impl Hits<'_> {
     fn line(&self, number: Option<u64>, mark: char, bytes: &[u8]) -> String {
         // Of a long line, as in minified code, the part that matters is shown.
-        let found = self.matcher.find(bytes).ok().flatten().filter(|found| found.end() > MAX_LINE_BYTES);
+        let found = if bytes.len() > MAX_LINE_BYTES { self.matcher.find(bytes).ok().flatten() } else { None };
+        let found = found.filter(|found| found.end() > MAX_LINE_BYTES);
         let start = found.map_or(0, |found| found.start().saturating_sub(MAX_LINE_BYTES / 4));
         let text = String::from_utf8_lossy(&bytes[start..]);
         let text = text.trim_start_matches(|c| start > 0 && c == char::REPLACEMENT_CHARACTER);

@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use super::content;
+
 const CANDIDATES: usize = 32;
 const MAX_LINES: usize = 40;
 const MAX_LINE_BYTES: usize = 400;
@@ -18,20 +20,14 @@ pub fn describe(file: &str, wanted: &str) -> Option<String> {
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
     let window = |(_, at): &(f64, usize)| {
         let start = at.saturating_sub(offset);
-        let parts = lines[start..].iter().zip(&wanted).map(|(line, wanted)| shown(line, wanted));
+        let pairs = lines[start..].iter().zip(&wanted);
+        let parts = pairs.map(|(line, wanted)| content::marked_if_cut(Trigrams::of(wanted).best_part(line).1, line));
         let text = Vec::from_iter(parts).join("\n");
         (whole.likeness(&text), start, text)
     };
     let windows = ranked.iter().take(CANDIDATES).map(window).filter(|found| found.0 >= MIN_LIKENESS);
     let (_, start, text) = windows.min_by(|a, b| b.0.total_cmp(&a.0))?;
     Some(format!("The nearest text starts at line {}. Copy it exactly, with its spacing:\n{text}", start + 1))
-}
-
-fn shown(line: &str, wanted: &str) -> String {
-    match Trigrams::of(wanted).best_part(line).1 {
-        part if part.len() < line.len() => format!("{part} (line cut: {} bytes in all)", line.len()),
-        whole => whole.to_owned(),
-    }
 }
 
 /// A text's runs of three bytes. Spacing and letter case are left out, as they are what a model most often gets wrong.
