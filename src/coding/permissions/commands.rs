@@ -224,6 +224,7 @@ mod tests {
             "make test -f ../a",
             "make test A=.env",
             "python -c a",
+            "sudo ls",
             "/usr/bin/sudo ls",
             "uv run python -c a",
             "git grep --untracked a",
